@@ -1,0 +1,88 @@
+# The pipeline's only configuration. Edit it here, or with: gazeline run --set train.epochs=20
+preset: quick  # a name for reports; `gazeline init --preset` sets the values below
+seed: 0
+
+compute:
+  device: cpu      # or cuda
+  precision: auto  # of training: bf16, fp32, or auto for bf16 where the processor has it
+  threads: 2
+
+normalize:
+  dataset: demo  # demo (synthetic), columbia or table
+  path: src/gazeline/synthesis  # the dataset's folder; for the demo, the renderer's
+  demo_people: 18
+  demo_frames: 80
+
+split:
+  folds: [0, 1, 2]
+  validation_share: 0.25  # of the people outside the fold
+
+synthesize:
+  source: renderer  # or unityeyes
+  path: src/gazeline/synthesis  # the folder of UnityEyes output, or the renderer's
+  count: 6000
+  pitch_deg: [-26, 10]
+  yaw_deg: [-28, 28]
+  head_pitch_deg: [-14, 8]
+  head_yaw_deg: [-15, 15]
+
+model:
+  width: 16  # channels in ResNet-18's first stage; the published network has 64
+  decoder_width: 32
+
+loss:
+  heatmap_weight: 0.1
+  radius_weight: 0.1
+  gaze_weight: 1
+  heatmap_sigma_px: 4
+
+augment:  # the most of each change
+  shift_px: 4
+  scale: 0.08
+  rotation_deg: 5
+  blur_px: 1.2
+  downscale: 2
+  brightness: 0.1
+  contrast: 0.25
+  lines: 2
+
+pretrain:
+  epochs: 5
+  batch_size: 64
+  optimiser: adamw  # or adam
+  schedule: cosine  # with a warm-up; or steps, a tenth after 20% and after 60% of the epochs
+  learning_rate: 0.004
+  weight_decay: 0.05
+  averaged_share: 0.1  # the weights kept are a running mean over this share of the steps
+
+train:
+  epochs: 6
+  batch_size: 64
+  optimiser: adamw
+  schedule: cosine
+  learning_rate: 0.004
+  weight_decay: 0.05
+  averaged_share: 0.1
+  synthetic_share: 0.2  # of each batch
+
+calibrate:
+  validity_sigmas: 3     # a sample this near its eye's mean is trusted
+  field_margin_deg: 1    # as is one this near where labelled people look
+  min_history: 20        # an eye with fewer trusted samples is not corrected
+  min_spread_ratio: 0.7  # nor is one whose gaze spreads less than this share of the usual
+
+train_pt:
+  steps: 120
+  batch_size: 32
+  learning_rate: 0.002
+  scale: 0.25  # this and the rest: the most of each distortion that it learns to undo
+  rotation_deg: 5
+  shear: 0.05
+  shift: 0.05  # of the map's size
+  noise_deg: 3
+
+transform:
+  min_gain: 0.05  # the default method uses PT if it lowers validation error by this share
+
+evaluate:
+  real_eyes_in_report: false  # the report goes to MLflow

@@ -1,0 +1,107 @@
+"""The commands: each a thin call of one documented function."""
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from gazeline.errors import exit_on_error
+from gazeline.progress import say
+from gazeline.storage import layout
+
+app = typer.Typer(
+    help="Train eye-gaze estimators and correct their per-person error.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+
+def main() -> None:
+    with exit_on_error():
+        app()
+
+
+@app.command()
+def init(
+    folder: Annotated[Path, Argument(metavar="DIR")],
+    dataset: Annotated[str, Option(metavar="NAME", help="demo, columbia or table.")] = "demo",
+    data: Annotated[Path | None, Option(help="The dataset's folder.")] = None,
+    preset: Annotated[str, Option(metavar="NAME", help="quick, full or paper.")] = "quick",
+) -> None:
+    """Make a workspace: the pipeline and its params, under git and DVC."""
+    from gazeline.workspace.create import init_workspace
+
+    init_workspace(folder, dataset, data, preset)
+    say(f"Made the workspace {folder}. Go there and type: gazeline run")
+
+
+@app.command()
+def run(
+    assignments: Annotated[
+        list[str] | None,
+        Option("--set", metavar="KEY=VALUE", help="Write a value to params.yaml first."),
+    ] = None,
+) -> None:
+    """Run whatever is stale in this workspace, and show the errors."""
+    from gazeline.cli.tables import show_run
+    from gazeline.storage.params import parse_assignments
+    from gazeline.workspace.run import run_workspace
+
+    show_run(run_workspace(".", parse_assignments(assignments or [])))
+    print(f"Report: {layout.REPORT.resolve()}")
+
+
+@app.command()
+def predict(
+    folder: Annotated[Path, Argument(metavar="INPUT", help="A dataset's folder.")],
+    model: Annotated[Path, Option(metavar="DIR", help="A model, such as outputs/model.")],
+    output: Annotated[Path, Option("--output", "-o", help="A .parquet or .csv file.")],
+    dataset: Annotated[str, Option(metavar="NAME", help="columbia or table.")],
+    force: Annotated[bool, Option("--force", help="Replace the output if it exists.")] = False,
+) -> None:
+    """Write a gaze table for a dataset's eyes, truth included."""
+    from gazeline.inference.dataset import predict_dataset
+    from gazeline.storage.tables import check_output, write_table
+
+    check_output(output, force=force, inputs=folder)
+    table = predict_dataset(folder, model, dataset)
+    write_table(table, output)
+    say(f"Wrote {len(table)} rows to {output}")
+
+
+@app.command()
+def evaluate(
+    table: Annotated[Path, Argument(help="A gaze table with truth.")],
+    other: Annotated[Path | None, Argument(help="Another, of the same samples.")] = None,
+    as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
+) -> None:
+    """Show a table's errors, or the paired difference of two tables."""
+    from gazeline.cli.tables import show_comparison, show_scores
+    from gazeline.evaluation.table import compare_tables, evaluate_table
+
+    result = evaluate_table(table) if other is None else compare_tables(table, other)
+    if as_json:
+        print(json.dumps(result, indent=2))
+    else:
+        (show_scores if other is None else show_comparison)(result)
+
+
+@app.command()
+def ui(port: Annotated[int, Option(min=1, max=65535, help="On 127.0.0.1.")] = 5000) -> None:
+    """Browse this workspace's runs in MLflow."""
+    from gazeline.tracking.ui import serve_ui
+
+    serve_ui(port=port)
+
+
+@app.command()
+def params() -> None:
+    """Check this workspace's params.yaml, and print it as JSON."""
+    from gazeline.storage.params import load_params
+
+    print(json.dumps(asdict(load_params()), indent=2))

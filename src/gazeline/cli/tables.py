@@ -1,0 +1,79 @@
+"""Results as tables in the terminal."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from rich import box
+from rich.console import Console
+from rich.table import Column, Table
+
+from gazeline.evaluation.steps import LABELS, dataset_label
+
+Result = Mapping[str, Any]
+
+
+def show_run(metrics: Result) -> None:
+    print(
+        f"\n{dataset_label(metrics)}, preset {metrics['preset']}: {metrics['people']} people, "
+        f"{metrics['samples']} eyes, {metrics['protocol']}"
+    )
+    columns = {"One eye": metrics["error_deg"], "Both eyes": metrics["both_eyes_error_deg"]}
+    columns = {name: errors for name, errors in columns.items() if errors}
+    rows = (
+        [LABELS[step], *(f"{errors[step]:.2f}°" for errors in columns.values())] for step in LABELS
+    )
+    _show(["Mean error", *columns], rows)
+    if metrics["skipped_samples"]:
+        print(f"Skipped samples: {metrics['skipped_samples']}. The report names their files.")
+
+
+def show_scores(result: Result) -> None:
+    overall, unit = _errors(result)
+    rows = [(person["person"], person["samples"], person) for person in result["per_person"]]
+    rows.append(("Mean over people", result["samples"], overall))
+    if both := result.get("both_eyes_error_deg"):
+        rows.append(("With both eyes", "", both))
+    _show_count(result)
+    _show(
+        ["Person", "Samples", *map(str.capitalize, overall)],
+        (
+            [name, str(count), *(f"{row[step]:.2f}{unit}" for step in overall)]
+            for name, count, row in rows
+        ),
+    )
+    if result["unscored_rows"]:
+        print(f"Rows without a prediction or its truth, left out: {result['unscored_rows']}")
+
+
+def show_comparison(result: Result) -> None:
+    steps, unit = _errors(result)
+    _show_count(result)
+    _show(
+        ["Step", "First", "Second", "Second - first", "95% interval"],
+        (
+            [
+                step.capitalize(),
+                *(f"{row[key]:.2f}{unit}" for key in ("first", "second", "difference")),
+                " to ".join(f"{end:.2f}{unit}" for end in row["interval_95"] or []) or "one person",
+            ]
+            for step, row in steps.items()
+        ),
+    )
+
+
+def _errors(result: Result) -> tuple[Result, str]:
+    return (result["error_deg"], "°") if "error_deg" in result else (result["error_px"], " px")
+
+
+def _show_count(result: Result) -> None:
+    kind = " (synthetic)" if result["synthetic"] else ""
+    print(f"People: {result['people']}{kind}. Samples: {result['samples']}.")
+
+
+def _show(header: list[str], rows: Iterable[list[str]]) -> None:
+    columns = (Column(name, justify="right") for name in header[1:])
+    table = Table(Column(header[0], overflow="fold"), *columns, box=box.SIMPLE_HEAD)
+    for row in rows:
+        # A name from a table must not steer the terminal.
+        table.add_row(*(cell if cell.isprintable() else repr(cell) for cell in row))
+    Console(markup=False, emoji=False, highlight=False).print(table)

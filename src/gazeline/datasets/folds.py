@@ -1,0 +1,71 @@
+"""Folds by person. A person keeps their fold for good, so that runs stay comparable."""
+
+from collections import Counter
+from pathlib import Path
+
+import polars as pl
+
+from gazeline.errors import GazelineError
+from gazeline.storage import cells
+from gazeline.storage.delimited import ROW, read_delimited, write_delimited
+from gazeline.storage.files import replacing
+from gazeline.storage.settings import Split
+from gazeline.storage.split import Roles
+
+_SCHEMA = pl.Schema({"person": pl.String, "fold": pl.Int64})
+
+
+def split_people(people: list[str], settings: Split, path: Path) -> dict[int, Roles]:
+    """Each fold's roles. Newcomers join the smallest fold, and are appended to the file `path`."""
+    count = len(settings.folds)
+    if len(people) < count:
+        raise GazelineError(
+            f"{count} folds need {count} people or more, and the dataset has {len(people)}. "
+            "Add people, or lower split.folds."
+        )
+    listed = _read_folds(path) if path.exists() else pl.DataFrame(schema=_SCHEMA)
+    everyone = set(people)
+    fold_of = {
+        person: fold for person, fold in listed.select(*_SCHEMA).rows() if person in everyone
+    }
+    newcomers = sorted(everyone - set(fold_of))
+    sizes = Counter(fold_of.values())
+    for person in newcomers:
+        fold_of[person] = min(settings.folds, key=sizes.__getitem__)
+        sizes[fold_of[person]] += 1
+    if sorted(sizes) != settings.folds:
+        raise GazelineError(
+            f"{path} puts people in folds {sorted(sizes)}, but split.folds is {settings.folds}. "
+            f"Set it back, or delete {path} to deal everyone again."
+        )
+
+    roles = {fold: _roles(fold_of, fold, settings) for fold in settings.folds}
+    if newcomers:
+        added = pl.DataFrame([(name, fold_of[name]) for name in newcomers], _SCHEMA, orient="row")
+        with replacing(path) as aside:
+            write_delimited(pl.concat([listed, added], how="diagonal"), aside)
+    return roles
+
+
+def _roles(fold_of: dict[str, int], fold: int, settings: Split) -> Roles:
+    # Validation people come from the next folds, so that each fold has other ones.
+    in_turn = sorted(fold_of, key=lambda person: (fold_of[person] - fold) % len(settings.folds))
+    test = [person for person in in_turn if fold_of[person] == fold]
+    rest = in_turn[len(test) :]
+    if len(rest) < 2:
+        raise GazelineError(
+            f"Fold {fold} leaves one person, and needs one to train on and one to validate on. "
+            "Add people, or raise split.folds."
+        )
+    held = min(max(round(settings.validation_share * len(rest)), 1), len(rest) - 1)
+    return Roles(train=sorted(rest[held:]), validation=sorted(rest[:held]), test=sorted(test))
+
+
+def _read_folds(path: Path) -> pl.DataFrame:
+    table = read_delimited(path, key="person")
+    cells.require_columns(table, _SCHEMA, path)
+    cells.require_filled(table, _SCHEMA, path)
+    table = cells.with_numbers(table, ["fold"], path)
+    cells.refuse(table, pl.col("fold") % 1 != 0, "fold", "is not a whole number", path)
+    cells.refuse(table, ~pl.col("person").is_first_distinct(), "person", "is listed twice", path)
+    return table.drop(ROW).cast({"fold": pl.Int64})

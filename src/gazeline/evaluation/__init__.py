@@ -1,0 +1,1 @@
+"""Scores of gaze tables, and the report that shows them."""

@@ -1,0 +1,75 @@
+"""The report's charts."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import polars as pl
+from matplotlib.figure import Figure
+
+from gazeline.evaluation.steps import LABELS
+
+_GREY, _BEFORE, _AFTER = "#a3acb5", "#d9822b", "#1f6fb2"
+_WIDTH_IN = 9.0
+_MAX_POINTS = 4000
+_MAX_NAMED_PEOPLE = 80
+
+
+def new_figure(height_in: float, rows: int = 1, columns: int = 1) -> tuple[Figure, list[Any]]:
+    figure = Figure((_WIDTH_IN, height_in), layout="constrained")
+    axes = list(figure.subplots(rows, columns, squeeze=False).flat)
+    for plot in axes:
+        plot.spines[["top", "right"]].set_visible(False)
+    return figure, axes
+
+
+def steps_figure(error_deg: Mapping[str, float]) -> Figure:
+    figure, (plot,) = new_figure(2.6)
+    colours = [{"initial": _BEFORE, "refined": _AFTER}.get(step, _GREY) for step in error_deg]
+    bars = plot.barh([LABELS[step] for step in error_deg], list(error_deg.values()), color=colours)
+    plot.bar_label(bars, fmt="%.2f°", padding=3)
+    plot.invert_yaxis()
+    plot.set_xlabel("Single-eye error (°)")
+    return figure
+
+
+def people_figure(people: pl.DataFrame) -> Figure:
+    people = people.sort("initial", "person")
+    figure, (plot,) = new_figure(3.6)
+    places = np.arange(len(people))
+    plot.vlines(places, people["initial"], people["refined"], color=_GREY)
+    plot.plot(places, people["initial"], "o", color=_BEFORE, label="initial")
+    plot.plot(places, people["refined"], "o", color=_AFTER, label="refined")
+    if len(people) <= _MAX_NAMED_PEOPLE:
+        names = people["person"].str.slice(0, 24)
+        plot.set_xticks(places, names, rotation=90, fontsize=8, parse_math=False)
+    plot.set(xlabel="Person", ylabel="Single-eye error (°)", ylim=(0, None))
+    plot.legend(frameon=False)
+    return figure
+
+
+def scatter_figure(predictions: pl.DataFrame) -> Figure:
+    shown = predictions.sample(min(len(predictions), _MAX_POINTS), seed=0)
+    figure, axes = new_figure(6.4, 2, 2)
+    for (before, after), angle in zip((axes[:2], axes[2:]), ("pitch", "yaw"), strict=True):
+        after.sharey(before)
+        for plot, prefix, colour in ((before, "", _BEFORE), (after, "refined_", _AFTER)):
+            true_deg, guess_deg = shown[f"true_{angle}_deg"], shown[f"{prefix}{angle}_deg"]
+            plot.plot(true_deg, guess_deg, ".", color=colour, markersize=3, alpha=0.25)
+            plot.axline((0, 0), slope=1, color="black", linewidth=0.7)
+            step = "Refined" if prefix else "Initial"
+            plot.set(xlabel=f"True {angle} (°)", ylabel=f"{step} {angle} (°)")
+    return figure
+
+
+def curves_figure(curves: pl.DataFrame) -> Figure:
+    figure, axes = new_figure(3.0, 1, 2)
+    for curve in curves.partition_by("training"):
+        name = curve["training"][0]
+        for plot, column in zip(axes, ("gaze_loss", "validation_error_deg"), strict=True):
+            plot.plot(curve["epoch"], curve[column], ".-", label=name)
+    for plot, label in zip(axes, ("Gaze loss", "Validation error (°)"), strict=True):
+        plot.set(xlabel="Epoch", ylabel=label)
+        plot.xaxis.get_major_locator().set_params(integer=True)
+    figure.legend(handles=axes[0].lines, loc="outside right center", frameon=False)
+    return figure

@@ -1,0 +1,25 @@
+"""Self-contained HTML pages."""
+
+import base64
+import io
+from pathlib import Path
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from matplotlib.figure import Figure
+
+from gazeline.storage.files import write_text
+
+
+def write_page(template: str, path: Path, **facts: object) -> None:
+    """Fill one of `templates/`. Text is escaped, and figures are embedded."""
+    environment = Environment(
+        loader=PackageLoader(__package__), autoescape=True, undefined=StrictUndefined
+    )
+    environment.filters["png"] = _data_uri
+    write_text(path, environment.get_template(template).render(facts))
+
+
+def _data_uri(figure: Figure) -> str:
+    png = io.BytesIO()
+    figure.savefig(png, format="png", dpi=150)
+    return "data:image/png;base64," + base64.b64encode(png.getvalue()).decode()

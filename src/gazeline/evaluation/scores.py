@@ -1,0 +1,63 @@
+"""Errors of a gaze table. Every row with truth counts, trusted or not, and every person equally."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import polars as pl
+
+from gazeline.geometry.angles import Floats, angular_error_deg, to_angles, to_vector
+from gazeline.storage.tables import ANGLES, FRAME, named
+
+_MIN_PAIRED_SHARE = 0.9
+
+
+def row_errors(
+    table: pl.DataFrame, steps: Mapping[str, str], quantities: tuple[str, str] = ANGLES
+) -> pl.DataFrame:
+    """`person`, and each row's error at each step. `steps` maps a name to its columns' prefix."""
+    truth = table.select(named("true_", quantities)).to_numpy()
+    errors = {}
+    for step, prefix in steps.items():
+        guess = table.select(named(prefix, quantities)).to_numpy()
+        is_angle = quantities == ANGLES
+        errors[step] = angular_error_deg(guess, truth) if is_angle else np.hypot(*(guess - truth).T)
+    # A row is scored at every step or at none, so that the steps can be compared.
+    return table.select("person").with_columns(pl.DataFrame(errors)).drop_nans(list(steps))
+
+
+def per_person(errors: pl.DataFrame) -> pl.DataFrame:
+    """From `row_errors`: `person`, `samples` and the mean at each step."""
+    return errors.group_by("person").agg(pl.len().alias("samples"), pl.all().mean()).sort("person")
+
+
+def mean_over_people(errors: pl.DataFrame) -> dict[str, float]:
+    """From `row_errors`: the mean of the people's means, at each step."""
+    return per_person(errors).drop("person", "samples").mean().row(0, named=True)
+
+
+def both_eyes(table: pl.DataFrame, steps: Mapping[str, str]) -> pl.DataFrame | None:
+    """A row for each frame, with the mean of its eyes' directions; None if under 90% are paired."""
+    frame = [name for name in FRAME if name in table.columns]
+    if "eye" not in table.columns or not {"image", "time_s"} & set(frame):
+        return None
+    left, right = (
+        table.filter(pl.col("eye") == eye).unique(frame, keep="none", maintain_order=True)
+        for eye in ("left", "right")
+    )
+    pairs = left.join(right, frame, nulls_equal=True, maintain_order="left")
+    if 2 * len(pairs) < _MIN_PAIRED_SHARE * len(table):
+        return None
+    columns: dict[str, Floats] = {}
+    for prefix in ["true_", *steps.values()]:
+        names = named(prefix)
+        sides = (names, [f"{name}_right" for name in names])
+        mean_deg = to_angles(np.add(*(to_vector(pairs.select(side).to_numpy()) for side in sides)))
+        columns.update(zip(names, mean_deg.T, strict=True))
+    return pairs.select("person").with_columns(pl.DataFrame(columns))
+
+
+def both_eyes_error_deg(table: pl.DataFrame, steps: Mapping[str, str]) -> dict[str, float] | None:
+    pairs = both_eyes(table, steps)
+    if pairs is None or (errors := row_errors(pairs, steps)).is_empty():
+        return None
+    return mean_over_people(errors)

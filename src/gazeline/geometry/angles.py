@@ -1,0 +1,50 @@
+"""Directions as (pitch, yaw) in degrees: pitch is positive up, yaw toward image left.
+
+The camera frame has x to image right, y down and z away from the camera.
+"""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+Floats = NDArray[np.floating[Any]]
+
+
+def to_vector(angles_deg: ArrayLike) -> Floats:
+    """(..., 2) angles to (..., 3) unit vectors.
+
+    >>> (to_vector([0, 0]) + 0).tolist()  # into the camera
+    [0.0, 0.0, -1.0]
+    """
+    pitch, yaw = np.moveaxis(np.radians(angles_deg), -1, 0)
+    return -np.stack([np.cos(pitch) * np.sin(yaw), np.sin(pitch), np.cos(pitch) * np.cos(yaw)], -1)
+
+
+def to_angles(vector: ArrayLike) -> Floats:
+    """(..., 3) vectors of any length to (..., 2) angles."""
+    x, y, z = np.moveaxis(np.asarray(vector, float), -1, 0)
+    pitch, yaw = np.arctan2(-y, np.hypot(x, z)), np.arctan2(-x, -z)
+    return np.stack([np.degrees(pitch), np.degrees(yaw)], -1)
+
+
+def angular_error_deg(first_deg: ArrayLike, second_deg: ArrayLike) -> Floats:
+    """The angle between (..., 2) directions. Unlike acos, atan2 stays exact near 0° and 180°."""
+    first, second = to_vector(first_deg), to_vector(second_deg)
+    sine = np.linalg.norm(np.cross(first, second), axis=-1)
+    return np.asarray(np.degrees(np.arctan2(sine, (first * second).sum(-1))))
+
+
+def roll(angles_deg: ArrayLike, roll_deg: ArrayLike) -> Floats:
+    """(..., 2) directions after their image is turned clockwise by (...) `roll_deg`."""
+    x, y, z = np.moveaxis(to_vector(angles_deg), -1, 0)
+    cos, sin = np.cos(np.radians(roll_deg)), np.sin(np.radians(roll_deg))
+    return to_angles(np.stack([cos * x - sin * y, sin * x + cos * y, z], -1))
+
+
+def rotation(angles_deg: ArrayLike) -> Floats:
+    """The 3×3 rotation, without roll, that turns the direction (0, 0) to one (pitch, yaw)."""
+    z = -to_vector(angles_deg)
+    x = np.cross([0.0, 1.0, 0.0], z)
+    x /= np.linalg.norm(x)
+    return np.stack([x, np.cross(z, x), z], axis=1)

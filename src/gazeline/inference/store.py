@@ -1,0 +1,15 @@
+"""Gaze for the eyes in a sample store."""
+
+import polars as pl
+
+from gazeline.models.estimate import estimate
+from gazeline.models.hybrid_gaze_net import HybridGazeNet
+from gazeline.storage.store import Rows, Store
+from gazeline.storage.tables import table_of, with_angles
+
+
+def predict_rows(network: HybridGazeNet, store: Store, rows: Rows) -> pl.DataFrame:
+    """A gaze table with one row for each of `rows`, truth included."""
+    estimates = estimate(network, store, rows)
+    table = with_angles(table_of(store, rows), "", estimates.gaze_deg)
+    return with_angles(table, "sigma_", estimates.sigma_deg)

@@ -1,0 +1,55 @@
+"""A saved model: safetensors weights and a JSON card, which load from their folder alone."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from safetensors import SafetensorError
+from safetensors.torch import load_file
+
+from gazeline.errors import GazelineError
+from gazeline.geometry.patch import PREPROCESSING
+from gazeline.models.hybrid_gaze_net import HybridGazeNet
+from gazeline.storage.files import read_json, write_json
+from gazeline.storage.settings import Model
+from gazeline.storage.tensors import save_tensors
+
+FORMAT_VERSION = 1
+WEIGHTS, CARD = "model.safetensors", "card.json"
+
+
+def save_model(network: HybridGazeNet, folder: Path, facts: Mapping[str, object]) -> None:
+    """`facts` go on the card, after what is needed to load the weights."""
+    save_tensors(network.state_dict(), folder / WEIGHTS)
+    card = {
+        "format_version": FORMAT_VERSION,
+        "architecture": {"name": "HybridGazeNet", **asdict(network.settings)},
+        "preprocessing": PREPROCESSING,
+    }
+    write_json(folder / CARD, card | dict(facts))
+
+
+def load_model(folder: Path, needs: Iterable[str] = ()) -> tuple[HybridGazeNet, dict[str, Any]]:
+    """The network, ready to predict, and its card, which must have the keys in `needs`."""
+    if not (folder / CARD).is_file():
+        raise GazelineError(f"{folder} has no {CARD}. Give a model folder, such as outputs/model.")
+    try:
+        card = read_json(folder / CARD)
+        if card["format_version"] > FORMAT_VERSION:
+            raise GazelineError(f"{folder} is from a newer gazeline. Upgrade gazeline to read it.")
+        if card["preprocessing"] != PREPROCESSING:
+            raise GazelineError(
+                f"{folder} needs patches cut as {card['preprocessing']}, "
+                f"but gazeline cuts them as {PREPROCESSING}. Train the model again."
+            )
+        architecture = card["architecture"]
+        network = HybridGazeNet(Model(architecture["width"], architecture["decoder_width"]))
+        network.load_state_dict(load_file(folder / WEIGHTS))
+    except (ValueError, KeyError, TypeError, RuntimeError, FileNotFoundError, SafetensorError):
+        raise GazelineError(
+            f"{folder} is damaged: {CARD} and {WEIGHTS} do not make a model. Copy it again."
+        ) from None
+    if missing := [key for key in needs if key not in card]:
+        raise GazelineError(f"{folder / CARD} lacks {missing[0]}. Use a published outputs/model.")
+    return network.eval(), card

@@ -1,0 +1,25 @@
+"""Where and how networks run. These settings change the last digits, so they are params."""
+
+import cv2
+import torch
+
+from gazeline.errors import GazelineError
+from gazeline.storage.settings import Compute
+
+
+def set_up(settings: Compute) -> torch.device:
+    if settings.device == "cuda" and not torch.cuda.is_available():
+        raise GazelineError("compute.device is cuda, but torch finds no GPU. Set it to cpu.")
+    torch.set_num_threads(settings.threads)
+    cv2.setNumThreads(0)  # on images this small, its threads only fight torch's
+    torch.backends.cudnn.deterministic = True
+    return torch.device(settings.device)
+
+
+def uses_bf16(settings: Compute) -> bool:
+    """`auto` asks for bf16 in hardware: emulated, it is slower than fp32."""
+    if settings.precision != "auto":
+        return settings.precision == "bf16"
+    if settings.device == "cuda":
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
+    return bool(torch.cpu._is_avx512_bf16_supported())

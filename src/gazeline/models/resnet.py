@@ -1,0 +1,50 @@
+"""ResNet-18 for grey images, at any width, under the parameter names of torchvision and timm."""
+
+from torch import Tensor, nn
+from torch.nn import functional
+
+
+class BasicBlock(nn.Module):
+    def __init__(self, inputs: int, outputs: int, stride: int) -> None:
+        super().__init__()
+        self.conv1 = nn.Conv2d(inputs, outputs, 3, stride, 1, bias=False)
+        self.bn1 = nn.BatchNorm2d(outputs)
+        self.conv2 = nn.Conv2d(outputs, outputs, 3, 1, 1, bias=False)
+        self.bn2 = nn.BatchNorm2d(outputs)
+        self.downsample: nn.Module = nn.Identity()
+        if stride > 1:
+            shortcut = nn.Conv2d(inputs, outputs, 1, stride, bias=False)
+            self.downsample = nn.Sequential(shortcut, nn.BatchNorm2d(outputs))
+
+    def forward(self, features: Tensor) -> Tensor:
+        hidden = functional.relu(self.bn1(self.conv1(features)), inplace=True)
+        return functional.relu(
+            self.bn2(self.conv2(hidden)) + self.downsample(features), inplace=True
+        )
+
+
+class ResNet18(nn.Module):
+    """`width` is the first stage's channel count; the published network has 64."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.channels = [width, 2 * width, 4 * width, 8 * width]
+        self.conv1 = nn.Conv2d(1, width, 7, 2, 3, bias=False)
+        self.bn1 = nn.BatchNorm2d(width)
+        self.layer1 = _stage(width, width, stride=1)
+        self.layer2 = _stage(width, 2 * width, stride=2)
+        self.layer3 = _stage(2 * width, 4 * width, stride=2)
+        self.layer4 = _stage(4 * width, 8 * width, stride=2)
+
+    def forward(self, images: Tensor) -> list[Tensor]:
+        """(N, 1, H, W) images to features at 1/4, 1/8, 1/16 and 1/32 of their size."""
+        features = functional.max_pool2d(self.bn1(self.conv1(images)), 3, 2, 1).relu()
+        levels = []
+        for layer in (self.layer1, self.layer2, self.layer3, self.layer4):
+            features = layer(features)
+            levels.append(features)
+        return levels
+
+
+def _stage(inputs: int, outputs: int, stride: int) -> nn.Sequential:
+    return nn.Sequential(BasicBlock(inputs, outputs, stride), BasicBlock(outputs, outputs, 1))

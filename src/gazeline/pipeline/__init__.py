@@ -1,0 +1,14 @@
+"""The stages. Each is a module with a `run(params, ...)`, whose paths are in `storage.layout`."""
+
+import importlib
+import sys
+
+from gazeline.errors import exit_on_error
+from gazeline.storage.params import load_params
+
+
+def run_stage(name: str) -> None:
+    """What every script in `stages/` calls. All params are checked before any stage works."""
+    with exit_on_error():
+        params = load_params()
+        importlib.import_module(f"{__name__}.{name}").run(params, *sys.argv[1:])

@@ -1,0 +1,81 @@
+"""Gather the folds' predictions, score them, and write the plots and the report."""
+
+import numpy as np
+import polars as pl
+
+from gazeline.evaluation import figures
+from gazeline.evaluation.eyes import eyes_figure
+from gazeline.evaluation.metrics import run_metrics
+from gazeline.evaluation.report import write_page
+from gazeline.evaluation.scores import per_person, row_errors
+from gazeline.evaluation.steps import LABELS, PREFIXES, dataset_label
+from gazeline.models import compute
+from gazeline.models.bundle import CARD, load_model
+from gazeline.storage import layout
+from gazeline.storage.files import read_json, write_json
+from gazeline.storage.settings import Params
+from gazeline.storage.store import Store
+from gazeline.storage.tables import write_table
+
+
+def run(params: Params) -> None:
+    compute.set_up(params.compute)
+    store = Store(layout.SAMPLES)
+    predictions = pl.concat(
+        pl.read_parquet(layout.fold_table("transform", str(fold))).with_columns(
+            fold=fold, synthetic=store.source.synthetic
+        )
+        for fold in params.split.folds
+    ).sort("person", maintain_order=True)
+    write_table(predictions, layout.PREDICTIONS)
+    metrics = run_metrics(predictions, store, params.preset)
+    write_json(layout.METRICS, metrics)
+
+    label = dataset_label(metrics)
+    people, curves = per_person(row_errors(predictions, PREFIXES)), _curves(params)
+    steps = pl.DataFrame([*metrics["error_deg"].items()], ["step", "error_deg"], orient="row")
+    for name, plot in {"steps": steps, "people": people, "curves": curves}.items():
+        write_table(plot.with_columns(dataset=pl.lit(label)), layout.PLOTS / f"{name}.csv")
+
+    network, _ = load_model(layout.network("0"))
+    test_rows = store.rows_of(predictions.filter(fold=0)["person"].unique())
+    page = {
+        "label": label,
+        "source": store.source,
+        "eyes": eyes_figure(network, store, test_rows),
+        "eyes_caption": "A random sample of the first fold's test eyes.",
+    }
+    write_page("eyes.html", layout.LOCAL_EYES, **page)
+
+    # The report goes to MLflow, where others may see it.
+    if not (store.source.synthetic or params.evaluate.real_eyes_in_report):
+        synthetic = Store(layout.SYNTHETIC)
+        page["eyes"] = eyes_figure(network, synthetic, np.arange(len(synthetic)))
+        page["eyes_caption"] = f"Synthetic training eyes; real ones stay in {layout.LOCAL_EYES}."
+    write_page(
+        "report.html",
+        layout.REPORT,
+        **page,
+        metrics=metrics,
+        labels=LABELS,
+        people=people.rows(named=True),
+        skipped=store.skipped,
+        figures={
+            "steps": figures.steps_figure(metrics["error_deg"]),
+            "people": figures.people_figure(people),
+            "scatter": figures.scatter_figure(predictions),
+            "curves": figures.curves_figure(curves),
+        },
+    )
+
+
+def _curves(params: Params) -> pl.DataFrame:
+    return pl.concat(
+        (
+            pl.DataFrame(read_json(layout.network(name) / CARD)["curve"]).with_columns(
+                training=pl.lit(layout.training_label(name))
+            )
+            for name in layout.trainings(params.split.folds)
+        ),
+        how="diagonal",
+    )

@@ -1,0 +1,60 @@
+"""Write the final model with its card, and record the whole run in MLflow."""
+
+from dataclasses import asdict
+
+import polars as pl
+
+from gazeline import __version__
+from gazeline.evaluation.scores import mean_over_people, row_errors
+from gazeline.evaluation.steps import PREFIXES, dataset_label
+from gazeline.models.bundle import CARD, load_model, save_model
+from gazeline.progress import say
+from gazeline.refinement.shrinkage import Reference
+from gazeline.storage import layout
+from gazeline.storage.files import code_digest, digest, read_json, write_json
+from gazeline.storage.settings import Params
+from gazeline.storage.store import Store
+from gazeline.tracking.publish import Publication, Training, publish
+
+
+def run(params: Params) -> None:
+    store, synthetic = Store(layout.SAMPLES), Store(layout.SYNTHETIC)
+    metrics, predictions = read_json(layout.METRICS), pl.read_parquet(layout.PREDICTIONS)
+    network, final = load_model(layout.network(layout.FINAL))
+    reference = Reference.fit(labelled=predictions, predicted=predictions)
+    card = {
+        "gazeline_version": __version__,
+        "training_data": {**asdict(store.source), "digest": store.digest},
+        "synthetic_data": asdict(synthetic.source),
+        "epochs": final["epochs"],
+        "cross_validation": metrics,
+        "refinement": {"reference": asdict(reference), **asdict(params.calibrate)},
+    }
+    save_model(network, layout.MODEL, card)
+
+    key = digest(asdict(params), store.digest, synthetic.digest, layout.SPLIT, code_digest("."))
+    publication = Publication(
+        name=f"{dataset_label(metrics)}, {params.preset}",
+        key=key,
+        params=asdict(params),
+        metrics=metrics,
+        tags={
+            "dataset": dataset_label(metrics),
+            "gazeline.data_digest": store.digest,
+            "gazeline.version": __version__,
+        },
+        trainings=[_training(name, predictions) for name in layout.trainings(params.split.folds)],
+        artifacts=[layout.REPORT, layout.METRICS, layout.PLOTS, layout.PARAMS],
+        model=layout.MODEL,
+    )
+    say("  logged to MLflow" if publish(publication) else "  MLflow has this run already")
+    write_json(layout.PUBLISHED, {"run_key": key})
+
+
+def _training(name: str, predictions: pl.DataFrame) -> Training:
+    card = read_json(layout.network(name) / CARD)
+    metrics = {"kept_epoch": card["epochs"]}
+    if name.isdigit():
+        errors = row_errors(predictions.filter(fold=int(name)), PREFIXES)
+        metrics["error_deg"] = mean_over_people(errors)
+    return Training(name, card["key"], card["curve"], metrics)

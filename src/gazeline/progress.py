@@ -1,0 +1,27 @@
+"""Progress and notices, on standard error so that standard output holds results alone."""
+
+import sys
+import time
+from collections.abc import Iterator, Sequence
+from datetime import timedelta
+from typing import TypeVar
+
+T = TypeVar("T")
+
+_INTERVAL_S = 5.0
+
+
+def say(message: str) -> None:
+    print(message, file=sys.stderr, flush=True)
+
+
+def track(items: Sequence[T], label: str) -> Iterator[T]:
+    """Yield `items`, and say every few seconds how far the work is and how long is left."""
+    started_s = said_s = time.monotonic()
+    for done, item in enumerate(items):
+        now_s = time.monotonic()
+        if now_s - said_s > _INTERVAL_S:
+            said_s = now_s
+            left = timedelta(seconds=round((now_s - started_s) / done * (len(items) - done)))
+            say(f"  {label}: {done / len(items):.0%}, {left} left")
+        yield item

@@ -1,0 +1,1 @@
+"""What gazeline keeps on disk: sample stores, gaze tables and typed params."""

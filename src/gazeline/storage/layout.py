@@ -1,0 +1,46 @@
+"""Where things lie in a workspace, relative to its root. `dvc.yaml` names the same paths."""
+
+from pathlib import Path
+
+PARAMS = Path("params.yaml")
+FOLDS = Path("folds.csv")
+
+WORK = Path("work")
+SAMPLES = WORK / "samples"
+SYNTHETIC = WORK / "synthetic"
+SPLIT = WORK / "split.json"
+CHECKPOINTS = WORK / "checkpoints"
+
+PREDICTIONS = Path("outputs/predictions.parquet")
+MODEL = Path("outputs/model")
+
+METRICS = Path("reports/metrics.json")
+REPORT = Path("reports/report.html")
+LOCAL_EYES = Path("reports/eyes.html")
+PLOTS = Path("reports/plots")
+
+MLRUNS = Path("mlruns")
+PUBLISHED = MLRUNS / "published.json"
+
+# Trainings are named by their fold's number, or by one of these.
+PRETRAIN, FINAL = "pretrain", "final"
+
+
+def trainings(folds: list[int]) -> list[str]:
+    return [PRETRAIN, *map(str, folds), FINAL]
+
+
+def training_label(training: str) -> str:
+    return f"fold {training}" if training.isdigit() else training
+
+
+def network(training: str) -> Path:
+    return WORK / training if training in (PRETRAIN, FINAL) else WORK / "train" / training
+
+
+def fold_table(stage: str, fold: str) -> Path:
+    return WORK / stage / f"{fold}.parquet"
+
+
+def person_transform(fold: str) -> Path:
+    return WORK / "train_pt" / f"{fold}.safetensors"

@@ -1,0 +1,130 @@
+"""Read, check and change `params.yaml`."""
+
+import difflib
+import io
+import json
+from collections.abc import Iterable, Mapping
+from dataclasses import fields, is_dataclass
+from pathlib import Path
+from typing import Any
+
+from pydantic import TypeAdapter, ValidationError
+from pydantic_core import ErrorDetails
+from ruamel.yaml import YAML
+from ruamel.yaml.error import YAMLError
+from ruamel.yaml.events import AliasEvent
+
+from gazeline.errors import GazelineError
+from gazeline.storage import layout
+from gazeline.storage.files import write_text
+from gazeline.storage.settings import Params
+
+_MAX_BYTES = 2**20
+_MAX_FOLDS = 1000
+
+
+def load_params(path: Path = layout.PARAMS) -> Params:
+    """The typed params. An unknown key or an impossible value is refused by name."""
+    return _validate(_read(path), path)
+
+
+def set_params(path: Path, changes: Mapping[str, object]) -> Params:
+    """Write values under dotted keys, keeping comments. If any is refused, none is written."""
+    document = _read(path)
+    for key, value in changes.items():
+        if key not in _keys():
+            raise GazelineError(_unknown(key))
+        *sections, name = key.split(".")
+        parent = document
+        for section in sections:
+            if not isinstance(parent.get(section), dict):
+                parent[section] = {}
+            parent = parent[section]
+        # DVC can only repeat a stage over a list, but people think of a number of folds.
+        is_count = key == "split.folds" and isinstance(value, int) and value <= _MAX_FOLDS
+        parent[name] = list(range(value)) if is_count else value  # type: ignore[call-overload]
+    params = _validate(document, path)
+    if changes:
+        text = io.StringIO()
+        _yaml().dump(document, text)
+        write_text(path, text.getvalue())
+    return params
+
+
+def parse_assignments(assignments: Iterable[str]) -> dict[str, object]:
+    """Texts such as `train.epochs=20`, with each value read as YAML, and a path as typed."""
+    changes: dict[str, object] = {}
+    for assignment in assignments:
+        key, equals, value = (part.strip() for part in assignment.partition("="))
+        if not equals:
+            raise GazelineError(f"{assignment!r} is not KEY=VALUE, as in train.epochs=20.")
+        changes[key] = value if key.endswith(".path") else _parse(value, f"The value of {key}")
+    return changes
+
+
+def _yaml() -> YAML:
+    yaml = YAML()  # YAML 1.2, as DVC reads it: 1e-5 is a number
+    yaml.default_flow_style = None
+    yaml.width = 4096
+    return yaml
+
+
+def _parse(text: str, origin: str) -> Any:
+    try:
+        if sum(isinstance(event, AliasEvent) for event in _yaml().parse(text)) > 20:
+            raise GazelineError(f"{origin} has over 20 aliases. Write the values out.")
+        return _yaml().load(text)
+    except (YAMLError, ValueError, RecursionError) as error:
+        mark = getattr(error, "problem_mark", None)
+        where = f", line {mark.line + 1}," if mark else ""
+        problem = getattr(error, "problem", error)
+        raise GazelineError(f"{origin}{where} is not valid YAML: {problem}.") from None
+
+
+def _read(path: Path) -> Any:
+    if not path.is_file():
+        raise GazelineError(f"{path} is missing. Go to a workspace, or make one: gazeline init DIR")
+    if path.stat().st_size > _MAX_BYTES:
+        raise GazelineError(f"{path} is over 1 MiB, so it is not gazeline's params.")
+    try:
+        document = _parse(path.read_text(encoding="utf-8-sig"), str(path))
+    except UnicodeDecodeError:
+        raise GazelineError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+    if not isinstance(document, dict):
+        raise GazelineError(f"{path} holds no keys. Restore it: git checkout {path.name}")
+    return document
+
+
+def _validate(document: Any, path: Path) -> Params:
+    # Strict JSON mode takes a list for a pair and 1 for 1.0, but never `true` or "3" for a number.
+    text = json.dumps(document, default=str, skipkeys=True)
+    try:
+        return TypeAdapter(Params).validate_json(text, strict=True)
+    except ValidationError as error:
+        problems = "\n".join(f"  {_describe(problem)}" for problem in error.errors())
+        raise GazelineError(f"{path} is refused:\n{problems}") from None
+
+
+def _describe(problem: ErrorDetails) -> str:
+    key = ".".join(map(str, problem["loc"]))
+    match problem["type"]:
+        case "unexpected_keyword_argument":
+            return _unknown(key)
+        case "missing":
+            return f"{key} is missing."
+        case "value_error":
+            return f"{key}.{problem['ctx']['error']}."
+    return f"{key} is {json.dumps(problem['input'])}. {problem['msg']}."
+
+
+def _unknown(key: str) -> str:
+    near = difflib.get_close_matches(key, _keys(), n=1)
+    return f"{key} is not a param." + (f" Did you mean {near[0]}?" if near else "")
+
+
+def _keys(section: Any = Params, prefix: str = "") -> list[str]:
+    keys = []
+    for field in fields(section):
+        key = prefix + field.name
+        keys += _keys(field.type, f"{key}.") if is_dataclass(field.type) else [key]
+    return keys

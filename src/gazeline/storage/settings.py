@@ -1,0 +1,163 @@
+"""The types and bounds of `params.yaml`, which says what each key means.
+
+These are plain dataclasses, so that training needs no pydantic; `params` enforces the bounds.
+They hold no values: no result depends on this file, and so no stage does.
+"""
+
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Literal
+
+# DVC needs a folder to watch for each source of eyes. For rendered eyes it is the renderer.
+RENDERER_PATH = "src/gazeline/synthesis"
+
+
+def bounded(**bounds: float) -> Any:
+    return field(metadata=bounds)
+
+
+class Section:
+    __pydantic_config__: ClassVar[Any] = {"extra": "forbid", "allow_inf_nan": False}
+
+
+def _check_path(source: str, path: str, *, rendered: bool) -> None:
+    if rendered and path != RENDERER_PATH:
+        raise ValueError(f"path must be {RENDERER_PATH} for {source}, which reads no folder")
+    if not rendered and path == RENDERER_PATH:
+        raise ValueError(f"path must name the folder of the {source} data")
+
+
+@dataclass(frozen=True)
+class Compute(Section):
+    device: Literal["cpu", "cuda"]
+    precision: Literal["auto", "bf16", "fp32"]
+    threads: int = bounded(ge=1, le=1024)
+
+
+@dataclass(frozen=True)
+class Normalize(Section):
+    dataset: Literal["demo", "columbia", "table"]
+    path: str = bounded(min_length=1)
+    demo_people: int = bounded(ge=1, le=1000)
+    demo_frames: int = bounded(ge=1, le=100_000)
+
+    def __post_init__(self) -> None:
+        _check_path(self.dataset, self.path, rendered=self.dataset == "demo")
+
+
+@dataclass(frozen=True)
+class Split(Section):
+    folds: list[int]
+    validation_share: float = bounded(gt=0, lt=1)
+
+    def __post_init__(self) -> None:
+        if len(self.folds) < 2 or self.folds != list(range(len(self.folds))):
+            raise ValueError("folds must count from 0 and be two or more, as in [0, 1, 2]")
+
+
+@dataclass(frozen=True)
+class Synthesize(Section):
+    source: Literal["renderer", "unityeyes"]
+    path: str = bounded(min_length=1)
+    count: int = bounded(ge=1, le=10_000_000)
+    pitch_deg: tuple[float, float] = bounded()
+    yaw_deg: tuple[float, float] = bounded()
+    head_pitch_deg: tuple[float, float] = bounded()
+    head_yaw_deg: tuple[float, float] = bounded()
+
+    def __post_init__(self) -> None:
+        _check_path(self.source, self.path, rendered=self.source == "renderer")
+        for name in ("pitch_deg", "yaw_deg", "head_pitch_deg", "head_yaw_deg"):
+            low, high = getattr(self, name)
+            if not -60 <= low <= high <= 60:
+                raise ValueError(f"{name} must be [lowest, highest], between -60 and 60")
+
+
+@dataclass(frozen=True)
+class Model(Section):
+    width: int = bounded(ge=1, le=256)
+    decoder_width: int = bounded(ge=1, le=512)
+
+
+@dataclass(frozen=True)
+class Loss(Section):
+    heatmap_weight: float = bounded(ge=0)
+    radius_weight: float = bounded(ge=0)
+    gaze_weight: float = bounded(gt=0)
+    heatmap_sigma_px: float = bounded(ge=1, le=32)
+
+
+@dataclass(frozen=True)
+class Augment(Section):
+    shift_px: float = bounded(ge=0, le=16)
+    scale: float = bounded(ge=0, le=0.5)
+    rotation_deg: float = bounded(ge=0, le=45)
+    blur_px: float = bounded(ge=0, le=4)
+    downscale: float = bounded(ge=1, le=8)
+    brightness: float = bounded(ge=0, le=1)
+    contrast: float = bounded(ge=0, lt=1)
+    lines: int = bounded(ge=0, le=10)
+
+
+@dataclass(frozen=True)
+class Optimise(Section):
+    epochs: int = bounded(ge=1, le=10_000)
+    batch_size: int = bounded(ge=2, le=65_536)
+    optimiser: Literal["adamw", "adam"] = bounded()
+    schedule: Literal["cosine", "steps"] = bounded()
+    learning_rate: float = bounded(gt=0, le=1)
+    weight_decay: float = bounded(ge=0, le=1)
+    averaged_share: float = bounded(ge=0, le=1)
+
+
+@dataclass(frozen=True)
+class Train(Optimise):
+    synthetic_share: float = bounded(ge=0, lt=1)
+
+
+@dataclass(frozen=True)
+class Calibrate(Section):
+    validity_sigmas: float = bounded(gt=0)
+    field_margin_deg: float = bounded(ge=0)
+    min_history: int = bounded(ge=2)
+    min_spread_ratio: float = bounded(ge=0, le=1)
+
+
+@dataclass(frozen=True)
+class TrainPt(Section):
+    steps: int = bounded(ge=1, le=10_000_000)
+    batch_size: int = bounded(ge=1, le=65_536)
+    learning_rate: float = bounded(gt=0, le=1)
+    scale: float = bounded(ge=0, le=0.4)
+    rotation_deg: float = bounded(ge=0, le=45)
+    shear: float = bounded(ge=0, le=0.5)
+    shift: float = bounded(ge=0, le=0.5)
+    noise_deg: float = bounded(ge=0, le=30)
+
+
+@dataclass(frozen=True)
+class Transform(Section):
+    min_gain: float = bounded(ge=0, le=1)
+
+
+@dataclass(frozen=True)
+class Evaluate(Section):
+    real_eyes_in_report: bool
+
+
+@dataclass(frozen=True)
+class Params(Section):
+    preset: Literal["quick", "full", "paper"]
+    compute: Compute
+    normalize: Normalize
+    split: Split
+    synthesize: Synthesize
+    model: Model
+    loss: Loss
+    augment: Augment
+    pretrain: Optimise
+    train: Train
+    calibrate: Calibrate
+    train_pt: TrainPt
+    transform: Transform
+    evaluate: Evaluate
+    seed: int = bounded(ge=0, lt=2**32)

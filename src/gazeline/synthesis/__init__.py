@@ -1,0 +1,1 @@
+"""The eye renderer, and the synthetic eyes and people made with it."""

@@ -1,0 +1,64 @@
+"""The eyeball, ray-traced: a white sphere, and an iris seen through a refracting cornea."""
+
+import numpy as np
+
+from gazeline.geometry.angles import Floats, rotation
+from gazeline.synthesis.scene import Light, Look
+from gazeline.synthesis.shading import bump, inside, mix
+
+_CORNEA_RADIUS_MM = 7.8
+_CORNEA_INDEX = 1.376
+
+
+def draw_globe(x_mm: Floats, y_mm: Floats, look: Look, gaze_deg: Floats, light: Light) -> Floats:
+    """The brightness along parallel rays that pass the eyeball's centre at (x, y)."""
+    axes = rotation(gaze_deg).astype(np.float32)
+    lamp = light.direction.astype(np.float32)
+    normal = _sphere_normal(x_mm, y_mm, look.sphere_radius_mm)
+    lit = light.ambient + (1 - light.ambient) * np.maximum(_dot(lamp, normal), 0)
+    # Past the sphere lies the flesh of the eye's corners.
+    flesh = inside(np.hypot(x_mm, y_mm) - look.sphere_radius_mm + 0.8, 1.5)
+    white = mix(look.sclera_shade * lit, 0.55 * look.skin_shade, flesh)
+
+    apex_mm = look.radius_mm - (_CORNEA_RADIUS_MM**2 - look.iris_radius_mm**2) ** 0.5
+    centre_mm = -apex_mm * axes[:, 2]
+    x_mm, y_mm = x_mm - centre_mm[0], y_mm - centre_mm[1]
+    normal = _sphere_normal(x_mm, y_mm, _CORNEA_RADIUS_MM)
+    # From here on, points are in the eye's own frame, where the iris plane is at constant z.
+    hit_mm = np.tensordot(axes.T, _CORNEA_RADIUS_MM * normal, 1)
+    above_iris_mm = apex_mm - look.radius_mm - hit_mm[2]
+    on_cornea = inside(above_iris_mm, 0.9) * inside(_CORNEA_RADIUS_MM - np.hypot(x_mm, y_mm))
+
+    ray = np.tensordot(axes.T, _refract(normal), 1)
+    across_mm, down_mm = hit_mm[:2] + ray[:2] * above_iris_mm / np.maximum(ray[2], 0.1)
+    iris = _iris(across_mm, down_mm, look, light.pupil_share)
+
+    halfway = lamp + np.array([0, 0, -1], np.float32)
+    glint = bump(np.sqrt(np.abs(1 - _dot(halfway / np.linalg.norm(halfway), normal))), 0.05)
+    return mix(white, iris + light.glint * glint, on_cornea)
+
+
+def _iris(across_mm: Floats, down_mm: Floats, look: Look, pupil_share: float) -> Floats:
+    from_centre_mm = np.hypot(across_mm, down_mm)
+    fibres = np.random.default_rng(look.texture_seed).uniform(0.75, 1.25, 49).astype(np.float32)
+    shade = fibres[(np.arctan2(down_mm, across_mm) * (24 / np.pi) + 24.5).astype(int)]
+    shade *= look.iris_shade * (1 - 0.5 * bump(from_centre_mm - look.iris_radius_mm, 1.0))
+    return mix(shade, 0.02, inside(pupil_share * look.iris_radius_mm - from_centre_mm))
+
+
+def _sphere_normal(x_mm: Floats, y_mm: Floats, radius_mm: float) -> Floats:
+    """(3, H, W) normals on the side that faces the camera."""
+    x, y = x_mm / radius_mm, y_mm / radius_mm
+    return np.stack([x, y, -np.sqrt(np.maximum(1 - x * x - y * y, 0))])
+
+
+def _refract(normal: Floats) -> Floats:
+    """Snell's law for rays that arrive along +z."""
+    ratio, cosine = 1 / _CORNEA_INDEX, -normal[2]
+    ray = normal * (ratio * cosine - np.sqrt(1 - ratio**2 * (1 - cosine**2)))
+    ray[2] += ratio
+    return np.asarray(ray)
+
+
+def _dot(vector: Floats, field: Floats) -> Floats:
+    return np.tensordot(vector, field, 1)

@@ -1,0 +1,28 @@
+"""Small fields that the parts of the renderer share. Every field is one value a pixel."""
+
+import cv2
+import numpy as np
+
+from gazeline.geometry.angles import Floats
+from gazeline.geometry.patch import HEIGHT_PX, PX_PER_MM, WIDTH_PX
+
+
+def inside(depth_mm: Floats, softness_mm: float = 1 / PX_PER_MM) -> Floats:
+    """Coverage from 0 to 1, given how deep inside a shape each pixel lies."""
+    return np.clip(depth_mm / softness_mm + 0.5, 0, 1)
+
+
+def bump(distance: Floats, width: float) -> Floats:
+    # The cap keeps far tails away from subnormal numbers, which are very slow.
+    return np.asarray(np.exp(-np.minimum(np.square(distance / width), 20)))
+
+
+def mix(under: Floats, over: Floats | float, coverage: Floats) -> Floats:
+    return under + (over - under) * coverage
+
+
+def mottle(rng: np.random.Generator, grain_px: int) -> Floats:
+    """Smooth noise with a deviation near 1."""
+    coarse = rng.standard_normal((HEIGHT_PX // grain_px + 1, WIDTH_PX // grain_px + 1), np.float32)
+    fine = cv2.resize(coarse, (WIDTH_PX, HEIGHT_PX), interpolation=cv2.INTER_CUBIC)
+    return np.asarray(fine, np.float32)

@@ -1,0 +1,42 @@
+"""How MLflow loads a published model: from safetensors, with no pickle."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from mlflow.models import ModelSignature
+from mlflow.types import Schema, TensorSpec
+from numpy.typing import NDArray
+
+from gazeline.geometry.angles import Floats
+from gazeline.geometry.patch import HEIGHT_PX, WIDTH_PX
+from gazeline.geometry.view import View
+from gazeline.models.bundle import load_model
+from gazeline.models.estimate import estimate_patches
+
+SIGNATURE = ModelSignature(
+    inputs=Schema(
+        [
+            TensorSpec(np.dtype("uint8"), (-1, HEIGHT_PX, WIDTH_PX), "patches"),
+            TensorSpec(np.dtype("bool"), (-1,), "is_right"),
+        ]
+    ),
+    outputs=Schema(
+        [TensorSpec(np.dtype("float64"), (-1, 2), name) for name in ("gaze_deg", "sigma_deg")]
+    ),
+)
+EXAMPLE = {"patches": np.zeros((1, HEIGHT_PX, WIDTH_PX), np.uint8), "is_right": np.zeros(1, bool)}
+
+
+class _Model:
+    def __init__(self, folder: Path) -> None:
+        self._network, _ = load_model(folder)
+
+    def predict(self, inputs: dict[str, NDArray[Any]]) -> dict[str, Floats]:
+        view = View(inputs["is_right"], np.zeros(len(inputs["is_right"])))
+        estimates = estimate_patches(self._network, inputs["patches"], view)
+        return {"gaze_deg": estimates.gaze_deg, "sigma_deg": estimates.sigma_deg}
+
+
+def _load_pyfunc(data_path: str) -> _Model:
+    return _Model(Path(data_path))

@@ -1,0 +1,32 @@
+"""The MLflow UI, for this machine only."""
+
+import os
+import socket
+import sys
+from pathlib import Path
+from typing import NoReturn
+
+from gazeline.errors import GazelineError
+from gazeline.progress import say
+from gazeline.tracking.location import artifact_uri, database, tracking_uri
+
+_HOST = "127.0.0.1"
+
+
+def serve_ui(workspace: Path = Path(), port: int = 5000) -> NoReturn:
+    """Replace this process with MLflow's server for the workspace."""
+    if not database(workspace).is_file():
+        raise GazelineError(f"{database(workspace)} is missing. Run `gazeline run` in a workspace.")
+    try:
+        socket.create_server((_HOST, port)).close()
+    except OSError:
+        raise GazelineError(f"Port {port} is taken. Choose another with --port.") from None
+    say(f"Starting the MLflow UI at http://{_HOST}:{port} (Ctrl-C stops it)")
+    command = [
+        *(sys.executable, "-m", "mlflow", "server", "--host", _HOST, "--port", str(port)),
+        *("--backend-store-uri", tracking_uri(workspace)),
+        *("--default-artifact-root", artifact_uri(workspace), "--no-serve-artifacts"),
+        *("--workers", "1", "--uvicorn-opts", "--log-level warning"),
+    ]
+    # Background jobs serve MLflow's language-model features, at the cost of several processes.
+    os.execve(sys.executable, command, os.environ | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"})

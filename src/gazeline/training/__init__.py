@@ -1,0 +1,1 @@
+"""Training. It imports only torch, numpy, pyarrow, OpenCV and safetensors, for bare GPU nodes."""

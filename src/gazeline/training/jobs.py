@@ -1,0 +1,122 @@
+"""The trainings of a workspace: pretraining, one for each fold, and the final one."""
+
+import shutil
+import statistics
+from collections.abc import Callable
+from dataclasses import asdict, dataclass
+from functools import partial
+
+import numpy as np
+import torch
+
+from gazeline.models.bundle import CARD, WEIGHTS, load_model, save_model
+from gazeline.models.estimate import estimate
+from gazeline.models.hybrid_gaze_net import HybridGazeNet
+from gazeline.progress import say
+from gazeline.storage import layout
+from gazeline.storage.files import code_digest, digest, read_json
+from gazeline.storage.settings import Params
+from gazeline.storage.split import read_roles
+from gazeline.storage.store import Store
+from gazeline.training.batches import Eyes, HybridBatches
+from gazeline.training.checkpoint import Curve
+from gazeline.training.loop import VALIDATION_ERROR, Recipe, best_epoch, fit
+
+# Called after each epoch with the training's key, which names its inputs, and the curve so far.
+Reporter = Callable[[str, Curve], None]
+
+_HELD_OUT_EVERY = 20  # of the synthetic eyes, to validate pretraining
+_COVERAGE = 0.9
+
+
+@dataclass(frozen=True)
+class _Job:
+    network: HybridGazeNet
+    batches: HybridBatches
+    validation: Eyes | None
+    recipe: Recipe
+    origin: object  # what the first weights came from
+
+
+def train(name: str, params: Params, report: Reporter = lambda key, curve: None) -> None:
+    """Run the training `name` ("pretrain", a fold's number or "final") and save its network."""
+    job = _pretraining(params) if name == layout.PRETRAIN else _hybrid_training(name, params)
+    key = _key(job)
+    checkpoint = layout.CHECKPOINTS / name / f"{key}.safetensors"
+    for stale in set(checkpoint.parent.glob("*")) - {checkpoint}:
+        stale.unlink()
+
+    curve = fit(
+        job.network, job.batches, job.validation, job.recipe, checkpoint, partial(report, key)
+    )
+    best = best_epoch(curve)
+    if job.validation is not None:
+        job.network.sigma_scale *= _sigma_correction(job.network, job.validation)
+        error_deg = curve[best - 1][VALIDATION_ERROR]
+        kind = "synthetic validation" if job.validation.store.source.synthetic else "validation"
+        say(f"  kept epoch {best} of {len(curve)}, with a {kind} error of {error_deg:.2f}°")
+    save_model(job.network, layout.network(name), {"key": key, "epochs": best, "curve": curve})
+    shutil.rmtree(checkpoint.parent)
+
+
+def _pretraining(params: Params) -> _Job:
+    store = Store(layout.SYNTHETIC)
+    rows = np.arange(len(store))
+    held_out = rows[_HELD_OUT_EVERY - 1 :: _HELD_OUT_EVERY]
+    settings = params.pretrain
+    torch.manual_seed(params.seed)
+    return _Job(
+        network=HybridGazeNet(params.model),
+        batches=HybridBatches(Eyes(store, np.delete(rows, held_out)), None, settings.batch_size, 1),
+        validation=Eyes(store, held_out) if len(held_out) else None,
+        recipe=Recipe(
+            settings, params.loss, params.augment, params.compute, params.seed, settings.epochs
+        ),
+        origin=asdict(params.model),
+    )
+
+
+def _hybrid_training(name: str, params: Params) -> _Job:
+    store, synthetic = Store(layout.SAMPLES), Store(layout.SYNTHETIC)
+    network, _ = load_model(layout.network(layout.PRETRAIN))
+    settings = params.train
+    if name == layout.FINAL:
+        # Nobody is left to validate on, so the folds' findings stand in.
+        folders = [layout.network(str(fold)) for fold in params.split.folds]
+        last_epoch = statistics.median_high(read_json(path / CARD)["epochs"] for path in folders)
+        scales = torch.stack([load_model(path)[0].sigma_scale for path in folders])
+        network.sigma_scale = scales.quantile(0.5, dim=0)
+        rows, validation = np.arange(len(store)), None
+    else:
+        roles = read_roles(name)
+        last_epoch = settings.epochs
+        rows = store.rows_of(roles.train)
+        validation = Eyes(store, store.labelled(store.rows_of(roles.validation)))
+    batches = HybridBatches(
+        synthetic=Eyes(synthetic, np.arange(len(synthetic))),
+        real=Eyes(store, store.labelled(rows)),
+        batch_size=settings.batch_size,
+        synthetic_share=settings.synthetic_share,
+    )
+    recipe = Recipe(settings, params.loss, params.augment, params.compute, params.seed, last_epoch)
+    origin = [digest(layout.network(layout.PRETRAIN) / WEIGHTS), network.sigma_scale.tolist()]
+    return _Job(network, batches, validation, recipe, origin)
+
+
+def _key(job: _Job) -> str:
+    """A hash of params, data and code: a checkpoint is resumed only if all three are the same."""
+    sets = (job.batches.synthetic, job.batches.real, job.validation)
+    data = [eyes and [eyes.store.digest, eyes.rows.tolist()] for eyes in sets]
+    return digest(
+        asdict(job.recipe), job.origin, data, code_digest("geometry", "models", "training")
+    )
+
+
+def _sigma_correction(network: HybridGazeNet, validation: Eyes) -> torch.Tensor:
+    """The factor on each axis that gives a normal 90% interval 90% of the validation errors."""
+    estimates = estimate(network, validation.store, validation.rows)
+    misses_deg = np.abs(estimates.gaze_deg - validation.store.gaze_deg[validation.rows])
+    reach = np.quantile(misses_deg / estimates.sigma_deg, _COVERAGE, axis=0)
+    return network.sigma_scale.new_tensor(
+        reach / statistics.NormalDist().inv_cdf(0.5 + _COVERAGE / 2)
+    )

@@ -1,0 +1,37 @@
+"""Prefect's side of a run: each DVC stage is a task. Import this before Prefect itself."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+
+from gazeline.errors import exit_on_error
+from gazeline.progress import say
+from gazeline.workspace import stages
+
+# Prefect reads its settings on import. With no server named, it starts one on 127.0.0.1.
+for name, value in {
+    "PREFECT_HOME": str(Path(".prefect").resolve()),
+    "PREFECT_SERVER_ALLOW_EPHEMERAL_MODE": "true",
+    "PREFECT_SERVER_EPHEMERAL_STARTUP_TIMEOUT_SECONDS": "180",
+    "PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "CRITICAL",  # stages explain their own failures
+}.items():
+    os.environ.setdefault(name, value)
+
+from prefect import flow, get_run_logger, task  # noqa: E402
+from prefect.cache_policies import NO_CACHE  # noqa: E402
+
+
+@task(task_run_name="{stage}", cache_policy=NO_CACHE)
+def reproduce(stage: str) -> None:
+    say(stage)
+    if stages.reproduce(stage):
+        get_run_logger().info("Reproduced %s", stage)
+    else:
+        get_run_logger().info("%s is up to date", stage)
+        say("  up to date")
+
+
+def run_flow(steps: Callable[[], None]) -> None:
+    """Run a function of tasks as the flow `gazeline`."""
+    with exit_on_error():
+        flow(name="gazeline")(steps)()

@@ -1,0 +1,5 @@
+"""Deal people into folds."""
+
+from gazeline.pipeline import run_stage
+
+run_stage("split")

@@ -1,0 +1,5 @@
+"""Apply the given fold's person transform."""
+
+from gazeline.pipeline import run_stage
+
+run_stage("transform")
