@@ -1,19 +1,22 @@
-# Each stage lists the params and the code that its outputs depend on.
-# In a workspace, src/gazeline is a link to the installed package.
+# Each stage lists its params, then its data, then the code that its outputs depend on.
 vars:
-  - g: src/gazeline
+  - src: src/gazeline  # in a workspace, a link to the installed package
 
 stages:
   normalize:
     cmd: python3 stages/normalize.py
     params: [normalize]
-    deps: ["${normalize.path}", "${g}/pipeline/normalize.py", "${g}/datasets", "${g}/geometry", "${g}/storage"]
+    deps: ["${normalize.path}",
+           stages/normalize.py, "${src}/pipeline/normalize.py", "${src}/datasets",
+           "${src}/storage", "${src}/geometry"]
     outs: [work/samples]
 
   split:
     cmd: python3 stages/split.py
     params: [split]
-    deps: [work/samples, "${g}/pipeline/split.py", "${g}/datasets/folds.py", "${g}/storage"]
+    deps: [work/samples,
+           stages/split.py, "${src}/pipeline/split.py", "${src}/datasets/folds.py",
+           "${src}/storage", "${src}/geometry"]
     outs:
       - work/split.json: {cache: false}
       - folds.csv: {cache: false, persist: true}
@@ -21,13 +24,17 @@ stages:
   synthesize:
     cmd: python3 stages/synthesize.py
     params: [seed, synthesize]
-    deps: ["${synthesize.path}", "${g}/pipeline/synthesize.py", "${g}/datasets", "${g}/geometry", "${g}/storage"]
+    deps: ["${synthesize.path}",
+           stages/synthesize.py, "${src}/pipeline/synthesize.py", "${src}/datasets",
+           "${src}/storage", "${src}/geometry"]
     outs: [work/synthetic]
 
   pretrain:
     cmd: python3 stages/pretrain.py
     params: [seed, compute, model, loss, augment, pretrain]
-    deps: [work/synthetic, "${g}/training", "${g}/models", "${g}/geometry", "${g}/storage/store.py"]
+    deps: [work/synthetic,
+           stages/pretrain.py, "${src}/training", "${src}/models",
+           "${src}/storage/store.py", "${src}/geometry"]
     outs: [work/pretrain]
 
   train:
@@ -36,14 +43,16 @@ stages:
       cmd: python3 stages/train.py ${item}
       params: [seed, compute, loss, augment, train]
       deps: [work/samples, work/split.json, work/synthetic, work/pretrain,
-             "${g}/training", "${g}/models", "${g}/geometry", "${g}/storage/store.py"]
+             stages/train.py, "${src}/training", "${src}/models",
+             "${src}/storage/store.py", "${src}/storage/split.py", "${src}/geometry"]
       outs: ["work/train/${item}"]
 
   train_final:
     cmd: python3 stages/train.py final
     params: [seed, compute, loss, augment, train, split.folds]
     deps: [work/samples, work/synthetic, work/pretrain, work/train,
-           "${g}/training", "${g}/models", "${g}/geometry", "${g}/storage/store.py"]
+           stages/train.py, "${src}/training", "${src}/models",
+           "${src}/storage/store.py", "${src}/geometry"]
     outs: [work/final]
 
   predict:
@@ -51,8 +60,9 @@ stages:
     do:
       cmd: python3 stages/predict.py ${item}
       params: [compute]
-      deps: [work/samples, work/split.json, "work/train/${item}", "${g}/pipeline/predict.py",
-             "${g}/inference/store.py", "${g}/models", "${g}/geometry", "${g}/storage"]
+      deps: [work/samples, work/split.json, "work/train/${item}",
+             stages/predict.py, "${src}/pipeline/predict.py", "${src}/inference/store.py",
+             "${src}/models", "${src}/storage", "${src}/geometry"]
       outs: ["work/predict/${item}.parquet"]
 
   calibrate:
@@ -61,7 +71,8 @@ stages:
       cmd: python3 stages/calibrate.py ${item}
       params: [calibrate]
       deps: [work/samples, work/split.json, "work/predict/${item}.parquet",
-             "${g}/pipeline/calibrate.py", "${g}/refinement", "${g}/storage"]
+             stages/calibrate.py, "${src}/pipeline/calibrate.py", "${src}/refinement",
+             "${src}/storage", "${src}/geometry"]
       outs: ["work/calibrate/${item}.parquet"]
 
   train_pt:
@@ -69,7 +80,9 @@ stages:
     do:
       cmd: python3 stages/train_pt.py ${item}
       params: [seed, compute.threads, train_pt]
-      deps: [work/samples, work/split.json, "${g}/pipeline/train_pt.py", "${g}/refinement", "${g}/storage"]
+      deps: [work/samples, work/split.json,
+             stages/train_pt.py, "${src}/pipeline/train_pt.py", "${src}/refinement",
+             "${src}/storage", "${src}/geometry"]
       outs: ["work/train_pt/${item}.safetensors"]
 
   transform:
@@ -78,14 +91,16 @@ stages:
       cmd: python3 stages/transform.py ${item}
       params: [compute.threads, transform]
       deps: ["work/calibrate/${item}.parquet", "work/train_pt/${item}.safetensors",
-             "${g}/pipeline/transform.py", "${g}/refinement", "${g}/geometry", "${g}/storage"]
+             stages/transform.py, "${src}/pipeline/transform.py", "${src}/refinement",
+             "${src}/storage", "${src}/geometry"]
       outs: ["work/transform/${item}.parquet"]
 
   evaluate:
     cmd: python3 stages/evaluate.py
     params: [preset, compute, split.folds, evaluate]
     deps: [work/samples, work/synthetic, work/pretrain, work/train, work/final, work/transform,
-           "${g}/pipeline/evaluate.py", "${g}/evaluation", "${g}/models", "${g}/geometry", "${g}/storage"]
+           stages/evaluate.py, "${src}/pipeline/evaluate.py", "${src}/evaluation",
+           "${src}/models", "${src}/storage", "${src}/geometry"]
     outs:
       - outputs/predictions.parquet
       - reports/report.html
@@ -96,9 +111,10 @@ stages:
   publish:
     cmd: python3 stages/publish.py
     params:
-      - params.yaml:
+      - params.yaml:  # all of it
     deps: [work/samples, work/split.json, work/synthetic, work/pretrain, work/train, work/final,
-           outputs/predictions.parquet, reports/metrics.json, reports/report.html, reports/plots, "${g}"]
+           outputs/predictions.parquet, reports/metrics.json, reports/report.html, reports/plots,
+           stages/publish.py, "${src}"]
     outs:
       - outputs/model
       - mlruns/published.json: {cache: false}
@@ -107,6 +123,15 @@ metrics:
   - reports/metrics.json
 
 plots:
-  - reports/plots/steps.csv: {template: bar_horizontal, x: error_deg, y: step, title: Error at each step}
-  - reports/plots/people.csv: {template: scatter, x: initial, y: refined, title: Each person's error}
-  - reports/plots/curves.csv: {template: scatter, x: epoch, y: validation_error_deg, title: Validation error}
+  - Error at each step:
+      template: bar_horizontal
+      x: error_deg
+      y: {reports/plots/steps.csv: step}
+  - Error for each person:
+      template: scatter
+      x: initial
+      y: {reports/plots/people.csv: refined}
+  - Validation error of each training:
+      template: scatter
+      x: epoch
+      y: {reports/plots/curves.csv: validation_error_deg}

@@ -60,10 +60,10 @@ train:
   batch_size: 64
   optimiser: adamw
   schedule: cosine
-  learning_rate: 0.004
+  learning_rate: 0.002
   weight_decay: 0.05
   averaged_share: 0.1
-  synthetic_share: 0.2  # of each batch
+  synthetic_share: 0.4  # of each batch
 
 calibrate:
   validity_sigmas: 3     # a sample this near its eye's mean is trusted

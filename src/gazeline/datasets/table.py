@@ -1,5 +1,6 @@
 """A user's own eye crops, listed in `samples.csv`."""
 
+import os
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -45,6 +46,13 @@ def _read_samples(path: Path) -> pl.DataFrame:
     table = cells.with_numbers(table, [*_TRUTH, "time_s", "px_per_mm"], path)
     table = cells.with_eye_sides(table, path)
 
+    # DVC watches the folder alone, so it would miss a change to an image elsewhere.
+    root = path.parent.absolute()
+    inner = [os.path.relpath(root / name.replace("\\", "/"), root) for name in table["image"]]
+    outside = pl.lit(pl.Series(inner)).str.starts_with("../")
+    cells.refuse(table, outside, "image", f"is outside {path.parent}; move it there", path)
+    table = table.with_columns(image=pl.Series(inner))
+
     repeated = ~pl.col("image").is_first_distinct()
     cells.refuse(table, repeated, "image", "is listed twice; keep one row", path)
     if "frame" in table.columns:
@@ -59,7 +67,7 @@ def _read_samples(path: Path) -> pl.DataFrame:
 
 def _sample(folder: Path, row: dict[str, Any]) -> Sample | Skipped:
     try:
-        image = read_grey(folder / row["image"].replace("\\", "/"))
+        image = read_grey(folder / row["image"])
     except UnusableError as reason:
         return Skipped(row["image"], str(reason))
     height_px, width_px = image.shape

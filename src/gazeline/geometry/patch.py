@@ -40,7 +40,7 @@ class Crop:
     @property
     def linear(self) -> Floats:
         cos, sin = math.cos(math.radians(self.roll_deg)), math.sin(math.radians(self.roll_deg))
-        return np.array([[cos, -sin], [sin, cos]], float) * (PX_PER_MM / self.px_per_mm)
+        return np.asarray(np.multiply([[cos, -sin], [sin, cos]], PX_PER_MM / self.px_per_mm))
 
     def to_patch(self, points_px: ArrayLike) -> Floats:
         """(..., 2) points of the source image, in the patch."""

@@ -7,20 +7,24 @@ from torch.nn import functional
 class BasicBlock(nn.Module):
     def __init__(self, inputs: int, outputs: int, stride: int) -> None:
         super().__init__()
+        self.stride = stride
         self.conv1 = nn.Conv2d(inputs, outputs, 3, stride, 1, bias=False)
         self.bn1 = nn.BatchNorm2d(outputs)
         self.conv2 = nn.Conv2d(outputs, outputs, 3, 1, 1, bias=False)
         self.bn2 = nn.BatchNorm2d(outputs)
         self.downsample: nn.Module = nn.Identity()
         if stride > 1:
-            shortcut = nn.Conv2d(inputs, outputs, 1, stride, bias=False)
+            shortcut = nn.Conv2d(inputs, outputs, 1, bias=False)
             self.downsample = nn.Sequential(shortcut, nn.BatchNorm2d(outputs))
 
     def forward(self, features: Tensor) -> Tensor:
         hidden = functional.relu(self.bn1(self.conv1(features)), inplace=True)
-        return functional.relu(
-            self.bn2(self.conv2(hidden)) + self.downsample(features), inplace=True
-        )
+        if self.stride > 1:
+            # The same as a strided 1×1 convolution, whose backward pass corrupts memory in
+            # torch 2.13 on a CPU, with channels last and under 16 of them.
+            features = functional.avg_pool2d(features, 1, self.stride)
+        summed = self.bn2(self.conv2(hidden)) + self.downsample(features)
+        return functional.relu(summed, inplace=True)
 
 
 class ResNet18(nn.Module):

@@ -2,8 +2,8 @@
 presets:
   quick:
     synthesize.count: 20000
-    pretrain.epochs: 5
-    train.epochs: 18
+    pretrain.epochs: 8
+    train.epochs: 14
     train_pt.steps: 300
   full:
     synthesize.count: 40000
@@ -35,6 +35,7 @@ presets:
     train.learning_rate: 0.0001
     train.weight_decay: 0.00005
     train.averaged_share: 0
+    train.synthetic_share: 0.2
     train_pt.steps: 1000
 
 # Synthetic eyes cover each dataset's gaze and head pose, with some room.

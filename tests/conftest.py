@@ -1,0 +1,53 @@
+import os
+import shutil
+
+import numpy as np
+import pytest
+from support import ROOT, TINY
+
+from gazeline.pipeline import normalize, split, synthesize
+from gazeline.storage.params import load_params, set_params
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _keep_tools_to_the_test(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("DVC_SITE_CACHE_DIR", str(tmp_path_factory.mktemp("dvc")))
+        patch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
+        for name in ("PREFECT_HOME", "PREFECT_API_URL", "MLFLOW_TRACKING_URI"):
+            patch.delenv(name, raising=False)
+        yield
+
+
+@pytest.fixture(scope="session")
+def shared():
+    """Real data, which may not be redistributed and so lies beside the checkout."""
+    folder = ROOT.parent / "shared" / "data"
+    if not folder.is_dir():
+        pytest.skip("needs the real data in ../shared/data")
+    return folder
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)
+
+
+@pytest.fixture
+def params():
+    return load_params(ROOT / "params.yaml")
+
+
+@pytest.fixture
+def tiny(tmp_path, monkeypatch):
+    """Tiny params, in a folder that is now the current one."""
+    monkeypatch.chdir(tmp_path)
+    return set_params(shutil.copyfile(ROOT / "params.yaml", tmp_path / "params.yaml"), TINY)
+
+
+@pytest.fixture
+def prepared(tiny):
+    """Tiny params, with the stores and the split that training reads."""
+    for stage in (normalize, split, synthesize):
+        stage.run(tiny)
+    return tiny

@@ -1,0 +1,84 @@
+import cv2
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from support import dark_centre_px
+
+from gazeline.datasets import columbia
+from gazeline.errors import GazelineError
+from gazeline.storage.store import Skipped
+
+HEADER = "IMAGE," + ",".join(
+    f"{eye}_EYE_{end}_{axis}" for eye in ("RIGHT", "LEFT") for end in ("IN", "OUT") for axis in "XY"
+)
+
+
+def write_face(folder, name, head_yaw_deg=0, tilt_px=0):
+    """Eyes 63 mm apart at 4 px/mm. The right one has a spot 5 mm to the image's left of it."""
+    half_px = 126 * np.cos(np.radians(head_yaw_deg))
+    right, left = np.array([[300 - half_px, 100 - tilt_px], [300 + half_px, 100 + tilt_px]])
+    along = (left - right) / np.linalg.norm(left - right)
+    image = np.full((200, 600), 220, np.uint8)
+    for spot_px in (right - 20 * along, left):
+        cv2.circle(image, np.rint(spot_px).astype(int).tolist(), 16, 0, -1)
+    (folder / name[:4]).mkdir(exist_ok=True)
+    cv2.imwrite(str(folder / name[:4] / f"{name}.png"), image)
+    corners = np.ravel(
+        [right + 50 * along, right - 50 * along, left - 50 * along, left + 50 * along]
+    )
+    path = folder / "eye_corner_locations.csv"
+    text = path.read_text() if path.exists() else f"\ufeff{HEADER}\n"
+    path.write_text(f"{text}{name},{','.join(map(str, corners))}\n")
+    return folder / name[:4] / f"{name}.png"
+
+
+@pytest.mark.parametrize(("head_yaw_deg", "tilt_px"), [(0, 0), (30, 0), (-15, 12)])
+def test_labels_sides_and_scale(tmp_path, head_yaw_deg, tilt_px):
+    write_face(tmp_path, f"0007_2m_{head_yaw_deg}P_10V_-5H", head_yaw_deg, tilt_px)
+    right, left = columbia.read(tmp_path)
+    assert (right.person, right.eye, left.eye, right.image) == ("0007", "right", "left", left.image)
+    assert (
+        (right.true_pitch_deg, right.true_yaw_deg)
+        == (left.true_pitch_deg, left.true_yaw_deg)
+        == (10, 5)
+    )
+    assert_allclose(dark_centre_px(left.patch, 5), [47.5, 31.5], atol=0.5)
+    assert_allclose(dark_centre_px(right.patch, 5), [47.5 - 5 * 2.56, 31.5], atol=0.5)
+
+
+def test_unusable_images_are_skipped_with_their_reasons(tmp_path):
+    good, broken = (write_face(tmp_path, f"0001_2m_0P_0V_{h}H") for h in (0, 5))
+    broken.write_bytes(broken.read_bytes()[:400])
+    good.with_name("0001_2m_0P_10V_0H.JPG").write_bytes(good.read_bytes())
+    good.with_name("._0001_2m_0P_0V_0H.png").write_text("left by macOS")
+    cv2.imwrite(str(write_face(tmp_path, "0001_2m_0P_10V_5H")), np.zeros((20, 60), np.uint8))
+    items = list(columbia.read(tmp_path))
+    assert len(items) == 5
+    assert items[2:] == [
+        Skipped("0001/0001_2m_0P_0V_5H.png", "not a readable image", 2),
+        Skipped("0001/0001_2m_0P_10V_0H.JPG", "no corners in eye_corner_locations.csv", 2),
+        Skipped(
+            "0001/0001_2m_0P_10V_5H.png",
+            "its corners in eye_corner_locations.csv do not fit the image",
+            2,
+        ),
+    ]
+
+
+def test_a_wrong_folder_gets_a_message_at_once(tmp_path):
+    with pytest.raises(GazelineError, match="is not a folder"):
+        columbia.read(tmp_path / "missing")
+    with pytest.raises(GazelineError, match="holds no Columbia images"):
+        columbia.read(tmp_path)
+    image = write_face(tmp_path, "0001_2m_0P_0V_0H")
+    with pytest.raises(GazelineError, match=r"eye_corner_locations\.csv is missing"):
+        columbia.read(image.parent)
+
+
+def test_real_irises_move_with_the_labels_in_both_eyes(shared):
+    samples = [eye for eye in columbia.read(shared / "columbia") if "_0P_" in eye.image]
+    assert len({eye.person for eye in samples}) == 50
+    for side in ("left", "right"):
+        eyes = [eye for eye in samples if eye.eye == side]
+        columns = [dark_centre_px(eye.patch[22:40, 20:76])[0] for eye in eyes]
+        assert np.corrcoef(columns, [eye.true_yaw_deg for eye in eyes])[0, 1] < -0.7

@@ -1,0 +1,60 @@
+import pytest
+
+from gazeline.datasets.folds import split_people
+from gazeline.errors import GazelineError
+from gazeline.storage.settings import Split
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "folds.csv"
+
+
+def split(people, folds, path, share=0.2):
+    return split_people(list(people), Split(list(range(folds)), share), path)
+
+
+def test_roles_never_share_a_person_and_everyone_is_tested_once(path, rng):
+    for _ in range(30):
+        path.unlink(missing_ok=True)
+        folds = rng.integers(2, 8)
+        people = [f"{number:03d}" for number in range(rng.integers(max(folds, 4), 30))]
+        roles = split(people, folds, path, rng.uniform(0.01, 0.99)).values()
+        assert sorted(person for fold in roles for person in fold.test) == people
+        for fold in roles:
+            assert sorted(fold.train + fold.validation + fold.test) == people
+            assert min(len(fold.train), len(fold.validation), len(fold.test)) >= 1
+
+
+def test_newcomers_join_the_smallest_fold_and_nobody_moves(path):
+    split(["007", "=c", "d", "e", "f"], 3, path)
+    before = path.read_text()
+    roles = split(["001", "007", "=c", "d", "e", "f"], 3, path)
+    assert path.read_text() == before + "001,2\n"
+    assert [fold.test for fold in roles.values()] == [["007", "e"], ["=c", "f"], ["001", "d"]]
+
+
+def test_someone_who_leaves_and_returns_keeps_their_fold(path):
+    first = split("abcdef", 3, path)
+    assert split("bcdef", 3, path)[0].test == ["d"]
+    assert split("abcdef", 3, path) == first
+
+
+@pytest.mark.parametrize(
+    ("people", "folds", "message"),
+    [
+        ("abc", 5, "5 folds need 5 people or more, and the dataset has 3"),
+        ("abc", 2, "Fold 0 leaves one person"),
+    ],
+)
+def test_too_few_people(path, people, folds, message):
+    with pytest.raises(GazelineError, match=message):
+        split(people, folds, path)
+    assert not path.exists()
+
+
+@pytest.mark.parametrize("folds", [2, 4])
+def test_another_fold_count_does_not_silently_deal_again(path, folds):
+    split("abcdef", 3, path)
+    with pytest.raises(GazelineError, match=r"delete .*folds\.csv"):
+        split("abcdef", folds, path)

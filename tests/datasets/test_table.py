@@ -1,0 +1,93 @@
+import re
+
+import cv2
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from PIL import Image
+from support import dark_centre_px
+
+from gazeline.datasets import table
+from gazeline.datasets.images import UnusableError, read_grey
+from gazeline.errors import GazelineError
+from gazeline.storage.store import Skipped
+
+
+@pytest.fixture
+def read(tmp_path):
+    image = np.full((36, 60), 200, np.uint8)
+    image[13:23, 15:25] = 0
+    (tmp_path / "eyes").mkdir()
+    for name in "ab":
+        cv2.imwrite(str(tmp_path / f"eyes/{name}.png"), image)
+
+    def read(text):
+        (tmp_path / "samples.csv").write_text(text)
+        return list(table.read(tmp_path))
+
+    return read
+
+
+def test_a_60_by_36_crop_is_padded_and_neither_stretched_nor_mirrored(read):
+    (eye,) = read("image,person,eye,true_pitch_deg,true_yaw_deg\neyes/a.png,007,Right,-3,12.5\n")
+    assert (eye.person, eye.eye, eye.true_pitch_deg, eye.true_yaw_deg) == ("007", "right", -3, 12.5)
+    rows, columns = np.nonzero(eye.patch < 128)
+    assert np.ptp(rows) == np.ptp(columns)
+    assert_allclose(dark_centre_px(eye.patch, 128), [47.5 - 16, 31.5], atol=0.1)
+
+
+def test_px_per_mm_sets_the_scale(read):
+    (eye,) = read("image,person,eye,px_per_mm\neyes/a.png,a,left,2.56\n")
+    assert_allclose(dark_centre_px(eye.patch), [47.5 - 10, 31.5], atol=0.1)
+
+
+def test_paths_may_be_windows_or_absolute_and_missing_files_are_skipped(read, tmp_path):
+    first, second, third = read(
+        f"image,person,eye\neyes\\a.png,a,left\n{tmp_path}/eyes/b.png,a,left\nc.png,a,left"
+    )
+    assert (first.image, second.image) == ("eyes/a.png", "eyes/b.png")
+    assert third == Skipped("c.png", "no such file")
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("image,person\na,b", "lacks the column eye"),
+        ("image,person,eye,true_yaw_deg\na,b,left,1", "lacks the column true_pitch_deg"),
+        ("image,person,eye\na,b,", "row 2, column eye: an empty cell"),
+        ("image,person,eye\na,b,left\n./a,c,left", "row 3, column image: 'a' is listed twice"),
+        ("image,person,eye\n../a,b,left", "row 2, column image: '../a' is outside"),
+        ("image,person,eye,frame\na,b,left,1\nc,b,left,1", "row 3, column frame"),
+        ("image,person,eye,px_per_mm\na,b,left,0", "row 2, column px_per_mm"),
+    ],
+)
+def test_a_bad_list_names_its_cause(read, text, message):
+    with pytest.raises(GazelineError, match=re.escape(message)):
+        read(text)
+
+
+def test_depth_colour_and_exif_rotation_do_not_matter(tmp_path):
+    grey = np.tile(np.arange(256, dtype=np.uint8), (4, 1))
+    turned = Image.Exif()
+    turned[0x0112] = 3
+    Image.fromarray(grey.astype(np.uint16) * 257).save(tmp_path / "deep.png")
+    Image.fromarray(grey).convert("RGBA").save(tmp_path / "colour.png")
+    Image.fromarray(grey[::-1, ::-1]).save(tmp_path / "turned.png", exif=turned)
+    for path in tmp_path.iterdir():
+        assert_array_equal(read_grey(path), grey)
+
+
+def test_a_truncated_jpeg_is_not_filled_in(tmp_path, rng):
+    _, encoded = cv2.imencode(".jpg", rng.integers(0, 256, (64, 96), np.uint8))
+    (tmp_path / "half.jpg").write_bytes(encoded[: len(encoded) // 2])
+    with pytest.raises(UnusableError, match="not a readable image"):
+        read_grey(tmp_path / "half.jpg")
+
+
+def test_real_mpiigaze_crops(shared):
+    eyes = list(table.read(shared / "mpiigaze-p00"))
+    assert len(eyes) == 3000
+    for side in ("left", "right"):
+        ones = [eye for eye in eyes if eye.eye == side]
+        columns = [dark_centre_px(eye.patch, 20)[0] for eye in ones]
+        assert np.corrcoef(columns, [eye.true_yaw_deg for eye in ones])[0, 1] < -0.3

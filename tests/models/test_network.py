@@ -1,0 +1,90 @@
+import json
+
+import numpy as np
+import pytest
+import torch
+from numpy.testing import assert_allclose, assert_array_equal
+
+from gazeline.errors import GazelineError
+from gazeline.geometry.view import View
+from gazeline.models.bundle import load_model, save_model
+from gazeline.models.estimate import estimate_patches
+from gazeline.models.hybrid_gaze_net import HybridGazeNet
+from gazeline.models.resnet import ResNet18
+from gazeline.storage.settings import Model
+
+
+@pytest.fixture
+def network():
+    torch.manual_seed(0)
+    network = HybridGazeNet(Model(4, 8))
+    network.heatmap_head.weight.data *= 100  # so that its answer depends on the image
+    return network
+
+
+@pytest.fixture
+def patches(rng):
+    return rng.integers(0, 256, (5, 64, 96), np.uint8)
+
+
+def run(network, patches, is_right=False):
+    view = View(np.full(len(patches), is_right), np.zeros(len(patches)))
+    return estimate_patches(network, patches, view)
+
+
+def test_the_backbone_is_resnet_18():
+    weights = dict(ResNet18(64).named_parameters())
+    # The published count, less the classifier and two of the three colours.
+    assert sum(map(torch.numel, weights.values())) == 11_689_512 - 513_000 - 2 * 64 * 49
+    assert weights["layer4.0.downsample.0.weight"].shape == (512, 256, 1, 1)
+
+
+def test_an_eye_scores_the_same_alone_and_in_a_batch(network, patches):
+    together = run(network, patches).gaze_deg
+    assert np.ptp(together, axis=0).min() > 0.1
+    assert_allclose(run(network, patches[2:3]).gaze_deg, together[2:3], atol=0.01)
+
+
+def test_a_right_eye_comes_back_unmirrored(network, patches):
+    left, right = run(network, patches), run(network, patches[..., ::-1], is_right=True)
+    assert_allclose(right.gaze_deg, left.gaze_deg * [1, -1])
+    assert_allclose(right.landmarks_px[:, 0, 0], 95 - left.landmarks_px[:, 0, 0])
+
+
+def test_geometry_stays_in_fp32_under_bf16(network):
+    with torch.autocast("cpu", torch.bfloat16):
+        output = network(torch.rand(2, 1, 64, 96))
+    assert output.landmarks_px.dtype == output.gaze_deg.dtype == torch.float32
+
+
+def test_a_saved_model_gives_the_same_answers(network, patches, tmp_path):
+    network.sigma_scale *= 3
+    save_model(network, tmp_path, {"epochs": 7})
+    loaded, card = load_model(tmp_path)
+    assert card["epochs"] == 7
+    for before, after in zip(run(network, patches), run(loaded, patches), strict=True):
+        assert_array_equal(before, after)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"format_version": 99}, "newer gazeline"),
+        ({"preprocessing": {"px_per_mm": 1.6}}, "needs patches cut as"),
+        ({"architecture": {"width": 5, "decoder_width": 8}}, "damaged"),
+    ],
+)
+def test_a_card_that_does_not_fit_is_refused(network, tmp_path, change, message):
+    save_model(network, tmp_path, {})
+    card = tmp_path / "card.json"
+    card.write_text(json.dumps(json.loads(card.read_text()) | change))
+    with pytest.raises(GazelineError, match=message):
+        load_model(tmp_path)
+
+
+def test_truncated_weights_are_refused(network, tmp_path):
+    save_model(network, tmp_path, {})
+    weights = tmp_path / "model.safetensors"
+    weights.write_bytes(weights.read_bytes()[:-100])
+    with pytest.raises(GazelineError, match="damaged"):
+        load_model(tmp_path)

@@ -1,0 +1,41 @@
+"""`dvc.yaml` lists the code that each stage really uses."""
+
+import grimp
+import pytest
+from ruamel.yaml import YAML
+from support import ROOT
+
+STAGES = YAML(typ="safe").load(ROOT / "dvc.yaml")["stages"]
+# These check, name, save or show things, and compute nothing.
+NO_EFFECT = (
+    *("errors", "progress", "tracking", "pipeline/train.py", "pipeline/pretrain.py"),
+    *("storage/settings.py", "storage/layout.py", "storage/files.py", "storage/tensors.py"),
+)
+# The trainings share a module, but only the folds read the split.
+UNUSED = {"pretrain": ("storage/split.py",), "train_final": ("storage/split.py",)}
+
+
+@pytest.fixture(scope="module")
+def graph():
+    return grimp.build_graph("gazeline", cache_dir=None)
+
+
+def listed_code(name):
+    deps = STAGES[name].get("do", STAGES[name])["deps"]
+    # Under the default params, both data paths are the renderer's.
+    deps = ["${src}/synthesis" if dep.endswith(".path}") else dep for dep in deps]
+    return tuple(dep.removeprefix("${src}").lstrip("/") for dep in deps if "${src}" in dep)
+
+
+@pytest.mark.parametrize("name", STAGES)
+def test_every_imported_module_is_a_dependency(graph, name):
+    module = f"gazeline.pipeline.{name.removesuffix('_final')}"
+    used = {module, *graph.find_upstream_modules(module)}
+    files = {
+        other.removeprefix("gazeline.").replace(".", "/") + ".py"
+        for other in used
+        if not graph.find_children(other)
+    }
+    covered = listed_code(name) + NO_EFFECT + UNUSED.get(name, ())
+    assert len(files) > 5
+    assert [file for file in files if not file.startswith(covered)] == []

@@ -1,0 +1,258 @@
+"""A tiny demo through real DVC, Prefect and MLflow, by the commands that users type."""
+
+import json
+import re
+import shutil
+import socket
+import sqlite3
+import subprocess
+import time
+import urllib.request
+from contextlib import closing, suppress
+
+import numpy as np
+import polars as pl
+import pytest
+from support import BIN, TINY, command, write_crops, write_unityeyes
+
+from gazeline.storage.params import set_params
+from gazeline.storage.store import Store
+from gazeline.tracking.history import History
+from gazeline.workspace.create import init_workspace
+
+STEPS = ["predict_mean", "initial", "sc", "sc_vm", "pt", "refined"]
+
+
+def tiny_workspace(folder, **changes):
+    init_workspace(folder)
+    set_params(folder / "params.yaml", TINY | changes)
+    return folder
+
+
+def repro(folder, *targets):
+    """The names of the stages that ran."""
+    return re.findall(r"Running stage '(\w+)", command(folder, "dvc", "repro", *targets).stdout)
+
+
+def mlflow_runs(folder):
+    """The client, and each parent run, oldest first, with its children by name."""
+    history = History(folder)
+    runs = history.client.search_runs([history.experiment_id], order_by=["start_time"])
+    assert {run.info.status for run in runs} == {"FINISHED"}
+
+    def under(parent_id):
+        return [run for run in runs if run.data.tags.get("mlflow.parentRunId") == parent_id]
+
+    return history.client, [
+        (parent, {run.info.run_name: run for run in under(parent.info.run_id)})
+        for parent in under(None)
+    ]
+
+
+@pytest.fixture(scope="module")
+def first_run(tmp_path_factory):
+    home = tmp_path_factory.mktemp("home")
+    command(home, "gazeline", "init", "my wörk 100%", activated=False)
+    changes = [word for key, value in TINY.items() for word in ("--set", f"{key}={value}")]
+    folder = home / "my wörk 100%"
+    return folder, command(folder, "gazeline", "run", *changes, activated=False)
+
+
+@pytest.fixture
+def workspace(first_run):
+    return first_run[0]
+
+
+def test_a_run_ends_with_its_errors_and_calls_them_synthetic(first_run):
+    folder, done = first_run
+    metrics = json.loads((folder / "reports/metrics.json").read_text())
+    assert (metrics["dataset"], metrics["people"], metrics["samples"]) == ("demo", 6, 144)
+    assert list(metrics["error_deg"]) == list(metrics["both_eyes_error_deg"]) == STEPS
+    assert f"{metrics['error_deg']['refined']:.2f}°" in done.stdout
+    assert done.stdout.endswith(f"{folder}/reports/report.html\n")
+    assert "demo (synthetic)" in done.stdout
+    assert metrics["synthetic"]
+    assert json.loads((folder / "outputs/model/card.json").read_text())["training_data"][
+        "synthetic"
+    ]
+    for path in ("reports/report.html", "reports/plots/steps.csv"):
+        assert "demo (synthetic)" in (folder / path).read_text()
+
+    scored = command(folder, "gazeline", "evaluate", "outputs/predictions.parquet", "--json")
+    result = json.loads(scored.stdout)
+    assert result["synthetic"]
+    assert result["error_deg"] == pytest.approx(
+        {step: metrics["error_deg"][step] for step in ("initial", "refined")}
+    )
+
+
+def test_prefect_ran_each_stage_as_a_task(workspace):
+    with closing(sqlite3.connect(workspace / ".prefect/prefect.db")) as database:
+        tasks = database.execute("select name, state_type from task_run").fetchall()
+    stages = command(workspace, "dvc", "stage", "list", "--name-only").stdout.split()
+    assert len(stages) == 17
+    assert sorted(tasks) == sorted((stage, "COMPLETED") for stage in stages)
+
+
+def test_mlflow_has_the_run_its_curves_its_report_and_its_model(workspace):
+    import mlflow  # noqa: PLC0415 (after gazeline has turned its usage reports off)
+
+    client, [(run, children), *_] = mlflow_runs(workspace)
+    metrics = json.loads((workspace / "reports/metrics.json").read_text())
+    assert run.data.metrics["error_deg.initial"] == metrics["error_deg"]["initial"]
+    assert run.data.params["train.epochs"] == "3"
+    head = subprocess.check_output(["git", "rev-parse", "HEAD"], cwd=workspace, text=True)
+    assert run.data.tags["mlflow.source.git.commit"] == head.strip()
+    assert set(children) == {"pretrain", "fold 0", "fold 1", "final"}
+    assert (
+        len(client.get_metric_history(children["fold 1"].info.run_id, "validation_error_deg")) == 3
+    )
+    assert "report.html" in {file.path for file in client.list_artifacts(run.info.run_id)}
+
+    patch = Store(workspace / "work/samples").patches[0]
+    inputs = {"patches": np.stack([patch, patch[:, ::-1]]), "is_right": np.array([False, True])}
+    left, right = mlflow.pyfunc.load_model("models:/gazeline/1").predict(inputs)["gaze_deg"]
+    assert left == pytest.approx(right * [1, -1], abs=0.01)
+    assert not list((workspace / "mlruns").rglob("*.pkl"))
+
+
+def test_the_ui_serves_the_run_on_loopback(workspace):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        port = taken.getsockname()[1]
+        refused = command(workspace, "gazeline", "ui", "--port", port, check=False)
+    assert f"Port {port} is taken" in refused.stderr
+
+    address = f"http://127.0.0.1:{port}/api/2.0/mlflow/registered-models/get?name=gazeline"
+    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    with subprocess.Popen([BIN / "gazeline", "ui", "--port", str(port)], cwd=workspace) as server:
+        try:
+            answer = None
+            for _ in range(240):
+                with suppress(OSError), direct.open(address, timeout=30) as response:
+                    answer = json.load(response)
+                    break
+                time.sleep(0.5)
+            assert answer["registered_model"]["name"] == "gazeline"
+            # Had it taken every address, this other loopback one would be taken too.
+            socket.create_server(("127.0.0.2", port)).close()
+        finally:
+            server.terminate()
+
+
+def test_git_sees_no_eyes_and_dvc_shows_the_plots(workspace):
+    status = ["git", "status", "--porcelain", "--untracked-files"]
+    changed = {
+        line[3:] for line in subprocess.check_output(status, cwd=workspace, text=True).splitlines()
+    }
+    plots = {f"reports/plots/{name}.csv" for name in ("curves", "people", "steps")}
+    assert changed == {"params.yaml", "dvc.lock", "folds.csv", "reports/metrics.json", *plots}
+    shown = json.loads(command(workspace, "dvc", "plots", "show", "--json").stdout)
+    assert len(shown["data"]) == 3
+    assert not shown.get("errors")
+
+
+def test_a_second_repro_runs_nothing(workspace):
+    assert repro(workspace) == []
+
+
+def test_a_fresh_run_by_plain_dvc_gives_the_same_bytes(workspace, tmp_path):
+    assert len(repro(tiny_workspace(tmp_path))) == 17
+    for path in (
+        "outputs/predictions.parquet",
+        "outputs/model/model.safetensors",
+        "outputs/model/card.json",
+        "reports/report.html",
+    ):
+        assert (tmp_path / path).read_bytes() == (workspace / path).read_bytes()
+
+
+def test_a_refinement_param_retrains_nothing_and_mlflow_is_whole_and_not_doubled(workspace):
+    try:
+        set_params(workspace / "params.yaml", {"calibrate.min_history": 1000})
+        assert set(repro(workspace)) == {"calibrate", "transform", "evaluate", "publish"}
+    finally:
+        set_params(workspace / "params.yaml", TINY)
+        repro(workspace)
+    client, [(first, _), (second, children)] = mlflow_runs(workspace)
+    assert second.data.metrics["error_deg.refined"] == first.data.metrics["error_deg.initial"]
+    assert len(children) == 4
+    assert len(client.get_metric_history(children["fold 0"].info.run_id, "gaze_loss")) == 3
+    assert len(client.search_model_versions()) == 2
+
+
+@pytest.mark.parametrize(
+    ("file", "stale"),
+    [
+        (
+            "models/losses.py",
+            {"pretrain", "train", "train_final", "predict", "evaluate", "publish"},
+        ),
+        ("refinement/validity.py", {"calibrate", "train_pt", "transform", "publish"}),
+    ],
+)
+def test_edited_code_makes_only_its_stages_stale(workspace, tmp_path, file, stale):
+    copy = shutil.copytree(workspace, tmp_path / "copy", ignore=shutil.ignore_patterns("tmp"))
+    with (copy / "src/gazeline" / file).open("a") as source:
+        source.write("# edited\n")
+    status = json.loads(command(copy, "dvc", "status", "--json").stdout)
+    assert {stage.split("@")[0] for stage in status} == stale
+
+
+def test_the_model_predicts_a_dataset_and_replaces_files_only_when_forced(workspace, tmp_path):
+    crops = write_crops(tmp_path / "crops", people=2, frames=3)
+    shutil.copytree(workspace / "outputs/model", tmp_path / "model")
+    predict = ("gazeline", "predict", crops, "--model", "model", "--dataset", "table", "-o")
+    assert "only synthetic eyes" in command(tmp_path, *predict, "out.csv").stderr
+    table = pl.read_csv(tmp_path / "out.csv", infer_schema=False)
+    assert table["person"].to_list() == ["000"] * 6 + ["001"] * 6
+    assert {"yaw_deg", "sigma_yaw_deg", "true_yaw_deg", "valid"} <= set(table.columns)
+    assert "Mean over people" in command(tmp_path, "gazeline", "evaluate", "out.csv").stdout
+
+    assert "--force" in command(tmp_path, *predict, "out.csv", check=False).stderr
+    command(tmp_path, *predict, "out.csv", "--force")
+    refused = command(tmp_path, *predict, crops / "samples.csv", "--force", check=False)
+    assert "never replaced" in refused.stderr
+
+
+@pytest.mark.parametrize("real", [False, True])
+def test_unityeyes_output_feeds_training(tmp_path, request, real):
+    if real:
+        folder = request.getfixturevalue("shared") / "unityeyes"
+    else:
+        folder = write_unityeyes(tmp_path / "imgs", [(0.1 * n, -0.1) for n in range(4)])
+    source = {
+        "source": "unityeyes",
+        "path": str(folder),
+        "pitch_deg": [-60, 60],
+        "yaw_deg": [-60, 60],
+    }
+    workspace = tiny_workspace(
+        tmp_path / "ws", **{f"synthesize.{key}": value for key, value in source.items()}
+    )
+    assert {"synthesize", "pretrain", "train"} <= set(repro(workspace, "train@0"))
+    store = Store(workspace / "work/synthetic")
+    assert (store.source.name, len(store)) == ("unityeyes", 4)
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        (["train.epoch=1"], "train.epoch is not a param"),
+        (["normalize.dataset=table", "normalize.path=gone"], "gone is not a folder"),
+        (["split.folds=7"], "7 folds need 7 people or more"),
+    ],
+)
+def test_a_mendable_fault_is_one_message_and_no_training(tmp_path, changes, message):
+    options = [word for change in changes for word in ("--set", change)]
+    done = command(tiny_workspace(tmp_path), "gazeline", "run", *options, check=False)
+    assert (done.returncode, done.stdout) == (2, "")
+    assert done.stderr.lower().count("error") == 1
+    assert message in done.stderr.splitlines()[-1]
+    assert not (tmp_path / "work/synthetic").exists()
+
+
+def test_plain_dvc_refuses_a_late_stages_param_before_any_work(tmp_path):
+    path = tiny_workspace(tmp_path) / "params.yaml"
+    path.write_text(path.read_text().replace("min_gain: 0.05", "min_gain: 7"))
+    assert "transform.min_gain is 7" in command(tmp_path, "dvc", "repro", check=False).stderr
+    assert not (tmp_path / "work").exists()

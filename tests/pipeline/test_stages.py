@@ -1,0 +1,104 @@
+"""The stages' functions, called in order on a user's own crops."""
+
+from pathlib import Path
+
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+from support import write_crops
+
+from gazeline.errors import GazelineError
+from gazeline.pipeline import (
+    calibrate,
+    evaluate,
+    normalize,
+    predict,
+    split,
+    synthesize,
+    train_pt,
+    transform,
+)
+from gazeline.storage import layout
+from gazeline.storage.files import read_json
+from gazeline.storage.params import set_params
+from gazeline.storage.split import read_roles
+from gazeline.training.jobs import train
+
+SAMPLES = Path("crops/samples.csv")
+
+
+@pytest.fixture
+def own(tiny):
+    write_crops(SAMPLES.parent)
+    return set_params(layout.PARAMS, {"normalize.dataset": "table", "normalize.path": "crops"})
+
+
+def run_folds(params, *folds):
+    for stage in (normalize, split, synthesize):
+        stage.run(params)
+    train("pretrain", params)
+    for fold in folds:
+        train(fold, params)
+        for stage in (predict, calibrate, train_pt, transform):
+            stage.run(params, fold)
+
+
+def edit_samples(**columns):
+    table = pl.read_csv(SAMPLES, schema_overrides={"person": pl.String, "frame": pl.String})
+    table.with_columns(**columns).write_csv(SAMPLES)
+
+
+def fold_results(fold):
+    files = (layout.network(fold) / "model.safetensors", layout.person_transform(fold))
+    table = pl.read_parquet(layout.fold_table("transform", fold))
+    return [path.read_bytes() for path in files], table.drop("^true_.*$")
+
+
+def test_test_peoples_labels_reach_neither_their_folds_weights_nor_their_predictions(own):
+    run_folds(own, "0", "1")
+    (weights, table), (other_weights, _) = fold_results("0"), fold_results("1")
+    assert (table["refined_yaw_deg"] != table["yaw_deg"]).all()
+
+    tested = pl.col("person").is_in(read_roles("0").test)
+    edit_samples(
+        true_pitch_deg=pl.col("true_pitch_deg") + 20 * tested,
+        true_yaw_deg=pl.when(tested).then(-2 * pl.col("true_yaw_deg")).otherwise("true_yaw_deg"),
+    )
+    run_folds(own, "0", "1")
+    assert fold_results("0")[0] == weights
+    assert_frame_equal(fold_results("0")[1], table, check_exact=True)
+    assert fold_results("1")[0] != other_weights  # there, they are training people
+
+
+def test_untidy_data_is_reported_and_real_eyes_stay_out_of_the_report(own, capsys):
+    name = "<b>$\\oops{$"
+    edit_samples(
+        person=pl.col("person").replace("000", name),
+        true_yaw_deg=pl.when(pl.col("frame") != "00003").then("true_yaw_deg"),
+    )
+    Path("crops/eyes/9.png").write_text("no image")
+    run_folds(own, "0", "1")
+    train("final", own)
+    evaluate.run(own)
+
+    assert "eyes/9.png: not a readable image" in capsys.readouterr().err
+    metrics, predictions = read_json(layout.METRICS), pl.read_parquet(layout.PREDICTIONS)
+    counts = [metrics[key] for key in ("samples", "unlabelled_samples", "skipped_samples")]
+    assert counts == [131, 12, 1]
+    assert predictions["refined_yaw_deg"].is_finite().sum() == 143
+    report = layout.REPORT.read_text()
+    assert "eyes/9.png" in report
+    assert "&lt;b&gt;$" in report
+    assert "<b>" not in report
+
+    real_eyes = layout.LOCAL_EYES.read_text().split('src="')[1].split('"')[0]
+    assert real_eyes not in report
+    evaluate.run(set_params(layout.PARAMS, {"evaluate.real_eyes_in_report": True}))
+    assert real_eyes in layout.REPORT.read_text()
+
+
+def test_a_person_without_labels_is_named(own):
+    edit_samples(true_yaw_deg=pl.when(pl.col("person") != "002").then("true_yaw_deg"))
+    normalize.run(own)
+    with pytest.raises(GazelineError, match="No sample of 002 has"):
+        split.run(own)

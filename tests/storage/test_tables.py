@@ -1,0 +1,99 @@
+import re
+
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+
+from gazeline.errors import GazelineError
+from gazeline.storage.tables import read_table, write_table
+
+CLEAN = "person,eye,pitch_deg,x_px\n007,left,-1.5,1200.25\nZoë,right,2.125,\n"
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(text, encoding="utf-8"):
+        (tmp_path / "log.csv").write_bytes(text.encode(encoding))
+        return read_table(tmp_path / "log.csv")
+
+    return read
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        CLEAN,
+        "\ufeff" + CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace("\n", "\r"),
+        CLEAN.replace(",", ";").replace(".", ","),
+        CLEAN.replace(",", "\t"),
+        CLEAN.replace(",", " , "),
+        CLEAN.replace("\n", ",,\n"),
+        "My study, 2026\n\n" + CLEAN.replace("\n", "\n\n,,,\n"),
+        CLEAN.replace("person,eye,pitch_deg", "Person,EYE,Pitch Deg").replace("left", "L"),
+        CLEAN.replace("-1.5", '"\u22121,5"').replace("125,", "125,N/A"),
+    ],
+)
+def test_csv_as_people_save_it(read, text):
+    assert read(text).rows() == [("007", "left", -1.5, 1200.25), ("Zoë", "right", 2.125, None)]
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("2.125", "two", "row 3, column pitch_deg: 'two' is not a plain number"),
+        ("2.125", "inf", "row 3, column pitch_deg: inf is not finite"),
+        ("2.125", "95", "row 3, column pitch_deg: 95.0 is past ±90°"),
+        (
+            "1200.25",
+            '"1,200"',
+            "row 2, column x_px: '1,200' may have a decimal comma or a thousands",
+        ),
+        ("1200.25", "1200,25", "row 2: more cells than the header has names"),
+        ("right", "both", "row 3, column eye: 'both' is neither left nor right"),
+        ("Zoë", "", "row 3, column person: an empty cell"),
+        ("Zoë", '"Zoë', "unexpected end of data"),
+        ("x_px", "Eye", "has the column eye twice"),
+        ("person", "subject", "no header with the column person"),
+        (CLEAN, "", "no header with the column person"),
+        (CLEAN, "person,eye\n", "no rows"),
+    ],
+)
+def test_bad_csv_names_its_cause(read, old, new, message):
+    with pytest.raises(GazelineError, match=re.escape(message)):
+        read(CLEAN.replace(old, new))
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
+def test_other_encodings_are_named(read, encoding):
+    with pytest.raises(GazelineError, match="not UTF-8"):
+        read(CLEAN, encoding)
+
+
+@pytest.mark.parametrize("name", ["out.csv", "out [1].PARQUET"])
+def test_any_text_and_number_comes_back(tmp_path, rng, name):
+    names = ["".join(rng.choice(list("=+-@',;\"\nab0é"), 4)).strip() or "a" for _ in range(500)]
+    table = pl.DataFrame({"person": names, "yaw_deg": rng.uniform(-180, 180, 500)})
+    write_table(table, tmp_path / name)
+    assert_frame_equal(read_table(tmp_path / name), table, check_exact=True)
+
+
+def test_a_spreadsheet_will_not_run_a_name(tmp_path):
+    write_table(pl.DataFrame({"person": ["=1+1"], "yaw_deg": [-2.0]}), tmp_path / "out.csv")
+    assert (tmp_path / "out.csv").read_text().splitlines()[1] == "'=1+1,-2.0"
+
+
+def test_a_truncated_parquet_file_is_named(tmp_path):
+    path = tmp_path / "out.parquet"
+    write_table(pl.DataFrame({"person": ["a"]}), path)
+    path.write_bytes(path.read_bytes()[:-9])
+    with pytest.raises(GazelineError, match="not a whole Parquet file"):
+        read_table(path)
+
+
+def test_a_failed_write_leaves_the_old_file(tmp_path):
+    path = tmp_path / "out.csv"
+    path.write_text("old")
+    with pytest.raises(pl.exceptions.PolarsError):
+        write_table(pl.DataFrame({"nested": [[1]]}), path)
+    assert [(file.name, file.read_text()) for file in tmp_path.iterdir()] == [("out.csv", "old")]

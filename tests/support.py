@@ -1,0 +1,111 @@
+"""Small datasets and workspaces for tests."""
+
+import csv
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import cv2
+import numpy as np
+import polars as pl
+
+from gazeline.synthesis.demo import render_people
+
+ROOT = Path(__file__).resolve().parents[1]
+BIN = Path(sys.executable).parent
+
+TINY = {
+    "normalize.demo_people": 6,
+    "normalize.demo_frames": 12,
+    "split.folds": 2,
+    "synthesize.count": 40,
+    "model.width": 4,
+    "model.decoder_width": 4,
+    "pretrain.epochs": 2,
+    "pretrain.batch_size": 16,
+    "train.epochs": 3,
+    "train.batch_size": 16,
+    "calibrate.min_history": 5,
+    "calibrate.min_spread_ratio": 0,
+    "train_pt.steps": 2,
+    "train_pt.batch_size": 4,
+}
+
+
+def command(folder, program, *arguments, activated=True, check=True):
+    """Run one of this environment's programs as a user would."""
+    path = f"{BIN}{os.pathsep}{os.defpath}" if activated else os.defpath
+    done = subprocess.run(
+        [BIN / program, *map(str, arguments)],
+        cwd=folder,
+        env=os.environ | {"PATH": path},
+        capture_output=True,
+        text=True,
+        check=False,
+    )
+    assert not check or done.returncode == 0, done.stdout + done.stderr
+    return done
+
+
+def write_crops(folder, people=6, frames=12):
+    """A `table` dataset of rendered people."""
+    (folder / "eyes").mkdir(parents=True)
+    with (folder / "samples.csv").open("w", newline="") as file:
+        rows = csv.writer(file)
+        rows.writerow(["image", "person", "eye", "frame", "true_pitch_deg", "true_yaw_deg"])
+        for number, eye in enumerate(render_people(people, frames)):
+            cv2.imwrite(str(folder / f"eyes/{number}.png"), eye.patch)
+            truth = [eye.true_pitch_deg, eye.true_yaw_deg]
+            rows.writerow([f"eyes/{number}.png", f"0{eye.person[-2:]}", eye.eye, eye.image, *truth])
+    return folder
+
+
+def write_unityeyes(folder, looks):
+    """UnityEyes' layout at 800×600, with a dark iris for each (x, y) of `look_vec`, y up."""
+    folder.mkdir(parents=True)
+    for number, (x, y) in enumerate(looks, 1):
+        iris = np.array([400 + 80.64 * x, 300 + 80.64 * y])
+        image = np.full((600, 800, 3), 200, np.uint8)
+        cv2.circle(image, (round(iris[0]), round(600 - iris[1])), 40, (20, 20, 20), -1)
+        cv2.imwrite(str(folder / f"{number}.jpg"), image)
+
+        def ring(centre, radius, count):
+            turns = np.arange(count) * 2 * np.pi / count
+            points = centre + radius * np.column_stack([-np.cos(turns), np.sin(turns)])
+            return [f"({a:.4f}, {b:.4f}, 9.0)" for a, b in points]
+
+        labels = {
+            "interior_margin_2d": ring(np.array([405, 295]), 90, 16),
+            "iris_2d": ring(iris, 40, 32),
+            "eye_details": {"look_vec": f"({x}, {y}, {-((1 - x * x - y * y) ** 0.5)}, 0.0)"},
+        }
+        (folder / f"{number}.json").write_text(json.dumps(labels))
+    return folder
+
+
+def dark_centre_px(patch, below=40):
+    rows, columns = np.nonzero(patch < below)
+    return np.array([columns.mean(), rows.mean()])
+
+
+def gaze_log(people=8, frames=200, *, bias_deg=3.0, habit_deg=0.0, noise_deg=0.5, seed=0):
+    """Predictions with a bias for each eye, of people whose mean gaze differs by `habit_deg`."""
+    rng = np.random.default_rng(seed)
+    tables = []
+    for person in range(people):
+        true_deg = rng.normal(rng.normal([-8, 0], habit_deg), [4, 8], (frames, 2))
+        for eye in ("left", "right"):
+            guess_deg = true_deg + rng.normal(rng.normal(0, bias_deg, 2), noise_deg, (frames, 2))
+            columns = ["pitch_deg", "yaw_deg", "true_pitch_deg", "true_yaw_deg"]
+            tables.append(
+                pl.DataFrame(np.hstack([guess_deg, true_deg]), columns).with_columns(
+                    person=pl.lit(f"p{person}"),
+                    session=pl.lit(None, pl.String),
+                    image=pl.int_range(frames).cast(pl.String),
+                    time_s=pl.int_range(frames) / 10,
+                    eye=pl.lit(eye),
+                )
+            )
+    return pl.concat(tables)

@@ -1,0 +1,125 @@
+import json
+import statistics
+from dataclasses import asdict, replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+from support import command
+
+from gazeline.errors import GazelineError
+from gazeline.models.bundle import load_model
+from gazeline.models.estimate import estimate
+from gazeline.pipeline import synthesize
+from gazeline.storage import layout
+from gazeline.storage.split import read_roles
+from gazeline.storage.store import Store
+from gazeline.training.jobs import train
+from gazeline.training.loop import best_epoch, learning_rate
+
+
+def saved(name):
+    return {path.name: path.read_bytes() for path in layout.network(name).iterdir()}
+
+
+def epochs_run(name, params, stop_after=None):
+    epochs = []
+
+    def report(_key, curve):
+        epochs.append(len(curve))
+        if len(curve) == stop_after:
+            raise KeyboardInterrupt
+
+    train(name, params, report)
+    return epochs
+
+
+@pytest.fixture
+def pretrained(prepared):
+    train("pretrain", prepared)
+    return prepared
+
+
+@pytest.mark.parametrize("precision", ["fp32", "auto"])
+@pytest.mark.parametrize("stop_after", [1, 3])
+def test_an_interrupted_training_resumes_to_the_same_bytes(pretrained, precision, stop_after):
+    params = replace(pretrained, compute=replace(pretrained.compute, precision=precision))
+    train("0", params)
+    uninterrupted = saved("0")
+    with pytest.raises(KeyboardInterrupt):
+        epochs_run("0", params, stop_after)
+    assert epochs_run("0", params) == [1, 2, 3][stop_after:]
+    assert saved("0") == uninterrupted
+    assert not any(layout.CHECKPOINTS.iterdir())
+
+
+def test_a_changed_param_starts_afresh(pretrained):
+    with pytest.raises(KeyboardInterrupt):
+        epochs_run("0", pretrained, stop_after=2)
+    changed = replace(pretrained, loss=replace(pretrained.loss, radius_weight=3))
+    assert epochs_run("0", changed) == [1, 2, 3]
+
+
+def test_the_network_learns_gaze_from_rendered_eyes(tiny):
+    params = replace(
+        tiny,
+        synthesize=replace(tiny.synthesize, count=1000),
+        model=replace(tiny.model, width=8, decoder_width=16),
+        pretrain=replace(tiny.pretrain, epochs=6, batch_size=32),
+    )
+    synthesize.run(params)
+    train("pretrain", params)
+    _, card = load_model(layout.network("pretrain"))
+    assert card["curve"][-1]["validation_error_deg"] < 10  # always the mean scores 18°
+
+
+def test_sigma_covers_validation_people_and_the_final_model_follows_the_folds(pretrained):
+    for name in ("0", "1", "final"):
+        train(name, pretrained)
+    (first, first_card), (second, second_card), (final, final_card) = (
+        load_model(layout.network(name)) for name in ("0", "1", "final")
+    )
+    store = Store(layout.SAMPLES)
+    rows = store.rows_of(read_roles("0").validation)
+    estimates = estimate(first, store, rows)
+    covered = np.abs(estimates.gaze_deg - store.gaze_deg[rows]) < 1.645 * estimates.sigma_deg
+    assert covered.mean(0) == pytest.approx(0.9, abs=0.05)
+    assert final_card["epochs"] == statistics.median_high(
+        [first_card["epochs"], second_card["epochs"]]
+    )
+    assert final.sigma_scale == pytest.approx((first.sigma_scale + second.sigma_scale) / 2)
+
+
+def test_a_loss_that_is_not_finite_stops_the_run(prepared):
+    with pytest.raises(GazelineError, match="loss is not finite"):
+        train("pretrain", replace(prepared, loss=replace(prepared.loss, gaze_weight=1e39)))
+
+
+def test_the_best_epoch_is_by_validation_or_else_the_last():
+    errors_deg = enumerate([5, 3, 4], 1)
+    assert best_epoch([{"epoch": n, "validation_error_deg": e} for n, e in errors_deg]) == 2
+    assert best_epoch([{"epoch": 1}, {"epoch": 2}]) == 2
+
+
+def test_the_papers_schedule(params):
+    settings = replace(params.train, schedule="steps", learning_rate=1e-4)
+    rates = [learning_rate(settings, share) for share in (0.19, 0.21, 0.59, 0.61)]
+    assert rates == pytest.approx([1e-4, 1e-5, 1e-5, 1e-6])
+
+
+def test_the_bare_entry_point_trains_the_same_weights_without_other_packages(pretrained):
+    train("0", pretrained)
+    wanted = saved("0")
+    (layout.network("0") / "model.safetensors").unlink()
+    Path("params.json").write_text(json.dumps(asdict(pretrained)))
+    absent = ["PIL", "dvc", "mlflow", "pandas", "polars", "prefect", "pydantic", "rich", "ruamel"]
+    script = f"""
+import runpy, sys, torch._dynamo  # which probes for optional packages in its own way
+class Absent:
+    def find_spec(name, *_):
+        if name in {absent}:
+            raise ModuleNotFoundError(name)
+sys.meta_path.insert(0, Absent)
+runpy.run_module("gazeline.training", run_name="__main__")"""
+    command(".", "python", "-c", script, "params.json", "pretrain", "0")
+    assert saved("0") == wanted

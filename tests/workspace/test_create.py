@@ -1,0 +1,82 @@
+import subprocess
+import zipfile
+
+import pytest
+from support import ROOT, command, write_crops
+
+from gazeline.errors import GazelineError
+from gazeline.storage.params import load_params
+from gazeline.workspace.create import init_workspace
+from gazeline.workspace.source import link_package
+
+
+def git(folder, *arguments):
+    return subprocess.check_output(["git", *arguments], cwd=folder, text=True)
+
+
+def test_the_default_workspace_is_the_checkouts_pipeline_in_one_commit(tmp_path):
+    init_workspace(tmp_path)
+    for name in ("dvc.yaml", "params.yaml", "stages/train.py", "flows/run.py", ".dvc/config"):
+        assert (tmp_path / name).read_bytes() == (ROOT / name).read_bytes()
+    assert git(tmp_path, "status", "--porcelain") == ""
+    assert command(tmp_path, "dvc", "config", "core.analytics").stdout.strip() == "false"
+
+
+@pytest.mark.parametrize(("preset", "width"), [("quick", 16), ("full", 64), ("paper", 64)])
+def test_presets_and_data_inside_the_workspace(tmp_path, preset, width):
+    init_workspace(tmp_path, "table", write_crops(tmp_path / "my faces", 1, 1), preset)
+    params = load_params(tmp_path / "params.yaml")
+    assert (params.preset, params.model.width, params.normalize.path) == (preset, width, "my faces")
+    git(tmp_path, "add", "--all")
+    assert "faces" not in git(tmp_path, "ls-files")
+
+
+@pytest.mark.parametrize(
+    ("folder", "options", "message"),
+    [
+        ("ws", {"dataset": "eve"}, "No dataset 'eve'. Use demo, columbia, table"),
+        ("ws", {"preset": "fast"}, "No preset 'fast'"),
+        ("ws", {"dataset": "table"}, "needs its folder"),
+        ("ws", {"data": "empty"}, "The demo reads no folder"),
+        ("ws", {"dataset": "table", "data": "missing"}, "missing is not a folder"),
+        ("ws", {"dataset": "table", "data": "empty"}, "samples.csv is missing"),
+        ("ws", {"dataset": "columbia", "data": "empty"}, "holds no Columbia images"),
+        ("empty/ws", {"dataset": "table", "data": "empty"}, "The workspace lies in the data"),
+        ("ws", {"dataset": "table", "data": "ws/work/samples"}, "which runs overwrite"),
+    ],
+)
+def test_a_refused_workspace_leaves_nothing(tmp_path, monkeypatch, folder, options, message):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "empty").mkdir()
+    with pytest.raises(GazelineError, match=message):
+        init_workspace(folder, **options)
+    assert not (tmp_path / folder).exists()
+
+
+def test_existing_files_are_never_overwritten(tmp_path):
+    (tmp_path / "params.yaml").write_text("mine")
+    with pytest.raises(GazelineError, match="exists already"):
+        init_workspace(tmp_path)
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
+
+
+def test_a_link_to_an_old_install_is_renewed(tmp_path):
+    (tmp_path / "src").mkdir()
+    (tmp_path / "src/gazeline").symlink_to(tmp_path / "gone")
+    link_package(tmp_path)
+    assert (tmp_path / "src/gazeline/models/losses.py").is_file()
+
+
+def test_the_wheel_alone_makes_the_same_workspace(tmp_path):
+    command(ROOT, "hatchling", "build", "--target", "wheel", "--directory", tmp_path)
+    with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
+        wheel.extractall(tmp_path / "site")
+    script = "from gazeline.workspace.create import init_workspace; init_workspace('../wheel')"
+    command(tmp_path / "site", "python", "-c", script)
+    init_workspace(tmp_path / "checkout")
+    assert (tmp_path / "wheel/src/gazeline").resolve() == tmp_path / "site/gazeline"
+    assert (tmp_path / "site/gazeline/evaluation/templates/report.html").is_file()
+    wheel, checkout = (
+        git(tmp_path / name, "ls-files", "--stage") for name in ("wheel", "checkout")
+    )
+    assert wheel == checkout
