@@ -3,7 +3,7 @@ import shutil
 
 import numpy as np
 import pytest
-from support import ROOT, TINY
+from support import ROOT, TINY, command
 
 from gazeline.pipeline import normalize, split, synthesize
 from gazeline.storage.params import load_params, set_params
@@ -26,6 +26,15 @@ def shared():
     if not folder.is_dir():
         pytest.skip("needs the real data in ../shared/data")
     return folder
+
+
+@pytest.fixture(scope="session")
+def wheel(tmp_path_factory):
+    """A folder into which a built wheel is unpacked."""
+    folder = tmp_path_factory.mktemp("wheel")
+    command(ROOT, "hatchling", "build", "--target", "wheel", "--directory", folder)
+    shutil.unpack_archive(next(folder.glob("*.whl")), folder / "site", "zip")
+    return folder / "site"
 
 
 @pytest.fixture

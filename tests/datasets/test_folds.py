@@ -58,3 +58,9 @@ def test_another_fold_count_does_not_silently_deal_again(path, folds):
     split("abcdef", 3, path)
     with pytest.raises(GazelineError, match=r"delete .*folds\.csv"):
         split("abcdef", folds, path)
+
+
+def test_names_that_a_spreadsheet_stripped_are_not_taken_for_newcomers(path):
+    path.write_text("person,fold\n1,0\n2,0\n3,1\n4,1\n")
+    with pytest.raises(GazelineError, match="lists 1, but the dataset has 0001"):
+        split(["0001", "0002", "0003", "0004"], 2, path)

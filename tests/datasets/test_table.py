@@ -66,6 +66,18 @@ def test_a_bad_list_names_its_cause(read, text, message):
         read(text)
 
 
+def test_labels_in_radians_are_refused(read):
+    rows = "".join(f"{n}.png,a,left,-0.2,{n / 20}\n" for n in range(10))
+    with pytest.raises(GazelineError, match="radians"):
+        read("image,person,eye,true_pitch_deg,true_yaw_deg\n" + rows)
+
+
+def test_a_linked_folder_is_refused_because_dvc_would_not_watch_it(read, tmp_path):
+    (tmp_path / "more").symlink_to(tmp_path / "eyes")
+    with pytest.raises(GazelineError, match="more is a link to a folder"):
+        read("image,person,eye\nmore/a.png,a,left")
+
+
 def test_depth_colour_and_exif_rotation_do_not_matter(tmp_path):
     grey = np.tile(np.arange(256, dtype=np.uint8), (4, 1))
     turned = Image.Exif()

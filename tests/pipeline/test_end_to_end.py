@@ -2,10 +2,12 @@
 
 import json
 import re
+import select
 import shutil
 import socket
 import sqlite3
 import subprocess
+import sys
 import time
 import urllib.request
 from contextlib import closing, suppress
@@ -94,9 +96,10 @@ def test_prefect_ran_each_stage_as_a_task(workspace):
     assert sorted(tasks) == sorted((stage, "COMPLETED") for stage in stages)
 
 
-def test_mlflow_has_the_run_its_curves_its_report_and_its_model(workspace):
+def test_mlflow_has_the_run_its_curves_its_report_and_its_model(workspace, monkeypatch):
     import mlflow  # noqa: PLC0415 (after gazeline has turned its usage reports off)
 
+    monkeypatch.setattr(sys, "path", [*sys.path])  # loading a model adds its code there
     client, [(run, children), *_] = mlflow_runs(workspace)
     metrics = json.loads((workspace / "reports/metrics.json").read_text())
     assert run.data.metrics["error_deg.initial"] == metrics["error_deg"]["initial"]
@@ -114,6 +117,14 @@ def test_mlflow_has_the_run_its_curves_its_report_and_its_model(workspace):
     left, right = mlflow.pyfunc.load_model("models:/gazeline/1").predict(inputs)["gaze_deg"]
     assert left == pytest.approx(right * [1, -1], abs=0.01)
     assert not list((workspace / "mlruns").rglob("*.pkl"))
+
+
+def test_a_copied_workspace_uses_its_own_artifacts(workspace, tmp_path):
+    shutil.copytree(workspace / "mlruns", tmp_path / "mlruns")
+    client, [(run, _), *_] = mlflow_runs(tmp_path)
+    assert run.info.artifact_uri.startswith(tmp_path.as_uri())
+    assert "report.html" in {file.path for file in client.list_artifacts(run.info.run_id)}
+    assert client.get_model_version_download_uri("gazeline", "1").startswith(tmp_path.as_uri())
 
 
 def test_the_ui_serves_the_run_on_loopback(workspace):
@@ -155,8 +166,14 @@ def test_a_second_repro_runs_nothing(workspace):
     assert repro(workspace) == []
 
 
-def test_a_fresh_run_by_plain_dvc_gives_the_same_bytes(workspace, tmp_path):
-    assert len(repro(tiny_workspace(tmp_path))) == 17
+def test_a_fresh_run_by_plain_dvc_from_the_wheel_gives_the_same_bytes(
+    workspace, tmp_path, wheel, monkeypatch
+):
+    monkeypatch.setenv("PYTHONPATH", str(wheel))
+    command(tmp_path, "gazeline", "init", ".")
+    set_params(tmp_path / "params.yaml", TINY)
+    assert len(repro(tmp_path)) == 17
+    assert repro(tmp_path) == []
     for path in (
         "outputs/predictions.parquet",
         "outputs/model/model.safetensors",
@@ -192,7 +209,9 @@ def test_a_refinement_param_retrains_nothing_and_mlflow_is_whole_and_not_doubled
 )
 def test_edited_code_makes_only_its_stages_stale(workspace, tmp_path, file, stale):
     copy = shutil.copytree(workspace, tmp_path / "copy", ignore=shutil.ignore_patterns("tmp"))
-    with (copy / "src/gazeline" / file).open("a") as source:
+    package = (copy / "src/gazeline").rename(tmp_path / "installed")
+    (copy / "src/gazeline").symlink_to(package)
+    with (package / file).open("a") as source:
         source.write("# edited\n")
     status = json.loads(command(copy, "dvc", "status", "--json").stdout)
     assert {stage.split("@")[0] for stage in status} == stale
@@ -239,6 +258,7 @@ def test_unityeyes_output_feeds_training(tmp_path, request, real):
     [
         (["train.epoch=1"], "train.epoch is not a param"),
         (["normalize.dataset=table", "normalize.path=gone"], "gone is not a folder"),
+        (["preset=full"], "gazeline init --preset"),
         (["split.folds=7"], "7 folds need 7 people or more"),
     ],
 )
@@ -249,6 +269,20 @@ def test_a_mendable_fault_is_one_message_and_no_training(tmp_path, changes, mess
     assert done.stderr.lower().count("error") == 1
     assert message in done.stderr.splitlines()[-1]
     assert not (tmp_path / "work/synthetic").exists()
+
+
+def test_a_proxy_is_not_asked_for_a_local_prefect_server_and_a_dead_one_is_named(
+    tmp_path, monkeypatch
+):
+    with socket.socket() as closed, socket.create_server(("127.0.0.1", 0)) as proxy:
+        closed.bind(("127.0.0.1", 0))
+        monkeypatch.setenv("PREFECT_API_URL", f"http://127.0.0.1:{closed.getsockname()[1]}/api")
+        monkeypatch.setenv("http_proxy", f"http://127.0.0.1:{proxy.getsockname()[1]}")
+        monkeypatch.setenv("no_proxy", "example.org")
+        done = command(tiny_workspace(tmp_path), "gazeline", "run", check=False)
+        assert not select.select([proxy], [], [], 0)[0]
+    assert done.stderr.count("\n") == 1
+    assert "unset PREFECT_API_URL" in done.stderr
 
 
 def test_plain_dvc_refuses_a_late_stages_param_before_any_work(tmp_path):

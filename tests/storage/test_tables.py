@@ -47,7 +47,7 @@ def test_csv_as_people_save_it(read, text):
         (
             "1200.25",
             '"1,200"',
-            "row 2, column x_px: '1,200' may have a decimal comma or a thousands",
+            "row 2, column x_px: '1,200' may have a decimal mark or a thousands",
         ),
         ("1200.25", "1200,25", "row 2: more cells than the header has names"),
         ("right", "both", "row 3, column eye: 'both' is neither left nor right"),
@@ -62,6 +62,12 @@ def test_csv_as_people_save_it(read, text):
 def test_bad_csv_names_its_cause(read, old, new, message):
     with pytest.raises(GazelineError, match=re.escape(message)):
         read(CLEAN.replace(old, new))
+
+
+def test_a_dot_among_decimal_commas_is_not_guessed(read):
+    assert read("person;x_px\na;850,5\nb;1,200")["x_px"].to_list() == [850.5, 1.2]
+    with pytest.raises(GazelineError, match=r"row 3, column x_px: '1\.200' may have"):
+        read("person;x_px\na;850,5\nb;1.200")
 
 
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])

@@ -1,5 +1,4 @@
 import subprocess
-import zipfile
 
 import pytest
 from support import ROOT, command, write_crops
@@ -27,6 +26,7 @@ def test_presets_and_data_inside_the_workspace(tmp_path, preset, width):
     init_workspace(tmp_path, "table", write_crops(tmp_path / "my faces", 1, 1), preset)
     params = load_params(tmp_path / "params.yaml")
     assert (params.preset, params.model.width, params.normalize.path) == (preset, width, "my faces")
+    (tmp_path / "faces.zip").touch()
     git(tmp_path, "add", "--all")
     assert "faces" not in git(tmp_path, "ls-files")
 
@@ -67,16 +67,10 @@ def test_a_link_to_an_old_install_is_renewed(tmp_path):
     assert (tmp_path / "src/gazeline/models/losses.py").is_file()
 
 
-def test_the_wheel_alone_makes_the_same_workspace(tmp_path):
-    command(ROOT, "hatchling", "build", "--target", "wheel", "--directory", tmp_path)
-    with zipfile.ZipFile(next(tmp_path.glob("*.whl"))) as wheel:
-        wheel.extractall(tmp_path / "site")
-    script = "from gazeline.workspace.create import init_workspace; init_workspace('../wheel')"
-    command(tmp_path / "site", "python", "-c", script)
+def test_the_wheel_alone_makes_the_same_workspace(tmp_path, wheel, monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", str(wheel))
+    command(tmp_path, "gazeline", "init", "wheel")
     init_workspace(tmp_path / "checkout")
-    assert (tmp_path / "wheel/src/gazeline").resolve() == tmp_path / "site/gazeline"
-    assert (tmp_path / "site/gazeline/evaluation/templates/report.html").is_file()
-    wheel, checkout = (
-        git(tmp_path / name, "ls-files", "--stage") for name in ("wheel", "checkout")
-    )
-    assert wheel == checkout
+    assert (tmp_path / "wheel/src/gazeline").resolve() == wheel / "gazeline"
+    files = [git(tmp_path / name, "ls-files", "--stage") for name in ("wheel", "checkout")]
+    assert files[0] == files[1]

@@ -29,6 +29,13 @@ def split_people(people: list[str], settings: Split, path: Path) -> dict[int, Ro
         person: fold for person, fold in listed.select(*_SCHEMA).rows() if person in everyone
     }
     newcomers = sorted(everyone - set(fold_of))
+    absent = {person.lstrip("0"): person for person in listed["person"] if person not in everyone}
+    for person in newcomers:
+        if twin := absent.get(person.lstrip("0")):
+            raise GazelineError(
+                f"{path} lists {twin}, but the dataset has {person}. If a spreadsheet dropped the "
+                "zeros, put them back; if they are two people, list both."
+            )
     sizes = Counter(fold_of.values())
     for person in newcomers:
         fold_of[person] = min(settings.folds, key=sizes.__getitem__)

@@ -1,5 +1,6 @@
 """Finding and decoding a dataset's files."""
 
+import os
 from pathlib import Path
 
 import cv2
@@ -20,6 +21,12 @@ class UnusableError(Exception):
 def require_folder(folder: Path) -> None:
     if not folder.is_dir():
         raise GazelineError(f"{folder} is not a folder. Give the folder that holds the data.")
+    for parent, children, _ in os.walk(folder):
+        for link in filter(Path.is_symlink, (Path(parent, name) for name in children)):
+            raise GazelineError(
+                f"{link} is a link to a folder, in which DVC would see no change. "
+                "Replace it with a folder of links to the files, as `cp -rs` makes."
+            )
 
 
 def find_files(folder: Path, *suffixes: str) -> list[Path]:

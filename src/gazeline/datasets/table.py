@@ -53,6 +53,9 @@ def _read_samples(path: Path) -> pl.DataFrame:
     cells.refuse(table, outside, "image", f"is outside {path.parent}; move it there", path)
     table = table.with_columns(image=pl.Series(inner))
 
+    if has_truth and _look_like_radians(table.select(_TRUTH).drop_nulls().unique()):
+        raise GazelineError(f"No label in {path} is past ±1.6, as in radians. Give degrees.")
+
     repeated = ~pl.col("image").is_first_distinct()
     cells.refuse(table, repeated, "image", "is listed twice; keep one row", path)
     if "frame" in table.columns:
@@ -63,6 +66,10 @@ def _read_samples(path: Path) -> pl.DataFrame:
         odd = ~pl.col("px_per_mm").is_between(0.2, 100)
         cells.refuse(table, odd, "px_per_mm", "is not between 0.2 and 100", path)
     return table
+
+
+def _look_like_radians(directions: pl.DataFrame) -> bool:
+    return len(directions) >= 9 and bool(abs(directions.to_numpy()).max() <= 1.6)
 
 
 def _sample(folder: Path, row: dict[str, Any]) -> Sample | Skipped:

@@ -12,6 +12,7 @@ from gazeline.evaluation.steps import LABELS
 _GREY, _BEFORE, _AFTER = "#a3acb5", "#d9822b", "#1f6fb2"
 _WIDTH_IN = 9.0
 _MAX_POINTS = 4000
+_JITTER_DEG = 0.5
 _MAX_NAMED_PEOPLE = 80
 
 
@@ -50,15 +51,26 @@ def people_figure(people: pl.DataFrame) -> Figure:
 
 def scatter_figure(predictions: pl.DataFrame) -> Figure:
     shown = predictions.sample(min(len(predictions), _MAX_POINTS), seed=0)
+    # Targets often lie on a grid, where the points would hide one another.
+    jitter_deg = np.random.default_rng(0).uniform(-_JITTER_DEG, _JITTER_DEG, len(shown))
     figure, axes = new_figure(6.4, 2, 2)
     for (before, after), angle in zip((axes[:2], axes[2:]), ("pitch", "yaw"), strict=True):
         after.sharey(before)
         for plot, prefix, colour in ((before, "", _BEFORE), (after, "refined_", _AFTER)):
             true_deg, guess_deg = shown[f"true_{angle}_deg"], shown[f"{prefix}{angle}_deg"]
-            plot.plot(true_deg, guess_deg, ".", color=colour, markersize=3, alpha=0.25)
+            plot.plot(
+                true_deg.to_numpy() + jitter_deg,
+                guess_deg,
+                ".",
+                color=colour,
+                markersize=3,
+                alpha=0.25,
+            )
             plot.axline((0, 0), slope=1, color="black", linewidth=0.7)
             step = "Refined" if prefix else "Initial"
-            plot.set(xlabel=f"True {angle} (°)", ylabel=f"{step} {angle} (°)")
+            plot.set(
+                xlabel=f"True {angle} (°, jittered by {_JITTER_DEG})", ylabel=f"{step} {angle} (°)"
+            )
     return figure
 
 

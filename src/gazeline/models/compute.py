@@ -16,10 +16,10 @@ def set_up(settings: Compute) -> torch.device:
     return torch.device(settings.device)
 
 
-def uses_bf16(settings: Compute) -> bool:
-    """`auto` asks for bf16 in hardware: emulated, it is slower than fp32."""
+def precision(settings: Compute) -> str:
+    """The precision to train in. `auto` wants bf16 in hardware: emulated, it is the slower."""
     if settings.precision != "auto":
-        return settings.precision == "bf16"
+        return settings.precision
     if settings.device == "cuda":
-        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
-    return bool(torch.cpu._is_avx512_bf16_supported())
+        return "bf16" if torch.cuda.is_bf16_supported(including_emulation=False) else "fp32"
+    return "bf16" if torch.cpu._is_avx512_bf16_supported() else "fp32"

@@ -5,10 +5,11 @@ import sys
 
 from gazeline.errors import exit_on_error
 from gazeline.storage.params import load_params
+from gazeline.workspace.inputs import steady_inputs
 
 
 def run_stage(name: str) -> None:
     """What every script in `stages/` calls. All params are checked before any stage works."""
-    with exit_on_error():
+    with exit_on_error(), steady_inputs():
         params = load_params()
         importlib.import_module(f"{__name__}.{name}").run(params, *sys.argv[1:])

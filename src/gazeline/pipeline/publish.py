@@ -27,12 +27,14 @@ def run(params: Params) -> None:
         "training_data": {**asdict(store.source), "digest": store.digest},
         "synthetic_data": asdict(synthetic.source),
         "epochs": final["epochs"],
+        "precision": final["precision"],
         "cross_validation": metrics,
         "refinement": {"reference": asdict(reference), **asdict(params.calibrate)},
     }
     save_model(network, layout.MODEL, card)
 
-    key = digest(asdict(params), store.digest, synthetic.digest, layout.SPLIT, code_digest("."))
+    # The final training's key covers the data, and the precision that `auto` came to.
+    key = digest(asdict(params), final["key"], layout.SPLIT, code_digest("."))
     publication = Publication(
         name=f"{dataset_label(metrics)}, {params.preset}",
         key=key,
@@ -41,6 +43,7 @@ def run(params: Params) -> None:
         tags={
             "dataset": dataset_label(metrics),
             "gazeline.data_digest": store.digest,
+            "gazeline.precision": final["precision"],
             "gazeline.version": __version__,
         },
         trainings=[_training(name, predictions) for name in layout.trainings(params.split.folds)],

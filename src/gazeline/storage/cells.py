@@ -41,7 +41,7 @@ def with_numbers(table: pl.DataFrame, names: Iterable[str], path: Path) -> pl.Da
         table = table.with_columns(pl.col(name).cast(pl.Float64).fill_nan(None))
         refuse(table, pl.col(name).is_infinite(), name, "is not finite; leave it empty", path)
         for ending, limit in _LIMITS_DEG.items():
-            if name.endswith(ending) and not name.startswith("sigma"):
+            if name.endswith(ending):
                 refuse(table, pl.col(name).abs() > limit, name, f"is past ±{limit}°", path)
     return table
 
@@ -55,12 +55,12 @@ def with_eye_sides(table: pl.DataFrame, path: Path) -> pl.DataFrame:
 def _parse_numbers(table: pl.DataFrame, name: str, path: Path) -> pl.DataFrame:
     cell = pl.col(name)
     text = pl.when(~cell.str.to_lowercase().is_in(_MISSING)).then(cell.str.replace("\u2212", "-"))
-    # No angle reaches a thousand, and one unambiguous comma settles the rest of a column.
-    has_comma = text.str.contains(",", literal=True)
-    grouped = text.str.contains(r"^[+-]?[1-9]\d{0,2},\d{3}$")
-    if not name.endswith("_deg"):
-        settled = (has_comma & ~grouped).any() & ~text.str.contains(".", literal=True).any()
-        why = "may have a decimal comma or a thousands separator; save plain numbers"
+    if not name.endswith("_deg"):  # no angle reaches a thousand
+        grouped = text.str.contains(r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$")
+        comma, dot = (text.str.contains(mark, literal=True) for mark in ",.")
+        # A mark is a decimal one if the column has no other, and for a comma, a clear case of it.
+        settled = ~comma.any() | (~dot.any() & (comma & ~grouped).any())
+        why = "may have a decimal mark or a thousands separator; save plain numbers"
         refuse(table, grouped & ~settled, name, why, path)
     number = text.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
     refuse(table, text.is_not_null() & number.is_null(), name, "is not a plain number", path)

@@ -20,6 +20,7 @@ LOCAL_EYES = Path("reports/eyes.html")
 PLOTS = Path("reports/plots")
 
 MLRUNS = Path("mlruns")
+MLFLOW_DATABASE = MLRUNS / "mlflow.db"
 PUBLISHED = MLRUNS / "published.json"
 
 # Trainings are named by their fold's number, or by one of these.

@@ -3,7 +3,7 @@
 import difflib
 import io
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import fields, is_dataclass
 from pathlib import Path
 from typing import Any
@@ -28,7 +28,9 @@ def load_params(path: Path = layout.PARAMS) -> Params:
     return _validate(_read(path), path)
 
 
-def set_params(path: Path, changes: Mapping[str, object]) -> Params:
+def set_params(
+    path: Path, changes: Mapping[str, object], check: Callable[[Params], None] = lambda params: None
+) -> Params:
     """Write values under dotted keys, keeping comments. If any is refused, none is written."""
     document = _read(path)
     for key, value in changes.items():
@@ -44,6 +46,7 @@ def set_params(path: Path, changes: Mapping[str, object]) -> Params:
         is_count = key == "split.folds" and isinstance(value, int) and value <= _MAX_FOLDS
         parent[name] = list(range(value)) if is_count else value  # type: ignore[call-overload]
     params = _validate(document, path)
+    check(params)
     if changes:
         text = io.StringIO()
         _yaml().dump(document, text)

@@ -1,7 +1,7 @@
 """The types and bounds of `params.yaml`, which says what each key means.
 
 These are plain dataclasses, so that training needs no pydantic; `params` enforces the bounds.
-They hold no values: no result depends on this file, and so no stage does.
+They hold no values, so a change here never changes a result and retrains nothing.
 """
 
 from dataclasses import dataclass, field

@@ -7,9 +7,8 @@ from pathlib import Path
 import mlflow
 from mlflow.entities import Metric, Run
 
-from gazeline.tracking.location import artifact_uri, database, tracking_uri
+from gazeline.tracking.location import EXPERIMENT, artifact_uri, database, follow_move, tracking_uri
 
-EXPERIMENT = "gazeline"
 RUN_KEY, TRAINING_KEY = "gazeline.run_key", "gazeline.training_key"
 
 
@@ -21,13 +20,14 @@ class History:
         self.client = mlflow.MlflowClient()
         experiment = self.client.get_experiment_by_name(EXPERIMENT)
         if experiment is None:
-            # The tag opens the UI on runs and curves, not on its pages for language models.
+            # Untagged, the UI may take this for an experiment on language models.
             kind = {"mlflow.experimentKind": "custom_model_development"}
             self.experiment_id = self.client.create_experiment(
                 EXPERIMENT, artifact_uri(workspace), kind
             )
         else:
             self.experiment_id = experiment.experiment_id
+            follow_move(workspace)
             if experiment.lifecycle_stage == "deleted":
                 self.client.restore_experiment(self.experiment_id)
 

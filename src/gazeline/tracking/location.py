@@ -1,12 +1,23 @@
 """Where a workspace keeps its MLflow history."""
 
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 from gazeline.storage import layout
 
+EXPERIMENT = "gazeline"
+
+_ARTIFACT_COLUMNS = {
+    "experiments": "artifact_location",
+    "runs": "artifact_uri",
+    "logged_models": "artifact_location",
+    "model_versions": "storage_location",
+}
+
 
 def database(workspace: Path) -> Path:
-    return (workspace / layout.MLRUNS / "mlflow.db").resolve()
+    return (workspace / layout.MLFLOW_DATABASE).resolve()
 
 
 def tracking_uri(workspace: Path) -> str:
@@ -15,3 +26,21 @@ def tracking_uri(workspace: Path) -> str:
 
 def artifact_uri(workspace: Path) -> str:
     return database(workspace).with_name("artifacts").as_uri()
+
+
+def follow_move(workspace: Path) -> None:
+    """Point the history at this workspace's artifacts, if it was moved or copied.
+
+    MLflow stores their absolute path and has no call to change it, so it would go on writing there.
+    """
+    with closing(sqlite3.connect(database(workspace))) as connection, connection:
+        query = (
+            "SELECT artifact_location FROM experiments WHERE name = ? AND artifact_location != ?"
+        )
+        for (old,) in connection.execute(query, (EXPERIMENT, artifact_uri(workspace))).fetchall():
+            for table, column in _ARTIFACT_COLUMNS.items():
+                connection.execute(
+                    f"UPDATE {table} SET {column} = :new || substr({column}, length(:old) + 1) "
+                    f"WHERE instr({column}, :old) = 1",
+                    {"old": old, "new": artifact_uri(workspace)},
+                )

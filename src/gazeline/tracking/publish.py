@@ -11,6 +11,7 @@ from mlflow.entities import Param, RunTag
 from mlflow.utils.git_utils import get_git_commit
 from mlflow.utils.mlflow_tags import MLFLOW_GIT_COMMIT, MLFLOW_PARENT_RUN_ID
 
+from gazeline.storage.files import PACKAGE
 from gazeline.storage.layout import training_label
 from gazeline.tracking import pyfunc
 from gazeline.tracking.history import RUN_KEY, TRAINING_KEY, History
@@ -64,6 +65,7 @@ def publish(publication: Publication) -> bool:
                 name="model",
                 loader_module=pyfunc.__name__,
                 data_path=str(publication.model),
+                code_paths=[str(PACKAGE)],
                 signature=pyfunc.SIGNATURE,
                 input_example=pyfunc.EXAMPLE,
                 pip_requirements=[

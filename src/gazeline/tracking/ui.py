@@ -8,9 +8,10 @@ from typing import NoReturn
 
 from gazeline.errors import GazelineError
 from gazeline.progress import say
-from gazeline.tracking.location import artifact_uri, database, tracking_uri
+from gazeline.tracking.location import artifact_uri, database, follow_move, tracking_uri
 
 _HOST = "127.0.0.1"
+_RUNS_PAGE = "#/experiments/1/runs?workflowType=machine_learning"  # ours is the first experiment
 
 
 def serve_ui(workspace: Path = Path(), port: int = 5000) -> NoReturn:
@@ -21,7 +22,8 @@ def serve_ui(workspace: Path = Path(), port: int = 5000) -> NoReturn:
         socket.create_server((_HOST, port)).close()
     except OSError:
         raise GazelineError(f"Port {port} is taken. Choose another with --port.") from None
-    say(f"Starting the MLflow UI at http://{_HOST}:{port} (Ctrl-C stops it)")
+    follow_move(workspace)
+    say(f"Starting the MLflow UI (Ctrl-C stops it) at http://{_HOST}:{port}/{_RUNS_PAGE}")
     command = [
         *(sys.executable, "-m", "mlflow", "server", "--host", _HOST, "--port", str(port)),
         *("--backend-store-uri", tracking_uri(workspace)),

@@ -3,6 +3,7 @@
 import json
 from collections import defaultdict
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 import torch
@@ -24,6 +25,17 @@ class State:
     optimiser: torch.optim.Optimizer
     curve: Curve = field(default_factory=list)
     best_weights: dict[str, Tensor] = field(default_factory=dict)
+
+    @torch.no_grad()
+    def average(self, share: float) -> None:
+        """Move the running mean by `share` of the way to the network."""
+        for mean, value in self._pairs:
+            mean.lerp_(value, share)
+
+    @cached_property
+    def _pairs(self) -> list[tuple[Tensor, Tensor]]:
+        means, values = self.averaged.state_dict(), self.network.state_dict()
+        return [(means[name], value) for name, value in values.items() if value.is_floating_point()]
 
     def save(self, path: Path) -> None:
         groups = {

@@ -9,6 +9,7 @@ from functools import partial
 import numpy as np
 import torch
 
+from gazeline.models import compute
 from gazeline.models.bundle import CARD, WEIGHTS, load_model, save_model
 from gazeline.models.estimate import estimate
 from gazeline.models.hybrid_gaze_net import HybridGazeNet
@@ -41,7 +42,8 @@ class _Job:
 def train(name: str, params: Params, report: Reporter = lambda key, curve: None) -> None:
     """Run the training `name` ("pretrain", a fold's number or "final") and save its network."""
     job = _pretraining(params) if name == layout.PRETRAIN else _hybrid_training(name, params)
-    key = _key(job)
+    precision = compute.precision(params.compute)
+    key = _key(job, precision)
     checkpoint = layout.CHECKPOINTS / name / f"{key}.safetensors"
     for stale in set(checkpoint.parent.glob("*")) - {checkpoint}:
         stale.unlink()
@@ -55,7 +57,8 @@ def train(name: str, params: Params, report: Reporter = lambda key, curve: None)
         error_deg = curve[best - 1][VALIDATION_ERROR]
         kind = "synthetic validation" if job.validation.store.source.synthetic else "validation"
         say(f"  kept epoch {best} of {len(curve)}, with a {kind} error of {error_deg:.2f}°")
-    save_model(job.network, layout.network(name), {"key": key, "epochs": best, "curve": curve})
+    facts = {"key": key, "precision": precision, "epochs": best, "curve": curve}
+    save_model(job.network, layout.network(name), facts)
     shutil.rmtree(checkpoint.parent)
 
 
@@ -103,12 +106,16 @@ def _hybrid_training(name: str, params: Params) -> _Job:
     return _Job(network, batches, validation, recipe, origin)
 
 
-def _key(job: _Job) -> str:
+def _key(job: _Job, precision: str) -> str:
     """A hash of params, data and code: a checkpoint is resumed only if all three are the same."""
     sets = (job.batches.synthetic, job.batches.real, job.validation)
     data = [eyes and [eyes.store.digest, eyes.rows.tolist()] for eyes in sets]
     return digest(
-        asdict(job.recipe), job.origin, data, code_digest("geometry", "models", "training")
+        asdict(job.recipe),
+        precision,
+        job.origin,
+        data,
+        code_digest("geometry", "models", "training"),
     )
 
 

@@ -94,14 +94,7 @@ def _train_epoch(
 ) -> dict[str, float]:
     network, optimiser = state.network.train(), state.optimiser
     averaged_steps = max(recipe.optimise.averaged_share * recipe.optimise.epochs * len(batches), 1)
-    followers = [
-        (mean, value)
-        for mean, value in zip(
-            state.averaged.state_dict().values(), network.state_dict().values(), strict=True
-        )
-        if value.is_floating_point()
-    ]
-    device, bf16 = network.kappa.device, compute.uses_bf16(recipe.compute)
+    device, bf16 = network.kappa.device, compute.precision(recipe.compute) == "bf16"
     rng = np.random.default_rng([recipe.seed, epoch])
     means: dict[str, float] = defaultdict(float)
     for step, clean in enumerate(batches.epoch(rng)):
@@ -118,8 +111,7 @@ def _train_epoch(
         optimiser.zero_grad()
         torch.autograd.backward(list(losses.values()))
         optimiser.step()
-        for mean, value in followers:
-            mean.lerp_(value, 1 / min(averaged_steps, epoch * len(batches) + step + 1))
+        state.average(1 / min(averaged_steps, epoch * len(batches) + step + 1))
 
         for name, loss in losses.items():
             if not loss.isfinite():

@@ -10,7 +10,7 @@ presets:
     model.width: 64
     model.decoder_width: 64
     pretrain.epochs: 4
-    train.epochs: 20
+    train.epochs: 12
     train_pt.steps: 1000
   paper:
     synthesize.count: 2000

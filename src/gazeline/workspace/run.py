@@ -4,14 +4,15 @@ import os
 import subprocess
 import sys
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from gazeline.errors import ReportedError
+from gazeline.errors import GazelineError, ReportedError
 from gazeline.storage import layout
 from gazeline.storage.files import read_json
 from gazeline.storage.params import set_params
-from gazeline.workspace.checks import check_data
+from gazeline.workspace.checks import check_run
 from gazeline.workspace.source import link_package
 
 _FLOW = "flows/run.py"
@@ -22,9 +23,16 @@ def run_workspace(
 ) -> dict[str, Any]:
     """Write `changes` to the params, run whatever is stale, and return the metrics."""
     folder = Path(folder)
-    params = set_params(folder / layout.PARAMS, changes or {})
-    check_data(folder, params)
+    changes = changes or {}
+    if "preset" in changes:
+        raise GazelineError(
+            "preset only names the values that a workspace began with. "
+            "For another, make a workspace with `gazeline init --preset`."
+        )
+    set_params(folder / layout.PARAMS, changes, check=partial(check_run, folder))
     link_package(folder)
+    if not (folder / layout.MLFLOW_DATABASE).exists():
+        (folder / layout.PUBLISHED).unlink(missing_ok=True)  # so that a lost history is begun again
     # Stages call `python3`, which must be this one whether or not its environment is active.
     search_path = os.pathsep.join([str(Path(sys.executable).parent), *os.get_exec_path()])
     with subprocess.Popen(

@@ -5,8 +5,10 @@ from pathlib import Path
 from gazeline.errors import GazelineError
 from gazeline.storage.files import PACKAGE
 
-# A wheel carries the checkout's pipeline files; an editable install reads them where they are.
-TEMPLATE = PACKAGE / "template" if (PACKAGE / "template").is_dir() else PACKAGE.parents[1]
+# A wheel carries the checkout's pipeline files beside the package: DVC hashes the package, and
+# refuses a folder with a .dvcignore in it. An editable install reads them where they are.
+_PACKAGED = PACKAGE.with_name("gazeline_template")
+TEMPLATE = _PACKAGED if _PACKAGED.is_dir() else PACKAGE.parents[1]
 
 
 def link_package(workspace: Path) -> None:

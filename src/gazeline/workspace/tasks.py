@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable
 from pathlib import Path
 
-from gazeline.errors import exit_on_error
+from gazeline.errors import GazelineError, exit_on_error
 from gazeline.progress import say
 from gazeline.workspace import stages
 
@@ -16,6 +16,10 @@ for name, value in {
     "PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "CRITICAL",  # stages explain their own failures
 }.items():
     os.environ.setdefault(name, value)
+# Prefect would ask a proxy for its own server.
+os.environ["no_proxy"] = (
+    f"{os.getenv('no_proxy') or os.getenv('NO_PROXY') or 'localhost'},127.0.0.1"
+)
 
 from prefect import flow, get_run_logger, task  # noqa: E402
 from prefect.cache_policies import NO_CACHE  # noqa: E402
@@ -34,4 +38,11 @@ def reproduce(stage: str) -> None:
 def run_flow(steps: Callable[[], None]) -> None:
     """Run a function of tasks as the flow `gazeline`."""
     with exit_on_error():
-        flow(name="gazeline")(steps)()
+        try:
+            flow(name="gazeline")(steps)()
+        except RuntimeError as error:
+            if "Failed to reach API" not in str(error):
+                raise
+            raise GazelineError(
+                f"{error}. Start that Prefect server, or unset PREFECT_API_URL."
+            ) from None
