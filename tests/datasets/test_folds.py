@@ -64,3 +64,10 @@ def test_names_that_a_spreadsheet_stripped_are_not_taken_for_newcomers(path):
     path.write_text("person,fold\n1,0\n2,0\n3,1\n4,1\n")
     with pytest.raises(GazelineError, match="lists 1, but the dataset has 0001"):
         split(["0001", "0002", "0003", "0004"], 2, path)
+
+
+@pytest.mark.parametrize("row", ["a,n/a", "a,0.5", "b,1"])
+def test_a_bad_row_is_named(path, row):
+    path.write_text(f"person,fold\nb,0\n{row}\n")
+    with pytest.raises(GazelineError, match="row 3"):
+        split("abcd", 2, path)

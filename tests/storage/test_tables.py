@@ -53,6 +53,7 @@ def test_csv_as_people_save_it(read, text):
         ("right", "both", "row 3, column eye: 'both' is neither left nor right"),
         ("Zoë", "", "row 3, column person: an empty cell"),
         ("Zoë", '"Zoë', "unexpected end of data"),
+        ("Zoë", "Total", "row 3, column person: 'Total' looks like a summary row"),
         ("x_px", "Eye", "has the column eye twice"),
         ("person", "subject", "no header with the column person"),
         (CLEAN, "", "no header with the column person"),

@@ -71,8 +71,8 @@ def _roles(fold_of: dict[str, int], fold: int, settings: Split) -> Roles:
 def _read_folds(path: Path) -> pl.DataFrame:
     table = read_delimited(path, key="person")
     cells.require_columns(table, _SCHEMA, path)
-    cells.require_filled(table, _SCHEMA, path)
     table = cells.with_numbers(table, ["fold"], path)
+    cells.require_filled(table, _SCHEMA, path)
     cells.refuse(table, pl.col("fold") % 1 != 0, "fold", "is not a whole number", path)
     cells.refuse(table, ~pl.col("person").is_first_distinct(), "person", "is listed twice", path)
     return table.drop(ROW).cast({"fold": pl.Int64})

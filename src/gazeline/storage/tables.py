@@ -44,11 +44,17 @@ def read_table(path: Path) -> pl.DataFrame:
     table = _read_parquet(path) if _suffix(path) == ".parquet" else read_delimited(path, "person")
     cells.require_columns(table, ["person"], path)
     cells.require_filled(table, ["person"], path)
+    table = table.cast({"person": pl.String})
+    person = pl.col("person")
+    is_summary = (
+        person.str.contains("(?i)^((grand )?total|sum|mean|average):?$") & person.is_unique()
+    )
+    cells.refuse(table, is_summary, "person", "looks like a summary row; remove it", path)
     numbers = [kind + name for kind in ("", "true_", "refined_") for name in ANGLES + PIXELS]
     table = cells.with_numbers(table, [*numbers, "time_s"], path)
     if "eye" in table.columns:
         table = cells.with_eye_sides(table, path)
-    return table.cast({"person": pl.String}).drop(ROW)
+    return table.drop(ROW)
 
 
 def check_output(path: Path, *, force: bool, inputs: Path) -> None:
