@@ -1,9 +1,11 @@
 """A tiny demo through real DVC, Prefect and MLflow, by the commands that users type."""
 
 import json
+import os
 import re
 import select
 import shutil
+import signal
 import socket
 import sqlite3
 import subprocess
@@ -283,6 +285,24 @@ def test_a_proxy_is_not_asked_for_a_local_prefect_server_and_a_dead_one_is_named
         assert not select.select([proxy], [], [], 0)[0]
     assert done.stderr.count("\n") == 1
     assert "unset PREFECT_API_URL" in done.stderr
+
+
+def test_ctrl_c_stops_everything_cleanly_and_keeps_the_checkpoint(tmp_path):
+    tiny_workspace(tmp_path, **{"pretrain.epochs": 5000})
+    # A test run in the background inherits an ignored SIGINT; a terminal's commands do not.
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
+    options = {"cwd": tmp_path, "stderr": subprocess.PIPE, "text": True, "start_new_session": True}
+    with subprocess.Popen([BIN / "gazeline", "run"], **options) as run:
+        signal.signal(signal.SIGINT, inherited)
+        while run.poll() is None and not any(tmp_path.glob("work/checkpoints/*/*.safetensors")):
+            time.sleep(0.2)
+        time.sleep(1)
+        os.killpg(run.pid, signal.SIGINT)
+        assert "Traceback" not in run.stderr.read()
+    assert run.returncode == 130
+    assert any(tmp_path.glob("work/checkpoints/pretrain/*.safetensors"))
+    with closing(sqlite3.connect(tmp_path / ".prefect/prefect.db")) as database:
+        assert database.execute("select state_type from flow_run").fetchall() == [("FAILED",)]
 
 
 def test_plain_dvc_refuses_a_late_stages_param_before_any_work(tmp_path):

@@ -11,7 +11,7 @@ import polars as pl
 from gazeline.errors import GazelineError
 
 ROW = "__row__"  # the row's number as the user sees it, for messages
-MAX_BYTES = 4 * 2**30
+MAX_BYTES = 512 * 2**20
 
 _DELIMITERS = ",;\t|"
 _MAX_TITLE_LINES = 30
@@ -22,7 +22,7 @@ _FORMULA = r"'*[=+\-@\t\r]"
 def read_delimited(path: Path, key: str) -> pl.DataFrame:
     """Every cell as text, or null if empty. The header is the first line with the column `key`."""
     if path.stat().st_size > MAX_BYTES:
-        raise GazelineError(f"{path} is over {MAX_BYTES // 2**30} GiB. Split it, or use Parquet.")
+        raise GazelineError(f"{path} is over {MAX_BYTES // 2**20} MiB. Split it, or use Parquet.")
     try:
         text = path.read_text(encoding="utf-8-sig")
     except UnicodeDecodeError:

@@ -1,6 +1,7 @@
 """Prefect's side of a run: each DVC stage is a task. Import this before Prefect itself."""
 
 import os
+import signal
 from collections.abc import Callable
 from pathlib import Path
 
@@ -13,15 +14,15 @@ for name, value in {
     "PREFECT_HOME": str(Path(".prefect").resolve()),
     "PREFECT_SERVER_ALLOW_EPHEMERAL_MODE": "true",
     "PREFECT_SERVER_EPHEMERAL_STARTUP_TIMEOUT_SECONDS": "180",
+    "PREFECT_CLIENT_MAX_RETRIES": "2",  # by default, it calls a stopped server for minutes
     "PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "CRITICAL",  # stages explain their own failures
 }.items():
     os.environ.setdefault(name, value)
 # Prefect would ask a proxy for its own server.
-os.environ["no_proxy"] = (
-    f"{os.getenv('no_proxy') or os.getenv('NO_PROXY') or 'localhost'},127.0.0.1"
-)
+_DIRECT_HOSTS = os.getenv("no_proxy") or os.getenv("NO_PROXY") or "localhost"
+os.environ["no_proxy"] = f"{_DIRECT_HOSTS},127.0.0.1"
 
-from prefect import flow, get_run_logger, task  # noqa: E402
+from prefect import flow, get_client, get_run_logger, task  # noqa: E402
 from prefect.cache_policies import NO_CACHE  # noqa: E402
 
 
@@ -38,11 +39,19 @@ def reproduce(stage: str) -> None:
 def run_flow(steps: Callable[[], None]) -> None:
     """Run a function of tasks as the flow `gazeline`."""
     with exit_on_error():
-        try:
-            flow(name="gazeline")(steps)()
-        except RuntimeError as error:
-            if "Failed to reach API" not in str(error):
-                raise
+        _connect()
+        flow(name="gazeline")(steps)()
+
+
+def _connect() -> None:
+    # A temporary server inherits this mask, and so outlives Ctrl-C to hear how the flow ended.
+    signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+    try:
+        client = get_client(sync_client=True)
+    finally:
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGINT})
+    with client:
+        if client.api_healthcheck() is not None:
             raise GazelineError(
-                f"{error}. Start that Prefect server, or unset PREFECT_API_URL."
-            ) from None
+                f"No Prefect server at {client.api_url}. Start it, or unset PREFECT_API_URL."
+            )
