@@ -29,13 +29,7 @@ def split_people(people: list[str], settings: Split, path: Path) -> dict[int, Ro
         person: fold for person, fold in listed.select(*_SCHEMA).rows() if person in everyone
     }
     newcomers = sorted(everyone - set(fold_of))
-    absent = {person.lstrip("0"): person for person in listed["person"] if person not in everyone}
-    for person in newcomers:
-        if twin := absent.get(person.lstrip("0")):
-            raise GazelineError(
-                f"{path} lists {twin}, but the dataset has {person}. If a spreadsheet dropped the "
-                "zeros, put them back; if they are two people, list both."
-            )
+    _refuse_lost_zeros(newcomers, sorted(set(listed["person"]) - everyone), path)
     sizes = Counter(fold_of.values())
     for person in newcomers:
         fold_of[person] = min(settings.folds, key=sizes.__getitem__)
@@ -66,6 +60,16 @@ def _roles(fold_of: dict[str, int], fold: int, settings: Split) -> Roles:
         )
     held = min(max(round(settings.validation_share * len(rest)), 1), len(rest) - 1)
     return Roles(train=sorted(rest[held:]), validation=sorted(rest[:held]), test=sorted(test))
+
+
+def _refuse_lost_zeros(newcomers: list[str], absent: list[str], path: Path) -> None:
+    by_digits = {person.lstrip("0"): person for person in absent}
+    for person in newcomers:
+        if twin := by_digits.get(person.lstrip("0")):
+            raise GazelineError(
+                f"{path} lists {twin}, but the dataset has {person}. If a spreadsheet dropped the "
+                "zeros, put them back; if they are two people, list both."
+            )
 
 
 def _read_folds(path: Path) -> pl.DataFrame:

@@ -1,5 +1,7 @@
 """The maps that the person transform reads. Points are (x, y), from -1 to 1 across the map."""
 
+import math
+
 import cv2
 import numpy as np
 
@@ -14,7 +16,7 @@ _POINT_SIGMA_PX = 5.2
 
 def history_map(points: Floats) -> Floats:
     """Algorithm 1: the blurred path through (N, 2) points, from 0 to 1."""
-    points = points[:: -(-len(points) // MAX_POINTS)]
+    points = points[:: math.ceil(len(points) / MAX_POINTS)]
     canvas = np.zeros(_CANVAS_PX[::-1], np.uint8)
     path_px = ((np.clip(points, -50, 50) + 1) / 2 * _CANVAS_PX).astype(np.int32)
     cv2.polylines(canvas, [path_px], isClosed=False, color=255, thickness=2)
@@ -24,13 +26,11 @@ def history_map(points: Floats) -> Floats:
 
 def point_map(point: Floats) -> Floats:
     """A Gaussian at one point, with a peak of 1."""
-    across, down = (
-        # The cap keeps far tails away from subnormal numbers, which are very slow.
-        np.exp(
-            -np.minimum(
-                (np.arange(size) + 0.5 - (at + 1) / 2 * size) ** 2 / (2 * _POINT_SIGMA_PX**2), 20
-            )
-        )
-        for at, size in zip(point, (MAP_WIDTH_PX, MAP_HEIGHT_PX), strict=True)
-    )
+    across, down = map(_gaussian, point, (MAP_WIDTH_PX, MAP_HEIGHT_PX))
     return np.outer(down, across).astype(np.float32)
+
+
+def _gaussian(centre: float, size_px: int) -> Floats:
+    distance_px = np.arange(size_px) + 0.5 - (centre + 1) / 2 * size_px
+    # The cap keeps far tails away from subnormal numbers, which are very slow.
+    return np.exp(-np.minimum(distance_px**2 / (2 * _POINT_SIGMA_PX**2), 20))
