@@ -33,4 +33,4 @@ def point_map(point: Floats) -> Floats:
 def _gaussian(centre: float, size_px: int) -> Floats:
     distance_px = np.arange(size_px) + 0.5 - (centre + 1) / 2 * size_px
     # The cap keeps far tails away from subnormal numbers, which are very slow.
-    return np.exp(-np.minimum(distance_px**2 / (2 * _POINT_SIGMA_PX**2), 20))
+    return np.asarray(np.exp(-np.minimum(distance_px**2 / (2 * _POINT_SIGMA_PX**2), 20)))
