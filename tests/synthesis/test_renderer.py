@@ -12,6 +12,7 @@ from gazeline.synthesis.labelled import render_eyes
 from gazeline.synthesis.lids import Lids
 from gazeline.synthesis.renderer import render
 from gazeline.synthesis.scene import Light, Look, Pose
+from gazeline.synthesis.spectacles import Spectacles
 
 
 def pose(gaze_deg=(0, 0), openness=1.0):
@@ -36,9 +37,9 @@ def test_the_seed_decides_the_eyes(params):
 def test_the_iris_is_drawn_where_the_gaze_puts_it(rng):
     y_mm, x_mm = np.mgrid[-11:11:0.1, -11:11:0.1]
     for gaze_deg in rng.uniform(-20, 20, (10, 2)):
-        look = replace(Look.random(rng), iris_shade=0.05, skin_shade=0.8)
+        look = replace(Look.random(rng), iris_shade=0.05, sclera_shade=0.7, skin_shade=0.8)
         light = replace(Light.random(rng), ambient=1, glint=0)
-        dark = draw_globe(x_mm, y_mm, look, gaze_deg, light) < 0.22
+        dark = draw_globe(x_mm, y_mm, look, gaze_deg, light)[0] < 0.22
         pitch, yaw = np.radians(gaze_deg)
         wanted_mm = -look.radius_mm * np.array([np.cos(pitch) * np.sin(yaw), np.sin(pitch)])
         assert_allclose([x_mm[dark].mean(), y_mm[dark].mean()], wanted_mm, atol=0.15)
@@ -46,11 +47,25 @@ def test_the_iris_is_drawn_where_the_gaze_puts_it(rng):
 
 def test_the_patch_is_dark_at_the_iris_label_and_light_beside_it(rng):
     for yaw_deg in (-25, 25):
-        look = replace(Look.random(rng), iris_shade=0.05, sclera_shade=0.8, spectacle_shade=None)
+        look = replace(Look.random(rng), iris_shade=0.05, sclera_shade=0.8, spectacles=None)
         eye = render(look, pose((0, yaw_deg)), replace(Light.random(rng), glint=0), rng)
         column, row = np.rint(eye.landmarks_px[0]).astype(int)
         assert eye.patch[row, column] < 30
         assert eye.patch[row + 2, column + 22 * np.sign(yaw_deg)] > 100
+
+
+def test_a_lens_shrinks_the_eye_and_its_labels_alike(rng):
+    lens = replace(Spectacles.random(rng), magnification=0.8)
+    look = replace(Look.random(rng), iris_shade=0.02, sclera_shade=0.8, spectacles=None)
+    light = replace(Light.random(rng), glint=0, ambient=1, lid_shadow=0)
+    bare, behind = (
+        render(replace(look, spectacles=worn), pose((0, 25)), light, rng) for worn in (None, lens)
+    )
+    assert behind.radius_px == pytest.approx(0.8 * bare.radius_px)
+    for eye in (bare, behind):
+        column, row = eye.landmarks_px[5]  # the iris's edge on the image's right
+        inner, outer = eye.patch[round(row), [round(column - 2.5), round(column + 2.5)]]
+        assert int(outer) - int(inner) > 80
 
 
 def test_lids_follow_the_gaze_and_shut(rng):
@@ -72,7 +87,8 @@ def test_demo_people_have_two_eyes_that_share_a_frame_and_a_target():
 
 @pytest.mark.parametrize("side", ["left", "right"])
 def test_both_demo_eyes_move_left_in_the_image_for_positive_yaw(side):
-    eyes = [eye for eye in render_people(1, 60) if eye.eye == side]
-    darkness = np.array([(255.0 - eye.patch[26:34]).mean(0) ** 4 for eye in eyes])
-    column = darkness @ np.arange(96) / darkness.sum(1)
-    assert np.corrcoef(column, [eye.true_yaw_deg for eye in eyes])[0, 1] < -0.5
+    eyes = [eye for eye in render_people(6, 20) if eye.eye == side]
+    darkness = np.array([(255.0 - eye.patch[24:32]).mean(0) ** 8 for eye in eyes])
+    column = (darkness @ np.arange(96) / darkness.sum(1)).reshape(6, 20)
+    moved_px = (column - column.mean(1, keepdims=True)).ravel()
+    assert np.corrcoef(moved_px, [eye.true_yaw_deg for eye in eyes])[0, 1] < -0.5

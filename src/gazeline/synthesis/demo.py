@@ -53,7 +53,11 @@ def _record(person: str, frames: int, rng: np.random.Generator) -> Iterator[Samp
                 openness=openness,
                 offset_mm=rng.normal(0, 0.5, 2),
             )
-            lamp = replace(light, direction=light.direction * [side, 1, 1])
+            lamp = replace(
+                light,
+                direction=light.direction * [side, 1, 1],
+                fill_direction=light.fill_direction * [side, 1, 1],
+            )
             yield Sample(
                 patch=render(look, pose, lamp, rng).patch[:, ::side],
                 person=person,
@@ -62,6 +66,8 @@ def _record(person: str, frames: int, rng: np.random.Generator) -> Iterator[Samp
                 true_pitch_deg=gaze_deg[0],
                 true_yaw_deg=gaze_deg[1],
                 time_s=times_s[frame],
+                head_pitch_deg=head_deg[0],
+                head_yaw_deg=head_deg[1],
             )
 
 

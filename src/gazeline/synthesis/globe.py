@@ -10,14 +10,16 @@ _CORNEA_RADIUS_MM = 7.8
 _CORNEA_INDEX = 1.376
 
 
-def draw_globe(x_mm: Floats, y_mm: Floats, look: Look, gaze_deg: Floats, light: Light) -> Floats:
-    """The brightness along parallel rays that pass the eyeball's centre at (x, y)."""
+def draw_globe(
+    x_mm: Floats, y_mm: Floats, look: Look, gaze_deg: Floats, light: Light
+) -> tuple[Floats, Floats]:
+    """The diffuse light and the glints along parallel rays that pass the centre at (x, y)."""
     axes = rotation(gaze_deg).astype(np.float32)
     lamp = light.direction.astype(np.float32)
     normal = _sphere_normal(x_mm, y_mm, look.sphere_radius_mm)
     lit = light.ambient + (1 - light.ambient) * np.maximum(_dot(lamp, normal), 0)
     # Past the sphere lies the flesh of the eye's corners.
-    flesh = inside(np.hypot(x_mm, y_mm) - look.sphere_radius_mm + 0.8, 1.5)
+    flesh = inside(np.hypot(x_mm - look.caruncle_mm, y_mm) - look.sphere_radius_mm + 0.3, 2.5)
     white = mix(look.sclera_shade * lit, 0.55 * look.skin_shade, flesh)
 
     apex_mm = look.radius_mm - (_CORNEA_RADIUS_MM**2 - look.iris_radius_mm**2) ** 0.5
@@ -33,14 +35,19 @@ def draw_globe(x_mm: Floats, y_mm: Floats, look: Look, gaze_deg: Floats, light: 
     across_mm, down_mm = hit_mm[:2] + ray[:2] * above_iris_mm / np.maximum(ray[2], 0.1)
     iris = _iris(across_mm, down_mm, look, light.pupil_share)
 
-    halfway = lamp + np.array([0, 0, -1], np.float32)
-    glint = bump(np.sqrt(np.abs(1 - _dot(halfway / np.linalg.norm(halfway), normal))), 0.05)
-    return mix(white, iris + light.glint * glint, on_cornea)
+    glints = _glint(light.direction, normal, light) + _glint(light.fill_direction, normal, light)
+    return mix(white, iris, on_cornea), glints * on_cornea
+
+
+def _glint(lamp: Floats, normal: Floats, light: Light) -> Floats:
+    halfway = (lamp + np.array([0, 0, -1])).astype(np.float32)
+    apart = np.sqrt(np.abs(1 - _dot(halfway / np.linalg.norm(halfway), normal)))
+    return light.glint * bump(apart, light.glint_width)
 
 
 def _iris(across_mm: Floats, down_mm: Floats, look: Look, pupil_share: float) -> Floats:
     from_centre_mm = np.hypot(across_mm, down_mm)
-    fibres = np.random.default_rng(look.texture_seed).uniform(0.75, 1.25, 49).astype(np.float32)
+    fibres = np.random.default_rng(look.texture_seed).uniform(0.8, 1.2, 49).astype(np.float32)
     shade = fibres[(np.arctan2(down_mm, across_mm) * (24 / np.pi) + 24.5).astype(int)]
     shade *= look.iris_shade * (1 - 0.5 * bump(from_centre_mm - look.iris_radius_mm, 1.0))
     return mix(shade, 0.02, inside(pupil_share * look.iris_radius_mm - from_centre_mm))

@@ -18,28 +18,33 @@ SOURCE = Source(
     label_convention="optical axis, in the camera's frame",
 )
 
+_MAX_TURN_DEG = 50  # of the eye in its socket
+
 
 def render_eyes(settings: Synthesize, seed: int) -> Iterator[Sample]:
     """Left eyes, with gaze and head pose drawn evenly from their ranges."""
-    gaze_range_deg = np.transpose([settings.pitch_deg, settings.yaw_deg])
-    head_range_deg = np.transpose([settings.head_pitch_deg, settings.head_yaw_deg])
     for number in track(range(settings.count), "rendering eyes"):
-        rng = np.random.default_rng([seed, number])
-        pose = Pose(
-            gaze_deg=rng.uniform(*gaze_range_deg),
-            head_deg=rng.uniform(*head_range_deg),
-            # A few eyes are nearly shut, so that the network learns when to be unsure.
-            openness=rng.uniform(0, 0.8) if rng.uniform() < 0.05 else rng.uniform(0.85, 1.1),
-            offset_mm=rng.normal(0, 0.7, 2),
-        )
-        eye = render(Look.random(rng), pose, Light.random(rng), rng)
-        yield Sample(
-            patch=eye.patch,
-            person="synthetic",
-            image=str(number),
-            eye="left",
-            true_pitch_deg=pose.gaze_deg[0],
-            true_yaw_deg=pose.gaze_deg[1],
-            landmarks_px=eye.landmarks_px.tolist(),
-            radius_px=eye.radius_px,
-        )
+        yield _render_one(settings, np.random.default_rng([seed, number]), str(number))
+
+
+def _render_one(settings: Synthesize, rng: np.random.Generator, image: str) -> Sample:
+    gaze_deg = rng.uniform(*np.transpose([settings.pitch_deg, settings.yaw_deg]))
+    head_deg = rng.uniform(*np.transpose([settings.head_pitch_deg, settings.head_yaw_deg]))
+    pose = Pose(
+        gaze_deg=gaze_deg,
+        head_deg=head_deg.clip(gaze_deg - _MAX_TURN_DEG, gaze_deg + _MAX_TURN_DEG),
+        # A few eyes are nearly shut, so that the network learns when to be unsure.
+        openness=rng.uniform(0, 0.8) if rng.uniform() < 0.05 else rng.uniform(0.85, 1.1),
+        offset_mm=rng.normal(0, 0.7, 2),
+    )
+    eye = render(Look.random(rng), pose, Light.random(rng), rng)
+    return Sample(
+        patch=eye.patch,
+        person="synthetic",
+        image=image,
+        eye="left",
+        true_pitch_deg=pose.gaze_deg[0],
+        true_yaw_deg=pose.gaze_deg[1],
+        landmarks_px=eye.landmarks_px.tolist(),
+        radius_px=eye.radius_px,
+    )

@@ -7,11 +7,11 @@ import cv2
 import numpy as np
 
 from gazeline.geometry.angles import Floats, rotation, to_vector
-from gazeline.geometry.patch import HEIGHT_PX, PX_PER_MM, WIDTH_PX
+from gazeline.geometry.patch import HEIGHT_PX, WIDTH_PX
 from gazeline.synthesis.scene import Look, Pose
+from gazeline.synthesis.shading import bump, inside, mix
 
 _ALONG = np.linspace(0, 1, 48)
-_THICKNESS_MM = 1.0
 
 
 @dataclass(frozen=True)
@@ -28,14 +28,17 @@ class Lids:
         chord_mm = look.inner_corner_mm + np.outer(
             _ALONG, look.outer_corner_mm - look.inner_corner_mm
         )
-        lower_mm = (look.lower_lid_mm + 0.35 * iris_y_mm) * _arch(1.25)
-        upper_mm = (0.75 * iris_y_mm - look.upper_lid_mm) * _arch(look.lid_skew)
+        # Ligaments tie the corners to the eye's muscles, so they follow it a little too.
+        chord_mm[:, 1] += (0.15 + 0.2 * _ALONG) * iris_y_mm
+        upper_arch, lower_arch = map(_arch, look.lid_skews, look.lid_points)
+        lower_mm = (look.lower_lid_mm + 0.25 * iris_y_mm) * lower_arch
+        upper_mm = (0.55 * iris_y_mm - look.upper_lid_mm) * upper_arch
         upper_mm = lower_mm - pose.openness * np.maximum(lower_mm - upper_mm, 0)
 
         def on_eyeball(drop_mm: Floats) -> Floats:
             x, y, z = chord_mm.T
             y = y + drop_mm
-            squared = (look.sphere_radius_mm + _THICKNESS_MM) ** 2 - x**2 - y**2
+            squared = (look.sphere_radius_mm + look.lid_thickness_mm) ** 2 - x**2 - y**2
             z = np.minimum(z, -np.sqrt(np.maximum(squared, 0)))
             return np.asarray(np.column_stack([x, y, z]) @ head.T)
 
@@ -56,24 +59,45 @@ class Lids:
 
         return height(self.upper_mm), height(self.lower_mm)
 
+    def past_corners_mm(self, x_mm: Floats) -> tuple[Floats, Floats]:
+        """How far each column lies to the right of the inner and of the outer corner."""
+        return x_mm - float(self.upper_mm[0, 0]), x_mm - float(self.upper_mm[:, 0].max())
 
-def draw_lashes(lids: Lids, look: Look, pose: Pose, centre_px: Floats) -> Floats:
+
+def draw_margins(image: Floats, x_mm: Floats, y_mm: Floats, lids: Lids, look: Look) -> Floats:
+    """A dark line on the upper lid, which runs on as a fold, and a wet one on the lower."""
+    x_mm = x_mm[0]
+    upper_mm, lower_mm = lids.heights_mm(x_mm)
+    past_inner_mm, past_outer_mm = lids.past_corners_mm(x_mm)
+    between = inside(past_inner_mm - 2, 4) * inside(-past_outer_mm - 1, 4)
+    wet = bump(y_mm - lower_mm - 0.4, 0.4) * (1 + 0.5 * np.sin(0.7 * x_mm + look.texture_seed % 7))
+    image = image * (1 + between * (look.waterline * wet - 0.2 * bump(y_mm - lower_mm - 1.4, 0.7)))
+
+    line_mm = upper_mm + 0.45 * np.maximum(past_outer_mm, 0) - 0.4 * look.hood_mm
+    along = inside(past_inner_mm + 0.5, 4) * bump(np.maximum(past_outer_mm, 0), look.tail_mm)
+    thickness_mm = look.hood_mm * (0.6 + 0.025 * np.clip(past_inner_mm, 0, 28))
+    return mix(image, 0, look.lash_darkness * along * bump((y_mm - line_mm) / thickness_mm, 1))
+
+
+def draw_lashes(lids: Lids, look: Look, pose: Pose, centre_px: Floats, px_per_mm: float) -> Floats:
     """How much of each pixel the lashes hide."""
     rng = np.random.default_rng(look.texture_seed)
     canvas = np.zeros((2 * HEIGHT_PX, 2 * WIDTH_PX), np.uint8)
-    lift = 0.6 - 1.1 * pose.openness  # the upper lashes swing down as the lid shuts
+    lift = (
+        0.6 - (0.6 + 0.12 * look.lash_mm) * pose.openness
+    )  # the upper lashes swing down as the lid shuts
     for margin_mm, down, share in ((lids.upper_mm, lift, 1.0), (lids.lower_mm, 0.7, 0.4)):
         roots = rng.integers(8, len(_ALONG), int(60 * share))
         direction = rng.normal([0, down, -0.8], 0.15, (len(roots), 3))
         direction[:, 0] += _ALONG[roots] - 0.4
         reach_mm = share * look.lash_mm * direction @ rotation(pose.head_deg).T
         ends_mm = np.stack([margin_mm[roots], margin_mm[roots] + reach_mm], 1)[..., :2]
-        ends_px = np.rint(2 * (ends_mm * PX_PER_MM + centre_px) + 0.5).astype(np.int32)
-        cv2.polylines(canvas, list(ends_px), isClosed=False, color=200 * share)
+        ends_px = np.rint(2 * (ends_mm * px_per_mm + centre_px) + 0.5).astype(np.int32)
+        cv2.polylines(canvas, list(ends_px), isClosed=False, color=150 * share)
     reduced = cv2.resize(canvas, (WIDTH_PX, HEIGHT_PX), interpolation=cv2.INTER_AREA)
     return np.asarray(reduced, np.float32) * (look.lash_darkness / 255)
 
 
-def _arch(skew: float) -> Floats:
-    """From 0 at the corners to 1; a skew over 1 moves the top outward."""
-    return np.asarray(np.abs(np.sin(np.pi * _ALONG**skew)) ** 0.85)
+def _arch(skew: float, point: float) -> Floats:
+    """From 0 at the corners to 1."""
+    return np.asarray(np.abs(np.sin(np.pi * _ALONG**skew)) ** point)

@@ -11,6 +11,7 @@ import numpy as np
 
 from gazeline.geometry.angles import Floats
 from gazeline.geometry.eyeball import MEAN_RADIUS_MM
+from gazeline.synthesis.spectacles import Spectacles
 
 
 @dataclass(frozen=True)
@@ -21,46 +22,71 @@ class Look:
     iris_radius_mm: float
     iris_shade: float
     sclera_shade: float
+    caruncle_mm: float  # how far the flesh of the inner corner reaches over the white
     skin_shade: float
+    roughness: float
+    oiliness: float
     inner_corner_mm: Floats
     outer_corner_mm: Floats
     upper_lid_mm: float  # how far each lid arches from the line between the corners
     lower_lid_mm: float
-    lid_skew: float
+    lid_skews: Floats  # upper and lower; over 1 moves the top of the arch outward
+    lid_points: Floats  # under 1 rounds the arch at the corners, and over 1 tapers it
+    lid_thickness_mm: float
+    hood_mm: float  # the thickness of the dark line on the upper lid
+    tail_mm: float  # how far that line runs on past the outer corner
+    waterline: float
     crease_mm: float
-    crease_darkness: float
-    bag_darkness: float
+    crease_depth: float
+    bag_mm: float
+    wrinkle_darkness: float
+    orbit_darkness: float
     socket_mm: float
+    nose_mm: float
+    temple_mm: float
     lash_mm: float
     lash_darkness: float
     brow_mm: float
     brow_darkness: float
-    spectacle_shade: float | None
+    spectacles: Spectacles | None
     texture_seed: int
 
     @classmethod
     def random(cls, rng: np.random.Generator) -> Self:
         uniform = rng.uniform
+        skin_shade = 0.12 + 0.68 * uniform() ** 0.45
         return cls(
             radius_mm=MEAN_RADIUS_MM + uniform(-0.4, 0.4),
-            iris_radius_mm=uniform(5.1, 6.0),
-            iris_shade=0.04 + 0.3 * uniform() ** 3,
-            sclera_shade=uniform(0.4, 0.75),
-            skin_shade=0.15 + 0.7 * uniform() ** 0.6,
-            inner_corner_mm=rng.normal([-14.0, 2.6, -9.5], [0.7, 0.5, 0.6]),
-            outer_corner_mm=rng.normal([13.0, 1.5, -5.0], [0.6, 0.6, 0.6]),
-            upper_lid_mm=uniform(4.4, 7.2),
-            lower_lid_mm=uniform(2.0, 3.8),
-            lid_skew=uniform(0.8, 1.15),
-            crease_mm=uniform(1.2, 4.5),
-            crease_darkness=uniform(0, 0.5),
-            bag_darkness=uniform(0, 0.25),
-            socket_mm=uniform(0.5, 5),
-            lash_mm=uniform(1.5, 5),
-            lash_darkness=uniform(0.5, 0.95),
-            brow_mm=uniform(12, 20),
+            iris_radius_mm=uniform(5.3, 6.2),
+            iris_shade=0.02 + 0.25 * uniform() ** 4,
+            sclera_shade=0.15 + skin_shade * uniform(0.4, 0.9),
+            caruncle_mm=uniform(-1.5, 2),
+            skin_shade=skin_shade,
+            roughness=uniform(0.003, 0.02),
+            oiliness=0.2 * uniform() ** 2,
+            inner_corner_mm=rng.normal([-14.0, 3.5, -11.5], [1.0, 0.5, 0.7]),
+            outer_corner_mm=rng.normal([13.8, 2.4, -4.6], [0.7, 0.6, 0.8]),
+            upper_lid_mm=uniform(4.8, 7.6),
+            lower_lid_mm=uniform(0.9, 2.8),
+            lid_skews=uniform([0.8, 0.9], [1.3, 1.6]),
+            lid_points=uniform([0.5, 0.7], [0.9, 1.3]),
+            lid_thickness_mm=uniform(0.2, 1.6),
+            hood_mm=uniform(0.6, 1.5),
+            tail_mm=uniform(1, 6),
+            waterline=0.4 * uniform() ** 2,
+            crease_mm=uniform(1.5, 5),
+            crease_depth=max(uniform(-0.2, 0.9), 0),
+            bag_mm=uniform(0, 1.2),
+            wrinkle_darkness=0.3 * uniform() ** 2,
+            orbit_darkness=uniform(0.15, 0.55),
+            socket_mm=uniform(0.3, 4),
+            nose_mm=uniform(15, 26),
+            temple_mm=uniform(24, 33),
+            lash_mm=1 + 4 * uniform() ** 2,
+            lash_darkness=uniform(0.7, 0.97),
+            brow_mm=uniform(14, 24),
             brow_darkness=uniform(0.3, 0.85),
-            spectacle_shade=0.8 * uniform() ** 3 if uniform() < 0.3 else None,
+            spectacles=Spectacles.random(rng) if uniform() < 0.35 else None,
             texture_seed=int(rng.integers(2**32)),
         )
 
@@ -74,22 +100,36 @@ class Light:
     """The room and the camera."""
 
     direction: Floats  # a unit vector toward the lamp, in the camera's frame
+    fill_direction: Floats  # toward a second lamp, which only glints
     ambient: float
+    lid_shadow: float
     glint: float
+    glint_width: float
+    background: float
     pupil_share: float
     blur_px: float
     noise: float
+    sharpening: float
+    jpeg_quality: int
 
     @classmethod
     def random(cls, rng: np.random.Generator) -> Self:
-        direction = rng.normal([0, -0.35, -1], [0.55, 0.35, 0])
+        uniform = rng.uniform
+        lamps = rng.normal([0, -0.45, -1], [0.45, 0.3, 0], (2, 3))
+        direction, fill_direction = lamps / np.linalg.norm(lamps, axis=1, keepdims=True)
         return cls(
-            direction=direction / np.linalg.norm(direction),
-            ambient=rng.uniform(0.3, 0.8),
-            glint=rng.uniform(0, 1) ** 2,
-            pupil_share=rng.uniform(0.25, 0.6),
-            blur_px=rng.uniform(0.4, 1.1),
-            noise=rng.uniform(0.001, 0.005),
+            direction=direction,
+            fill_direction=fill_direction,
+            ambient=uniform(0.3, 0.8),
+            lid_shadow=uniform(0.4, 0.85),
+            glint=uniform() ** 2,
+            glint_width=0.025 + 0.04 * uniform() ** 3,
+            background=0.6 * uniform() ** 3,
+            pupil_share=uniform(0.25, 0.6),
+            blur_px=0.45 + 0.9 * uniform() ** 2,
+            noise=uniform(0.001, 0.005),
+            sharpening=uniform(0, 0.7),
+            jpeg_quality=int(rng.integers(70, 100)),
         )
 
 

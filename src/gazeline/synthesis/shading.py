@@ -26,3 +26,10 @@ def mottle(rng: np.random.Generator, grain_px: int) -> Floats:
     coarse = rng.standard_normal((HEIGHT_PX // grain_px + 1, WIDTH_PX // grain_px + 1), np.float32)
     fine = cv2.resize(coarse, (WIDTH_PX, HEIGHT_PX), interpolation=cv2.INTER_CUBIC)
     return np.asarray(fine, np.float32)
+
+
+def on_plane(x_mm: Floats, y_mm: Floats, head: Floats, forward_mm: float) -> tuple[Floats, Floats]:
+    """Where rays meet a plane `forward_mm` before the eyeball's centre, in the head's frame."""
+    (a, b), (c, d) = np.linalg.inv(head[:2, :2]).tolist()
+    x_mm, y_mm = x_mm + forward_mm * float(head[0, 2]), y_mm + forward_mm * float(head[1, 2])
+    return a * x_mm + b * y_mm, c * x_mm + d * y_mm

@@ -1,69 +1,95 @@
-"""The face round the eye: a lit relief with folds and a brow, and spectacles before it."""
+"""The face round the eye: a lit relief with folds and a brow, between the nose and the temple."""
 
 import numpy as np
 
 from gazeline.geometry.angles import Floats
 from gazeline.geometry.patch import PX_PER_MM
+from gazeline.synthesis.lids import Lids
 from gazeline.synthesis.scene import Light, Look
-from gazeline.synthesis.shading import bump, inside, mix, mottle
-
-
-def on_plane(x_mm: Floats, y_mm: Floats, head: Floats, forward_mm: float) -> tuple[Floats, Floats]:
-    """Where rays meet a plane `forward_mm` before the eyeball's centre, in the head's frame."""
-    (a, b), (c, d) = np.linalg.inv(head[:2, :2]).tolist()
-    x_mm, y_mm = x_mm + forward_mm * float(head[0, 2]), y_mm + forward_mm * float(head[1, 2])
-    return a * x_mm + b * y_mm, c * x_mm + d * y_mm
+from gazeline.synthesis.shading import bump, inside, mix, mottle, on_plane
 
 
 def draw_skin(
     x_mm: Floats,
     y_mm: Floats,
     head: Floats,
-    lids_y_mm: tuple[Floats, Floats],
+    lids: Lids,
     look: Look,
     light: Light,
 ) -> Floats:
-    """The skin's brightness, given the height of each lid's margin in each column."""
-    x, y = on_plane(x_mm, y_mm, head, 10)
-    brow_x, brow_y = on_plane(x_mm, y_mm, head, 16)
-    below_brow_mm = brow_y + look.brow_mm - 0.008 * (brow_x - 3) ** 2
-    hollow = bump(np.hypot((x + 12) / 1.2, y + 3), 8)
-    relief_mm = (
-        5 * bump(np.hypot(x / 1.25, y), 10)  # the eyeball under the lids
-        + look.socket_mm * (bump(below_brow_mm, 7) - hollow)
-        + 10 * bump(brow_x + 30, 10)  # the nose
-        + 3 * bump(y - 17, 8)  # the cheek
-        - 0.012 * np.maximum(x, 0) ** 2  # the temple
-    )
-    slope_y, slope_x = np.gradient(relief_mm * PX_PER_MM)
-    lamp_x, lamp_y, lamp_z = (head.T @ light.direction).tolist()
-    facing = -(slope_x * lamp_x + slope_y * lamp_y + lamp_z) / np.sqrt(1 + slope_x**2 + slope_y**2)
-    lit = light.ambient + (1 - light.ambient) * np.maximum(facing, 0)
-
-    above_mm, below_mm = lids_y_mm[0] - y_mm, y_mm - lids_y_mm[1]
-    near_eye = inside(15 - np.abs(x), 8)
+    """The skin's brightness."""
     rng = np.random.default_rng(look.texture_seed)
-    grain = mottle(rng, 2)
-    shade = look.skin_shade * (1 + 0.03 * mottle(rng, 16) + 0.01 * mottle(rng, 5) + 0.008 * grain)
-    shade *= 1 - 0.06 * look.socket_mm * (hollow + bump(np.hypot(x / 1.5, y + 3), 10))
-    shade *= 1 - look.crease_darkness * near_eye * bump(above_mm - look.crease_mm, 0.8)
-    shade *= 1 - 0.5 * look.crease_darkness * near_eye * bump(above_mm - 1, 4)
-    shade *= 1 - look.bag_darkness * near_eye * bump(below_mm - 4, 2)
-    shade *= 1 - look.brow_darkness * np.minimum(bump(below_brow_mm, 3.5) * (1 + 0.2 * grain), 1)
-    return np.asarray(shade * lit)
 
+    def place(forward_mm: float) -> tuple[Floats, Floats]:
+        """Each feature lies a little elsewhere in each face, or a network reads pose from it."""
+        right_mm, down_mm, nearer_mm = rng.normal(0, [2.5, 1.2, 2]).tolist()
+        x, y = on_plane(x_mm, y_mm, head, forward_mm + nearer_mm)
+        return x - right_mm, y - down_mm
 
-def add_spectacles(
-    image: Floats, x_mm: Floats, y_mm: Floats, head: Floats, look: Look, rng: np.random.Generator
-) -> Floats:
-    """Draw a rim, and a reflection on the lens, for those who wear them."""
-    if look.spectacle_shade is None:
-        return image
-    width_mm, height_mm, drop_mm, rim_mm = (
-        np.random.default_rng(look.texture_seed).uniform([18, 9, 0, 0.3], [26, 16, 5, 1.5]).tolist()
+    (x, y), (brow_x, brow_y), (inner_x, inner_y), (orbit_x, orbit_y) = map(place, (10, 16, 10, 9))
+    below_brow_mm = brow_y + look.brow_mm - 0.008 * (brow_x - 3) ** 2
+    upper_mm, lower_mm = lids.heights_mm(x_mm[0])
+    past_inner_mm, past_outer_mm = lids.past_corners_mm(x_mm[0])
+    droop_mm = 0.6 * np.maximum(past_outer_mm, 0) - np.minimum(past_inner_mm, 0)
+    above_mm, below_mm = upper_mm + droop_mm - y_mm, y_mm - lower_mm
+    near_eye = inside(16 - np.abs(x - 1), 8)
+    hollow = bump(np.hypot((inner_x + 13) / 1.1, inner_y + 1), 8)
+    fold_mm = above_mm - look.crease_mm * (1 + 0.12 * mottle(rng, 32))
+    relief_mm = (
+        rng.uniform(1, 5) * bump(np.hypot(x / 1.25, y), 10)  # the eyeball under the lids
+        + look.socket_mm * (bump(below_brow_mm, 7) - hollow)
+        + rng.uniform(2, 10) * bump(brow_x + 31, 10)  # the nose
+        + 5 * bump(y - 18, 8)  # the cheek
+        - rng.uniform(0, 0.015) * np.maximum(x, 0) ** 2  # the temple
+        + near_eye * (look.bag_mm * bump(below_mm - 1.5, 2) - look.crease_depth * bump(fold_mm, 1))
+        + 0.04 * mottle(rng, 5)
+        + 0.4 * mottle(rng, 24)
     )
-    x, y = on_plane(x_mm, y_mm, head, 25)
-    squared = np.hypot(np.square(x / width_mm), np.square((y - drop_mm) / height_mm))
-    on_lens_mm = (1 - np.sqrt(squared)) * height_mm
-    reflection = inside(mottle(rng, 24) - 1.2, 0.5) * inside(on_lens_mm) * rng.uniform(0, 0.25)
-    return mix(image + reflection, look.spectacle_shade, inside(rim_mm - np.abs(on_lens_mm)))
+
+    grain = mottle(rng, 2)
+    shade = look.skin_shade * (1 + 0.05 * mottle(rng, 16) + look.roughness * grain)
+    shade *= 1 - 0.05 * look.socket_mm * hollow
+    shade *= 1 - look.orbit_darkness * bump(np.hypot((orbit_x - 1) / 1.8, orbit_y + 1), 9.5)
+    shade *= 1 - 0.7 * look.crease_depth * near_eye * bump(fold_mm, 0.6)
+    shade *= 1 - 0.2 * look.bag_mm * near_eye * bump(below_mm - 4, 2.2)
+    shade *= 1 - look.wrinkle_darkness * near_eye * _wrinkles(below_mm, x, rng)
+    shade *= 1 - look.brow_darkness * np.minimum(bump(below_brow_mm, 3.5) * (1 + 0.2 * grain), 1)
+
+    diffuse, gloss = _lighting(relief_mm, head, light)
+    skin = shade * diffuse + look.oiliness * gloss * (1 + 0.3 * grain)
+    # A head that turns away shows what is behind the temple.
+    temple_x, temple_y = on_plane(x_mm, y_mm, head, -2)
+    beyond = inside(temple_x - look.temple_mm - 0.012 * temple_y**2, 0.8) * inside(head[0, 2], 0.2)
+    return mix(skin, light.background, beyond)
+
+
+def draw_nose(
+    image: Floats, x_mm: Floats, y_mm: Floats, head: Floats, look: Look, light: Light
+) -> Floats:
+    """The bridge of the nose, which hides the inner corner when the head turns far."""
+    x, y = on_plane(x_mm, y_mm, head, look.nose_mm)
+    edge_mm = -x - 28 + 0.25 * y + 0.02 * y**2
+    lit = look.skin_shade * (light.ambient + (1 - light.ambient) * inside(edge_mm, 12))
+    return mix(image, lit, inside(edge_mm, 2.5))
+
+
+def _lighting(relief_mm: Floats, head: Floats, light: Light) -> tuple[Floats, Floats]:
+    """The diffuse and the glossy light that a relief sends to the camera."""
+    slope_y, slope_x = np.gradient(relief_mm * PX_PER_MM)
+    length = np.sqrt(1 + slope_x**2 + slope_y**2)
+
+    def facing(direction: Floats) -> Floats:
+        x, y, z = (head.T @ direction / np.linalg.norm(direction)).tolist()
+        return np.asarray(-(slope_x * x + slope_y * y + z) / length)
+
+    diffuse = light.ambient + (1 - light.ambient) * np.maximum(facing(light.direction), 0)
+    return diffuse, bump(np.sqrt(np.abs(1 - facing(light.direction + np.array([0, 0, -1])))), 0.17)
+
+
+def _wrinkles(below_mm: Floats, x: Floats, rng: np.random.Generator) -> Floats:
+    """Two broken lines that run beside the lower lid."""
+    lines = sum(
+        bump(below_mm - depth_mm - slope * x, 0.4)
+        for depth_mm, slope in rng.uniform([1.5, -0.05], [6, 0.15], (2, 2)).tolist()
+    )
+    return lines * inside(mottle(rng, 16), 2)
