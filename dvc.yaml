@@ -29,10 +29,16 @@ stages:
            "${src}/storage", "${src}/geometry"]
     outs: [work/synthetic]
 
+  backbone:
+    cmd: python3 stages/backbone.py
+    params: [model.initial_weights]
+    deps: [stages/backbone.py, "${src}/pipeline/backbone.py", "${src}/models/imagenet.py"]
+    outs: [work/backbone.safetensors]
+
   pretrain:
     cmd: python3 stages/pretrain.py
     params: [seed, compute, model, loss, augment, pretrain]
-    deps: [work/synthetic,
+    deps: [work/synthetic, work/backbone.safetensors,
            stages/pretrain.py, "${src}/training", "${src}/models",
            "${src}/storage/store.py", "${src}/geometry"]
     outs: [work/pretrain]
@@ -41,7 +47,7 @@ stages:
     foreach: ${split.folds}
     do:
       cmd: python3 stages/train.py ${item}
-      params: [seed, compute, loss, augment, train]
+      params: [seed, compute, model, loss, augment, train]
       deps: [work/samples, work/split.json, work/synthetic, work/pretrain,
              stages/train.py, "${src}/training", "${src}/models",
              "${src}/storage/store.py", "${src}/storage/split.py", "${src}/geometry"]
@@ -49,7 +55,7 @@ stages:
 
   train_final:
     cmd: python3 stages/train.py final
-    params: [seed, compute, loss, augment, train, split.folds]
+    params: [seed, compute, model, loss, augment, train, split.folds]
     deps: [work/samples, work/synthetic, work/pretrain, work/train,
            stages/train.py, "${src}/training", "${src}/models",
            "${src}/storage/store.py", "${src}/geometry"]
@@ -64,6 +70,14 @@ stages:
              stages/predict.py, "${src}/pipeline/predict.py", "${src}/inference/store.py",
              "${src}/models", "${src}/storage", "${src}/geometry"]
       outs: ["work/predict/${item}.parquet"]
+
+  predict_pretrained:
+    cmd: python3 stages/predict.py pretrain
+    params: [compute]
+    deps: [work/samples, work/pretrain,
+           stages/predict.py, "${src}/pipeline/predict.py", "${src}/inference/store.py",
+           "${src}/models", "${src}/storage", "${src}/geometry"]
+    outs: [work/predict/pretrain.parquet]
 
   calibrate:
     foreach: ${split.folds}
@@ -95,11 +109,22 @@ stages:
              "${src}/storage", "${src}/geometry"]
       outs: ["work/transform/${item}.parquet"]
 
+  ablate:
+    foreach: ${ablation}
+    do:
+      cmd: python3 stages/ablate.py ${key}
+      params: ["ablation.${key}", seed, compute, model.initial_weights, model.views,
+               model.width, model.decoder_width, loss, augment, pretrain, train]
+      deps: [work/samples, work/split.json, work/synthetic, work/backbone.safetensors,
+             "${item.code}", stages/ablate.py, "${src}/pipeline/ablate.py", "${src}/training",
+             "${src}/inference/store.py", "${src}/models", "${src}/storage", "${src}/geometry"]
+      outs: ["work/ablation/${key}", "work/predict/ablation/${key}.parquet"]
+
   evaluate:
     cmd: python3 stages/evaluate.py
-    params: [preset, compute, split.folds, evaluate]
-    deps: [work/samples, work/synthetic, work/pretrain, work/train, work/final, work/transform,
-           stages/evaluate.py, "${src}/pipeline/evaluate.py", "${src}/evaluation",
+    params: [preset, compute, model.name, split.folds, evaluate, ablation]
+    deps: [work/samples, work/synthetic, work/pretrain, work/train, work/final, work/predict,
+           work/transform, stages/evaluate.py, "${src}/pipeline/evaluate.py", "${src}/evaluation",
            "${src}/models", "${src}/storage", "${src}/geometry"]
     outs:
       - outputs/predictions.parquet
@@ -113,8 +138,8 @@ stages:
     params:
       - params.yaml:  # all of it
     deps: [work/samples, work/split.json, work/synthetic, work/pretrain, work/train, work/final,
-           outputs/predictions.parquet, reports/metrics.json, reports/report.html, reports/plots,
-           stages/publish.py, "${src}"]
+           work/predict, outputs/predictions.parquet, reports/metrics.json, reports/report.html,
+           reports/plots, stages/publish.py, "${src}"]
     outs:
       - outputs/model
       - mlruns/published.json: {cache: false}

@@ -27,6 +27,12 @@ synthesize:
   head_yaw_deg: [-15, 15]
 
 model:
+  # baseline, baseline_synthetic, mtl, mtl_no_radius, mtl_no_landmarks, hgn or hgn_uncertainty
+  name: hgn_uncertainty
+  initial_weights: random  # or imagenet, which is downloaded and needs a width of 64
+  # Answers averaged for each eye: 1; 2, with its mirror image, which training then shows too;
+  # or 4, with both a little shifted
+  views: 2
   width: 16  # channels in ResNet-18's first stage; the published network has 64
   decoder_width: 32
 
@@ -45,6 +51,7 @@ augment:  # the most of each change
   brightness: 0.1
   contrast: 0.25
   lines: 2
+  blend: 0.5  # the share of another real eye, of like gaze and head pose, that is mixed in
 
 pretrain:
   epochs: 5
@@ -86,3 +93,5 @@ transform:
 
 evaluate:
   real_eyes_in_report: false  # the report goes to MLflow
+
+ablation: {}  # more models to train and compare; `gazeline ablate` fills it

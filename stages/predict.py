@@ -1,4 +1,4 @@
-"""Predict the people whom the given fold's network never saw."""
+"""Predict with a fold's network, or with the pretrained one. The argument says which."""
 
 from gazeline.pipeline import run_stage
 

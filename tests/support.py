@@ -33,6 +33,21 @@ TINY = {
     "train_pt.batch_size": 4,
 }
 
+# With dropout and a tied weight, which a careless loop or checkpoint would get wrong.
+OWN_NETWORK = """
+from torch import nn
+
+class Net(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.layers = nn.Sequential(nn.AvgPool2d(8), nn.Flatten(), nn.Dropout(), nn.Linear(96, 2))
+        self.tied = self.layers[-1]
+
+    def forward(self, patches):
+        gaze = 10 * self.layers(patches)
+        return gaze
+"""
+
 
 def command(folder, program, *arguments, activated=True, check=True):
     """Run one of this environment's programs as a user would."""

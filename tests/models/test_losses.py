@@ -5,7 +5,6 @@ import torch
 
 from gazeline.models.hybrid_gaze_net import HybridGazeNet
 from gazeline.models.losses import Targets, gaze_loss, hybrid_losses
-from gazeline.storage.settings import Model
 
 
 @pytest.mark.parametrize(
@@ -31,14 +30,44 @@ def test_only_the_gaze_loss_reaches_real_eyes(params, term, reached):
     torch.manual_seed(0)
     patches = torch.rand(4, 1, 64, 96, requires_grad=True)
     targets = Targets(torch.full((4, 2), 9.0), torch.full((1, 10, 2), 30.0), torch.tensor([26.0]))
-    output = HybridGazeNet(Model(4, 4)).eval()(patches)
-    hybrid_losses(output, targets, params.loss)[term].backward()
+    output = HybridGazeNet("hgn_uncertainty", 4, 4).eval()(patches)
+    hybrid_losses(output, torch.zeros(2), targets, params.loss)[term].backward()
     assert patches.grad.flatten(1).any(1).tolist() == reached
 
 
 @pytest.mark.parametrize(("synthetic", "learns"), [(0, True), (2, False)])
 def test_kappa_is_learnt_from_real_eyes_alone(params, synthetic, learns):
-    network = HybridGazeNet(Model(4, 4))
+    network = HybridGazeNet("hgn_uncertainty", 4, 4)
     targets = Targets(torch.full((2, 2), 9.0), torch.ones(synthetic, 10, 2), torch.ones(synthetic))
-    sum(hybrid_losses(network(torch.rand(2, 1, 64, 96)), targets, params.loss).values()).backward()
+    output = network(torch.rand(2, 1, 64, 96))
+    sum(hybrid_losses(output, network.kappa_deg, targets, params.loss).values()).backward()
     assert network.kappa.grad.any() == learns
+
+
+@pytest.mark.parametrize(
+    ("name", "terms", "gaze_reaches"),
+    [
+        ("baseline", {"gaze"}, {"gaze_head"}),
+        ("baseline_synthetic", {"gaze"}, {"gaze_head"}),
+        ("mtl", {"gaze", "heatmap", "radius"}, {"gaze_head"}),
+        ("mtl_no_radius", {"gaze", "heatmap"}, {"gaze_head"}),
+        ("mtl_no_landmarks", {"gaze", "radius"}, {"gaze_head"}),
+        ("hgn", {"gaze", "heatmap", "radius"}, {"decoder", "radius_head"}),
+        (
+            "hgn_uncertainty",
+            {"gaze", "heatmap", "radius"},
+            {"decoder", "radius_head", "uncertainty_head"},
+        ),
+    ],
+)
+def test_each_model_has_the_papers_losses_and_its_own_way_to_gaze(
+    params, name, terms, gaze_reaches
+):
+    network = HybridGazeNet(name, 4, 4)
+    targets = Targets(torch.full((2, 2), 9.0), torch.full((1, 10, 2), 30.0), torch.ones(1))
+    output = network(torch.rand(2, 1, 64, 96))
+    losses = hybrid_losses(output, network.kappa_deg, targets, params.loss)
+    losses["gaze"].backward()
+    reached = {key.split(".")[0] for key, x in network.named_parameters() if x.grad is not None}
+    assert (set(losses), reached) == (terms, {"backbone", "kappa", *gaze_reaches})
+    assert network.uses_synthetic == (name != "baseline")

@@ -8,17 +8,17 @@ from numpy.testing import assert_allclose, assert_array_equal
 from gazeline.errors import GazelineError
 from gazeline.geometry.view import View
 from gazeline.models.bundle import load_model, save_model
-from gazeline.models.estimate import estimate_patches
+from gazeline.models.estimate import Estimates, estimate_patches
 from gazeline.models.hybrid_gaze_net import HybridGazeNet
+from gazeline.models.network import GazeNetwork, Output
 from gazeline.models.resnet import ResNet18
-from gazeline.storage.settings import Model
 
 
 @pytest.fixture
 def network():
     torch.manual_seed(0)
-    network = HybridGazeNet(Model(4, 8))
-    network.heatmap_head.weight.data *= 100  # so that its answer depends on the image
+    network = HybridGazeNet("hgn_uncertainty", 4, 8, views=2)
+    network.decoder.head.weight.data *= 100  # so that its answer depends on the image
     return network
 
 
@@ -51,10 +51,35 @@ def test_a_right_eye_comes_back_unmirrored(network, patches):
     assert_allclose(right.landmarks_px[:, 0, 0], 95 - left.landmarks_px[:, 0, 0])
 
 
+def test_two_views_give_a_mirror_image_the_mirrored_answer_and_doubt_what_differs(network, patches):
+    first, mirrored = run(network, patches), run(network, patches[..., ::-1].copy())
+    assert_allclose(mirrored.gaze_deg, first.gaze_deg * [1, -1], atol=1e-3)
+    view = View(np.ones(5, bool), np.zeros(5))
+    assert_allclose(view.mirror_landmarks(mirrored.landmarks_px), first.landmarks_px, atol=1e-3)
+
+    network.views = 1
+    one, other = run(network, patches), run(network, patches[..., ::-1].copy())
+    assert_allclose(first.gaze_deg, (one.gaze_deg + other.gaze_deg * [1, -1]) / 2, atol=1e-3)
+    assert (first.sigma_deg**2 > (one.sigma_deg**2 + other.sigma_deg**2) / 2).all()
+
+
+@pytest.mark.parametrize("views", [1, 2, 4])
+def test_every_view_puts_a_landmark_back_where_it_was(views):
+    class Brightest(GazeNetwork):
+        def forward(self, patches):
+            point_px = torch.nonzero(patches[:, 0])[:, None, [2, 1]].float()
+            return Output(torch.zeros(1, 2), torch.zeros(1, 2), None, point_px.expand(-1, 10, 2))
+
+    patch = torch.zeros(1, 1, 64, 96)
+    patch[..., 20, 30] = 1
+    found_px = Brightest({}, views=views, uses_synthetic=True).predict(patch).landmarks_px
+    assert_allclose(found_px[0], [[30, 20]] * 10)
+
+
 def test_geometry_stays_in_fp32_under_bf16(network):
     with torch.autocast("cpu", torch.bfloat16):
         output = network(torch.rand(2, 1, 64, 96))
-    assert output.landmarks_px.dtype == output.gaze_deg.dtype == torch.float32
+    assert output.landmarks_px.dtype == output.optical_axis_deg.dtype == torch.float32
 
 
 def test_a_saved_model_gives_the_same_answers(network, patches, tmp_path):
@@ -71,7 +96,8 @@ def test_a_saved_model_gives_the_same_answers(network, patches, tmp_path):
     [
         ({"format_version": 99}, "newer gazeline"),
         ({"preprocessing": {"px_per_mm": 1.6}}, "needs patches cut as"),
-        ({"architecture": {"width": 5, "decoder_width": 8}}, "damaged"),
+        ({"architecture": {"name": "hgn", "width": 5, "decoder_width": 8}}, "damaged"),
+        ({"architecture": {"name": "os:abort"}}, "never runs code"),
     ],
 )
 def test_a_card_that_does_not_fit_is_refused(network, tmp_path, change, message):
@@ -88,3 +114,8 @@ def test_truncated_weights_are_refused(network, tmp_path):
     weights.write_bytes(weights.read_bytes()[:-100])
     with pytest.raises(GazelineError, match="damaged"):
         load_model(tmp_path)
+
+
+def test_quality_is_one_over_the_root_mean_square_sigma():
+    sigma_deg = np.array([[4.0, 4.0], [1.0, 7.0]])
+    assert_allclose(Estimates(0 * sigma_deg, sigma_deg, None).quality, [0.25, 0.2])

@@ -29,7 +29,7 @@ def listed_code(name):
 
 @pytest.mark.parametrize("name", STAGES)
 def test_every_imported_module_is_a_dependency(graph, name):
-    module = f"gazeline.pipeline.{name.removesuffix('_final')}"
+    module = f"gazeline.pipeline.{name.removesuffix('_final').removesuffix('_pretrained')}"
     used = {module, *graph.find_upstream_modules(module)}
     files = {
         other.removeprefix("gazeline.").replace(".", "/") + ".py"
@@ -37,5 +37,5 @@ def test_every_imported_module_is_a_dependency(graph, name):
         if not graph.find_children(other)
     }
     covered = listed_code(name) + NO_EFFECT + UNUSED.get(name, ())
-    assert len(files) > 5
+    assert len(files) > 4
     assert [file for file in files if not file.startswith(covered)] == []

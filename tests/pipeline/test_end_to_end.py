@@ -17,7 +17,7 @@ from contextlib import closing, suppress
 import numpy as np
 import polars as pl
 import pytest
-from support import BIN, TINY, command, write_crops, write_unityeyes
+from support import BIN, OWN_NETWORK, TINY, command, write_crops, write_unityeyes
 
 from gazeline.storage.params import set_params
 from gazeline.storage.store import Store
@@ -94,7 +94,7 @@ def test_prefect_ran_each_stage_as_a_task(workspace):
     with closing(sqlite3.connect(workspace / ".prefect/prefect.db")) as database:
         tasks = database.execute("select name, state_type from task_run").fetchall()
     stages = command(workspace, "dvc", "stage", "list", "--name-only").stdout.split()
-    assert len(stages) == 17
+    assert len(stages) == 19
     assert sorted(tasks) == sorted((stage, "COMPLETED") for stage in stages)
 
 
@@ -174,7 +174,7 @@ def test_a_fresh_run_by_plain_dvc_from_the_wheel_gives_the_same_bytes(
     monkeypatch.setenv("PYTHONPATH", str(wheel))
     command(tmp_path, "gazeline", "init", ".")
     set_params(tmp_path / "params.yaml", TINY)
-    assert len(repro(tmp_path)) == 17
+    assert len(repro(tmp_path)) == 19
     assert repro(tmp_path) == []
     for path in (
         "outputs/predictions.parquet",
@@ -204,7 +204,8 @@ def test_a_refinement_param_retrains_nothing_and_mlflow_is_whole_and_not_doubled
     [
         (
             "models/losses.py",
-            {"pretrain", "train", "train_final", "predict", "evaluate", "publish"},
+            {"pretrain", "train", "train_final", "predict", "predict_pretrained"}
+            | {"evaluate", "publish"},
         ),
         ("refinement/validity.py", {"calibrate", "train_pt", "transform", "publish"}),
     ],
@@ -219,6 +220,44 @@ def test_edited_code_makes_only_its_stages_stale(workspace, tmp_path, file, stal
     assert {stage.split("@")[0] for stage in status} == stale
 
 
+def test_the_ablation_adds_models_to_the_report_and_mlflow_and_tracks_their_code(
+    workspace, tmp_path
+):
+    folder = shutil.copytree(workspace, tmp_path / "copy", symlinks=True)
+    (folder / "mine.py").write_text(OWN_NETWORK.replace("return gaze", "return gaze.T"))
+    for name, message in (("mine:Net", "must return"), ("hng", "No model 'hng'")):
+        refused = command(folder, "gazeline", "ablate", name, check=False)
+        assert (refused.returncode, refused.stderr.count("\n")) == (2, 1)
+        assert message in refused.stderr
+    assert "mine" not in (folder / "params.yaml").read_text()
+
+    (folder / "mine.py").write_text(OWN_NETWORK)
+    names = ["baseline", "hgn_uncertainty", "mine:Net"]
+    done = command(folder, "gazeline", "ablate", *names)
+    assert "train@0\n  up to date" in done.stderr
+    models = json.loads((folder / "reports/metrics.json").read_text())["ablation"]["models"]
+    assert list(models) == names
+    for shown in (done.stdout, (folder / "reports/report.html").read_text()):
+        assert f"{models['mine:Net']['difference_deg']:+.2f}°" in shown
+
+    tables = [f"work/predict/ablation/{key}.parquet" for key in ("baseline", "mine-Net")]
+    paired = json.loads(command(folder, "gazeline", "evaluate", *tables, "--json").stdout)
+    assert paired["error_deg"]["initial"]["interval_95"] == pytest.approx(
+        models["mine:Net"]["difference_interval_95"]
+    )
+    runs = {run.data.params["model.name"]: (run, under) for run, under in mlflow_runs(folder)[1]}
+    for name in names:
+        assert runs[name][0].data.metrics["error_deg.initial"] == pytest.approx(
+            models[name]["error_deg"]
+        )
+    assert "mine-Net, fold 1" in runs["mine:Net"][1]
+
+    (folder / "mine.py").write_text(OWN_NETWORK + "# edited")
+    assert list(json.loads(command(folder, "dvc", "status", "--json").stdout)) == [
+        "ablate@mine-Net"
+    ]
+
+
 def test_the_model_predicts_a_dataset_and_replaces_files_only_when_forced(workspace, tmp_path):
     crops = write_crops(tmp_path / "crops", people=2, frames=3)
     shutil.copytree(workspace / "outputs/model", tmp_path / "model")
@@ -226,7 +265,7 @@ def test_the_model_predicts_a_dataset_and_replaces_files_only_when_forced(worksp
     assert "only synthetic eyes" in command(tmp_path, *predict, "out.csv").stderr
     table = pl.read_csv(tmp_path / "out.csv", infer_schema=False)
     assert table["person"].to_list() == ["000"] * 6 + ["001"] * 6
-    assert {"yaw_deg", "sigma_yaw_deg", "true_yaw_deg", "valid"} <= set(table.columns)
+    assert {"yaw_deg", "sigma_yaw_deg", "quality", "true_yaw_deg", "valid"} <= set(table.columns)
     assert "Mean over people" in command(tmp_path, "gazeline", "evaluate", "out.csv").stdout
 
     assert "--force" in command(tmp_path, *predict, "out.csv", check=False).stderr

@@ -9,6 +9,7 @@ from support import write_crops
 
 from gazeline.errors import GazelineError
 from gazeline.pipeline import (
+    ablate,
     calibrate,
     evaluate,
     normalize,
@@ -37,6 +38,7 @@ def run_folds(params, *folds):
     for stage in (normalize, split, synthesize):
         stage.run(params)
     train("pretrain", params)
+    predict.run(params, "pretrain")
     for fold in folds:
         train(fold, params)
         for stage in (predict, calibrate, train_pt, transform):
@@ -102,3 +104,30 @@ def test_a_person_without_labels_is_named(own):
     normalize.run(own)
     with pytest.raises(GazelineError, match="No sample of 002 has"):
         split.run(own)
+
+
+def test_the_baseline_as_the_workspaces_model_sees_no_synthetic_eye(own):
+    def run(changes):
+        params = set_params(layout.PARAMS, changes)
+        run_folds(params, "0", "1")
+        return params, fold_results("0")[0]
+
+    _, weights = run({"model.name": "baseline"})
+    params, again = run({"synthesize.pitch_deg": [20, 30]})
+    assert again == weights
+    train("final", params)
+    evaluate.run(params)
+    assert read_json(layout.METRICS)["pretrained_error_deg"] is None
+    assert "does not learn uncertainty" in layout.REPORT.read_text()
+
+
+def test_an_entrant_scores_what_it_would_as_the_workspaces_model(own):
+    entrant = {"name": "mtl", "code": "src/gazeline/models"}
+    run_folds(set_params(layout.PARAMS, {"model.name": "mtl"}), "0", "1")
+    ablate.run(
+        set_params(layout.PARAMS, {"model.name": "hgn", "ablation": {"mtl": entrant}}), "mtl"
+    )
+    as_entrant = pl.read_parquet(layout.entrant_table("mtl")).filter(fold=1)
+    as_main = pl.read_parquet(layout.fold_table("predict", "1")).filter("is_test")
+    assert_frame_equal(as_entrant.drop("fold", "synthetic"), as_main.drop("is_test"), abs_tol=1e-3)
+    assert not any(layout.CHECKPOINTS.iterdir())

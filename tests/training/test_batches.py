@@ -2,55 +2,78 @@ import numpy as np
 import pytest
 import torch
 from numpy.testing import assert_allclose
-from support import dark_centre_px
 
-from gazeline.geometry.eyeball import landmarks_px
-from gazeline.models.reconstruction import reconstruct_deg
 from gazeline.storage import layout
-from gazeline.storage.settings import Augment
-from gazeline.storage.store import Store
-from gazeline.training.augment import augment
-from gazeline.training.batches import Batch, Eyes, HybridBatches
+from gazeline.storage.store import Sample, Store, write_store
+from gazeline.synthesis.labelled import SOURCE
+from gazeline.training import eyes as eyes_module
+from gazeline.training.augment import augment, mirror_some
+from gazeline.training.batches import HybridBatches
+from gazeline.training.eyes import Eyes
+
+CPU = torch.device("cpu")
 
 
-@pytest.mark.usefixtures("prepared")
+@pytest.fixture
+def stores(prepared):
+    return Eyes(Store(layout.SYNTHETIC), np.arange(9)), Eyes(Store(layout.SAMPLES), np.arange(50))
+
+
 @pytest.mark.parametrize(("share", "synthetic"), [(0, 0), (0.2, 4), (0.99, 19)])
-def test_an_epoch_has_each_real_eye_once_after_its_share_of_synthetic_ones(rng, share, synthetic):
-    real, rendered = (
-        Eyes(Store(layout.SAMPLES), np.arange(50)),
-        Eyes(Store(layout.SYNTHETIC), np.arange(9)),
-    )
-    batches = list(HybridBatches(rendered, real, 20, share).epoch(rng))
+def test_an_epoch_has_each_real_eye_once_after_its_share_of_synthetic_ones(
+    stores, rng, share, synthetic
+):
+    batches = list(HybridBatches(*stores, 20, share).epoch(rng, CPU, blend=0))
     assert {len(batch.radius_px) for batch in batches} == {synthetic}
     seen_deg = np.concatenate([batch.gaze_deg[synthetic:, 1] for batch in batches])
-    mirrored_deg = real.store.gaze_deg[:50, 1] * np.tile([1, -1], 25)
+    mirrored_deg = stores[1].store.gaze_deg[:50, 1] * np.tile([1, -1], 25)
     assert_allclose(np.sort(seen_deg), np.sort(mirrored_deg))
 
 
-def test_labels_move_with_the_image(rng):
-    gaze_deg = rng.uniform(-20, 20, (30, 2))
-    points_px = np.array([landmarks_px(gaze, [47, 32], 28, 15) for gaze in gaze_deg])
-    rows, columns = np.mgrid[:64, :96]
-    patches = [255 * (np.hypot(columns - x, rows - y) > 6) for x, y in points_px[:, 0]]
-    batch = Batch(np.array(patches, np.uint8), gaze_deg, points_px, np.full(30, 28.0))
-
-    moved = augment(batch, Augment(6, 0.2, 30, 1, 2, 0, 0, 0), rng)
-    assert np.abs(moved.gaze_deg - gaze_deg).max() > 5
-    seen_px = [dark_centre_px(patch, 128) for patch in moved.patches]
-    assert_allclose(seen_px, moved.landmarks_px[:, 0], atol=0.35)
-    labels = map(torch.tensor, (moved.landmarks_px, moved.radius_px))
-    assert_allclose(reconstruct_deg(*labels), moved.gaze_deg, atol=1e-6)
-
-
-@pytest.mark.parametrize(
-    "change",
-    [{}, {"blur_px": 2}, {"downscale": 3}, {"brightness": 0.3}, {"contrast": 0.5}, {"lines": 2}],
-)
-def test_each_augmentation_acts_only_when_asked(rng, change):
-    patches = rng.integers(0, 256, (30, 64, 96), np.uint8)
-    batch = Batch(patches.copy(), np.zeros((30, 2)), np.zeros((0, 10, 2)), np.zeros(0))
-    nothing = vars(Augment(0, 0, 0, 0, 1, 0, 0, 0))
-    assert (augment(batch, Augment(**nothing | change), rng).patches != patches).any() == bool(
-        change
+def test_the_baseline_gets_as_many_images_and_all_are_real(stores, rng):
+    hybrid, real = (
+        list(HybridBatches(*stores, 20, 0.4, uses).epoch(rng, CPU, 0)) for uses in (True, False)
     )
-    assert (batch.patches == patches).all()
+    assert [len(batch.images) for batch in real] == [len(batch.images) for batch in hybrid]
+    assert not any(len(batch.radius_px) for batch in real)
+    seen_deg = np.concatenate([batch.gaze_deg[:, 0] for batch in real])
+    assert set(seen_deg.round(6)) == set(stores[1].store.gaze_deg[:50, 0].round(6))
+
+
+@pytest.mark.parametrize("head_known", [True, False])
+def test_a_blend_takes_an_eye_of_like_pose_from_its_own_rows_alone(tmp_path, rng, head_known):
+    # A shade for each pose and person; the last person is not among the rows.
+    poses = [(0, 0), (10, 0), (0, 30)] if head_known else [(0, None), (10, None), (20, None)]
+    samples = [
+        Sample(np.full((64, 96), 80 * n + shade, np.uint8), str(shade), str(n), "left", pitch, 0,
+               head_pitch_deg=head, head_yaw_deg=0)
+        for shade in (0, 20, 70)
+        for n, (pitch, head) in enumerate(poses)
+    ]  # fmt: skip
+    eyes = Eyes(write_store(tmp_path, SOURCE, samples), np.arange(6))
+    rows = np.tile(np.arange(3), 20)
+    added = []
+    for _ in range(8):
+        images, gaze_deg = eyes.take_blended(rows, CPU, 0.5, rng)
+        assert_allclose(gaze_deg, eyes.store.gaze_deg[rows], atol=1e-9)
+        added.append(255 * images.mean((1, 2, 3)).numpy() - 80 * rows)
+    assert -0.01 < np.min(added) < 0.01
+    assert 8 < np.max(added) < 10.01
+
+
+def test_eyes_kept_on_the_device_are_the_same_eyes(stores, monkeypatch):
+    store, rows = stores[1].store, np.array([31, 4, 9])
+    mapped, _ = Eyes(store, np.arange(3, 40)).take(rows, CPU)
+    monkeypatch.setattr(eyes_module, "_room_bytes", lambda device: 2**30)
+    resident = Eyes(store, np.arange(3, 40))
+    resident.take(rows, CPU)
+    store.patches = None
+    assert torch.equal(resident.take(rows, CPU)[0], mapped)
+
+
+def test_batches_are_made_on_their_device_and_read_nothing_back(stores, prepared, rng):
+    """Torch's meta device has no values, and refuses to be mixed with the CPU, as a GPU does."""
+    device = torch.device("meta")
+    clean = next(HybridBatches(*stores, 50, 0.2).epoch(rng, device, blend=0.5))
+    batch = mirror_some(augment(clean, prepared.augment, rng), rng)
+    assert {part.device for part in (batch.images, *vars(batch.targets()).values())} == {device}

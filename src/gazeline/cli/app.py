@@ -10,7 +10,6 @@ from typer import Argument, Option
 
 from gazeline.errors import exit_on_error
 from gazeline.progress import say
-from gazeline.storage import layout
 
 app = typer.Typer(
     help="Train eye-gaze estimators and correct their per-person error.",
@@ -53,7 +52,20 @@ def run(
     from gazeline.workspace.run import run_workspace
 
     show_run(run_workspace(".", parse_assignments(assignments or [])))
-    print(f"Report: {layout.REPORT.resolve()}")
+
+
+@app.command()
+def ablate(
+    models: Annotated[
+        list[str] | None,
+        Argument(help="Built-in names or module:Class. With none, the paper's seven."),
+    ] = None,
+) -> None:
+    """Train more models on the same folds, and compare them with this workspace's."""
+    from gazeline.cli.tables import show_run
+    from gazeline.workspace.ablate import run_ablation
+
+    show_run(run_ablation(".", models or []))
 
 
 @app.command()

@@ -7,15 +7,16 @@ from rich import box
 from rich.console import Console
 from rich.table import Column, Table
 
-from gazeline.evaluation.steps import LABELS, dataset_label
+from gazeline.evaluation.steps import LABELS, dataset_label, model_label
+from gazeline.storage import layout
 
 Result = Mapping[str, Any]
 
 
 def show_run(metrics: Result) -> None:
     print(
-        f"\n{dataset_label(metrics)}, preset {metrics['preset']}: {metrics['people']} people, "
-        f"{metrics['samples']} eyes, {metrics['protocol']}"
+        f"\n{dataset_label(metrics)}, preset {metrics['preset']}, {model_label(metrics['model'])}: "
+        f"{metrics['people']} people, {metrics['samples']} eyes, {metrics['protocol']}"
     )
     columns = {"One eye": metrics["error_deg"], "Both eyes": metrics["both_eyes_error_deg"]}
     columns = {name: errors for name, errors in columns.items() if errors}
@@ -23,8 +24,26 @@ def show_run(metrics: Result) -> None:
         [LABELS[step], *(f"{errors[step]:.2f}°" for errors in columns.values())] for step in LABELS
     )
     _show(["Mean error", *columns], rows)
+    if metrics["ablation"]:
+        _show_ablation(metrics["ablation"])
     if metrics["skipped_samples"]:
         print(f"Skipped samples: {metrics['skipped_samples']}. The report names their files.")
+    print(f"Report: {layout.REPORT.resolve()}")
+
+
+def _show_ablation(ablation: Result) -> None:
+    _show(
+        ["Model", "One eye", f"Against {model_label(ablation['against'])}", "95% interval"],
+        (
+            [
+                model_label(name),
+                f"{row['error_deg']:.2f}°",
+                f"{row['difference_deg']:+.2f}°",
+                " to ".join(f"{end:+.2f}°" for end in row["difference_interval_95"]),
+            ][: 2 if name == ablation["against"] else None]
+            for name, row in ablation["models"].items()
+        ),
+    )
 
 
 def show_scores(result: Result) -> None:

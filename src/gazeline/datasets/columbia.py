@@ -44,11 +44,12 @@ def read(folder: Path) -> Iterator[Sample | Skipped]:
             f"{folder} holds no Columbia images, which have names like 0001_2m_0P_10V_-5H.jpg. "
             "Give the folder of the unpacked dataset."
         )
-    return _samples(folder, list(images.values()), _read_corners(folder / _CORNERS))
+    return _samples(folder, list(images.values()), read_corners(folder))
 
 
-def _read_corners(path: Path) -> dict[str, Floats]:
+def read_corners(folder: Path) -> dict[str, Floats]:
     """For each image, (eye, corner, xy) in pixels; NaN where a cell is empty."""
+    path = folder / _CORNERS
     if not path.is_file():
         raise GazelineError(f"{path} is missing. It is a separate download; put it there.")
     table = read_delimited(path, key="image")
@@ -58,6 +59,20 @@ def _read_corners(path: Path) -> dict[str, Floats]:
     refuse(table, ~pl.col("image").is_first_distinct(), "image", "has other corners above", path)
     corners_px = table.select(_COLUMNS).to_numpy().reshape(-1, 2, 2, 2)
     return dict(zip(table["image"], corners_px, strict=True))
+
+
+def crops(image: str, corners_px: Floats) -> dict[str, Crop]:
+    """Where each eye lies in the image of this name."""
+    centres_px = corners_px.mean(axis=1)
+    across_px, down_px = centres_px[1] - centres_px[0]
+    # A turned head brings the eyes closer in the image, but does not make them smaller.
+    head_yaw_deg = int(_NAME.findall(image)[0][1])
+    distance_px = math.hypot(across_px, down_px) / math.cos(math.radians(head_yaw_deg))
+    roll_deg = -math.degrees(math.atan2(down_px, across_px))
+    return {
+        eye: Crop((x_px, y_px), distance_px / _EYE_DISTANCE_MM, roll_deg)
+        for eye, (x_px, y_px) in zip(_EYES, centres_px, strict=True)
+    }
 
 
 def _samples(
@@ -75,22 +90,20 @@ def _both_eyes(path: Path, corners_px: Floats | None) -> Iterator[Sample]:
         raise UnusableError(f"no corners in {_CORNERS}")
     image = read_grey(path)
     centres_px = corners_px.mean(axis=1)
-    across_px, down_px = centres_px[1] - centres_px[0]
     outside = ((centres_px < 0) | (centres_px > image.shape[::-1])).any()
-    if outside or across_px < _MIN_EYE_DISTANCE_PX:
+    if outside or centres_px[1, 0] - centres_px[0, 0] < _MIN_EYE_DISTANCE_PX:
         raise UnusableError(f"its corners in {_CORNERS} do not fit the image")
 
     person, head_yaw_deg, up_deg, right_deg = _NAME.findall(path.stem)[0]
-    # A turned head brings the eyes closer in the image, but does not make them smaller.
-    distance_px = math.hypot(across_px, down_px) / math.cos(math.radians(int(head_yaw_deg)))
-    roll_deg = -math.degrees(math.atan2(down_px, across_px))
-    for eye, (x_px, y_px) in zip(_EYES, centres_px, strict=True):
+    for eye, crop in crops(path.stem, corners_px).items():
         yield Sample(
-            patch=cut_patch(image, Crop((x_px, y_px), distance_px / _EYE_DISTANCE_MM, roll_deg)),
+            patch=cut_patch(image, crop),
             person=person,
             image=path.stem,
             eye=eye,
             true_pitch_deg=int(up_deg),
             true_yaw_deg=-int(right_deg),
-            roll_deg=roll_deg,
+            head_pitch_deg=0,
+            head_yaw_deg=-int(head_yaw_deg),
+            roll_deg=crop.roll_deg,
         )

@@ -43,7 +43,9 @@ def _read_samples(path: Path) -> pl.DataFrame:
     has_truth = any(name in table.columns for name in _TRUTH)
     cells.require_columns(table, _REQUIRED + _TRUTH if has_truth else _REQUIRED, path)
     cells.require_filled(table, _REQUIRED, path)
-    table = cells.with_numbers(table, [*_TRUTH, "time_s", "px_per_mm"], path)
+    table = cells.with_numbers(
+        table, [*_TRUTH, "head_pitch_deg", "head_yaw_deg", "time_s", "px_per_mm"], path
+    )
     table = cells.with_eye_sides(table, path)
 
     # DVC watches the folder alone, so it would miss a change to an image elsewhere.
@@ -88,4 +90,6 @@ def _sample(folder: Path, row: dict[str, Any]) -> Sample | Skipped:
         true_yaw_deg=row.get("true_yaw_deg"),
         session=row.get("session"),
         time_s=row.get("time_s"),
+        head_pitch_deg=row.get("head_pitch_deg"),
+        head_yaw_deg=row.get("head_yaw_deg"),
     )

@@ -7,7 +7,8 @@ import numpy as np
 import polars as pl
 from matplotlib.figure import Figure
 
-from gazeline.evaluation.steps import LABELS
+from gazeline.evaluation.steps import LABELS, model_label
+from gazeline.evaluation.uncertainty import errors_by_quality_deg
 
 _GREY, _BEFORE, _AFTER = "#a3acb5", "#d9822b", "#1f6fb2"
 _WIDTH_IN = 9.0
@@ -84,4 +85,38 @@ def curves_figure(curves: pl.DataFrame) -> Figure:
         plot.set(xlabel="Epoch", ylabel=label)
         plot.xaxis.get_major_locator().set_params(integer=True)
     figure.legend(handles=axes[0].lines, loc="outside right center", frameon=False)
+    return figure
+
+
+def ablation_figure(ablation: Mapping[str, Any]) -> Figure:
+    """The paper's Figure 4, and beside it the paired differences, which are much sharper."""
+    models = ablation["models"]
+    figure, axes = new_figure(0.9 + 0.35 * len(models), 1, 2)
+    keys = (("error_deg", "interval_95"), ("difference_deg", "difference_interval_95"))
+    for plot, (mean, interval) in zip(axes, keys, strict=True):
+        for place, scores in enumerate(models.values()):
+            plot.hlines(place, *scores[interval], color=_GREY, linewidth=3)
+            plot.plot(scores[mean], place, "o", color=_AFTER)
+        plot.set(ylim=(len(models) - 0.5, -0.5), yticks=[])
+    axes[0].set_yticks(range(len(models)), [model_label(name) for name in models])
+    axes[0].set_xlabel("Single-eye error (°)")
+    axes[1].set_xlabel(f"Difference from {model_label(ablation['against'])} (°)")
+    axes[1].axvline(0, color="black", linewidth=0.7)
+    return figure
+
+
+def uncertainty_figure(predictions: pl.DataFrame) -> Figure:
+    """The paper's Figure 5, and what dropping the eyes of lowest quality gains."""
+    figure, (spread, gain) = new_figure(3.0, 1, 2)
+    spread.hist(predictions["quality"], 40, color=_AFTER)
+    spread.set(xlabel="Quality", ylabel="Eyes")
+    errors_deg = errors_by_quality_deg(predictions)
+    kept = np.arange(1, len(errors_deg) + 1)
+    shown = kept >= 0.1 * len(kept)
+    gain.plot(
+        100 * (1 - kept / len(kept))[shown], (errors_deg.cumsum() / kept)[shown], color=_AFTER
+    )
+    gain.set(
+        xlabel="Least certain eyes dropped (%)", ylabel="Error of the rest (°)", ylim=(0, None)
+    )
     return figure

@@ -22,4 +22,5 @@ def write_page(template: str, path: Path, **facts: object) -> None:
 def _data_uri(figure: Figure) -> str:
     png = io.BytesIO()
     figure.savefig(png, format="png", dpi=150)
+    figure.set_layout_engine("none")  # so that a figure is the same on every page
     return "data:image/png;base64," + base64.b64encode(png.getvalue()).decode()

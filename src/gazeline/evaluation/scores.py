@@ -9,6 +9,7 @@ from gazeline.geometry.angles import Floats, angular_error_deg, to_angles, to_ve
 from gazeline.storage.tables import ANGLES, FRAME, named
 
 _MIN_PAIRED_SHARE = 0.9
+_RESAMPLES = 10_000
 
 
 def row_errors(
@@ -33,6 +34,14 @@ def per_person(errors: pl.DataFrame) -> pl.DataFrame:
 def mean_over_people(errors: pl.DataFrame) -> dict[str, float]:
     """From `row_errors`: the mean of the people's means, at each step."""
     return per_person(errors).drop("person", "samples").mean().row(0, named=True)
+
+
+def interval_95(of_people: Floats) -> list[float] | None:
+    """A bootstrap interval for the mean of one value a person; None for a single person."""
+    if len(of_people) < 2:
+        return None
+    means = np.random.default_rng(0).choice(of_people, (_RESAMPLES, len(of_people))).mean(axis=1)
+    return [float(end) for end in np.quantile(means, [0.025, 0.975])]
 
 
 def both_eyes(table: pl.DataFrame, steps: Mapping[str, str]) -> pl.DataFrame | None:

@@ -12,14 +12,28 @@ PREFIXES = {
     "pt": "pt_",
     "refined": "refined_",
 }
+INITIAL = {"initial": ""}
 LABELS = {
     "predict_mean": "Always the mean",
-    "initial": "HybridGazeNet",
+    "initial": "Initial",
     "sc": "+ SC",
     "sc_vm": "+ SC + VM",
     "pt": "+ SC + VM + PT",
     "refined": "Refined (default method)",
 }
+_MODELS = {
+    "baseline": "Baseline",
+    "baseline_synthetic": "Baseline + synthetic",
+    "mtl": "MTL",
+    "mtl_no_radius": "MTL without radius",
+    "mtl_no_landmarks": "MTL without landmarks",
+    "hgn": "HGN",
+    "hgn_uncertainty": "HGN + uncertainty",
+}
+
+
+def model_label(name: str) -> str:
+    return _MODELS.get(name, name)
 
 
 def dataset_label(metrics: Mapping[str, Any]) -> str:

@@ -7,11 +7,16 @@ import numpy as np
 import polars as pl
 
 from gazeline.errors import GazelineError
-from gazeline.evaluation.scores import both_eyes_error_deg, mean_over_people, per_person, row_errors
+from gazeline.evaluation.scores import (
+    both_eyes_error_deg,
+    interval_95,
+    mean_over_people,
+    per_person,
+    row_errors,
+)
 from gazeline.storage.tables import ANGLES, FRAME, PIXELS, named, read_table
 
 _UNITS = {ANGLES: "deg", PIXELS: "px"}
-_RESAMPLES = 10_000
 
 
 def evaluate_table(path: Path | str) -> dict[str, Any]:
@@ -44,21 +49,18 @@ def compare_tables(first: Path | str, second: Path | str) -> dict[str, Any]:
         per_person(_errors(path, table, shared, quantities[0]))
         for path, table in zip(paths, tables, strict=True)
     ]
-    count = len(people[0])
-    picks = np.random.default_rng(0).integers(count, size=(_RESAMPLES, count))
     differences = {}
     for step in shared:
         before, after = (errors[step].to_numpy() for errors in people)
-        interval = np.quantile((after - before)[picks].mean(axis=1), [0.025, 0.975])
         differences[step] = {
             "first": before.mean(),
             "second": after.mean(),
             "difference": (after - before).mean(),
-            "interval_95": interval.tolist() if count > 1 else None,
+            "interval_95": interval_95(after - before),
         }
     return {
         "synthetic": _is_synthetic(tables[0]),
-        "people": count,
+        "people": len(people[0]),
         "samples": people[0]["samples"].sum(),
         f"error_{_UNITS[quantities[0]]}": differences,
     }

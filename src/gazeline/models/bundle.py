@@ -1,7 +1,6 @@
 """A saved model: safetensors weights and a JSON card, which load from their folder alone."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -11,20 +10,20 @@ from safetensors.torch import load_file
 from gazeline.errors import GazelineError
 from gazeline.geometry.patch import PREPROCESSING
 from gazeline.models.hybrid_gaze_net import HybridGazeNet
+from gazeline.models.network import GazeNetwork
 from gazeline.storage.files import read_json, write_json
-from gazeline.storage.settings import Model
 from gazeline.storage.tensors import save_tensors
 
 FORMAT_VERSION = 1
 WEIGHTS, CARD = "model.safetensors", "card.json"
 
 
-def save_model(network: HybridGazeNet, folder: Path, facts: Mapping[str, object]) -> None:
+def save_model(network: GazeNetwork, folder: Path, facts: Mapping[str, object]) -> None:
     """`facts` go on the card, after what is needed to load the weights."""
     save_tensors(network.state_dict(), folder / WEIGHTS)
     card = {
         "format_version": FORMAT_VERSION,
-        "architecture": {"name": "HybridGazeNet", **asdict(network.settings)},
+        "architecture": network.architecture,
         "preprocessing": PREPROCESSING,
     }
     write_json(folder / CARD, card | dict(facts))
@@ -43,8 +42,9 @@ def load_model(folder: Path, needs: Iterable[str] = ()) -> tuple[HybridGazeNet, 
                 f"{folder} needs patches cut as {card['preprocessing']}, "
                 f"but gazeline cuts them as {PREPROCESSING}. Train the model again."
             )
-        architecture = card["architecture"]
-        network = HybridGazeNet(Model(architecture["width"], architecture["decoder_width"]))
+        if ":" in card["architecture"]["name"]:
+            raise GazelineError(f"{folder} needs its author's code, and a model never runs code.")
+        network = HybridGazeNet(**card["architecture"])
         network.load_state_dict(load_file(folder / WEIGHTS))
     except (ValueError, KeyError, TypeError, RuntimeError, FileNotFoundError, SafetensorError):
         raise GazelineError(

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from gazeline.models.hybrid_gaze_net import Output
+from gazeline.models.network import Output
 from gazeline.models.reconstruction import cell_centres_px
 from gazeline.storage.settings import Loss
 
@@ -20,15 +20,18 @@ class Targets:
     radius_px: Tensor  # (S,)
 
 
-def hybrid_losses(output: Output, targets: Targets, settings: Loss) -> dict[str, Tensor]:
-    """The weighted terms of Eq. 11, by name. Their sum is the loss."""
-    synthetic = len(targets.radius_px)
-    gaze_deg = torch.cat([output.optical_axis_deg[:synthetic], output.gaze_deg[synthetic:]])
+def hybrid_losses(
+    output: Output, kappa_deg: Tensor, targets: Targets, settings: Loss
+) -> dict[str, Tensor]:
+    """The weighted terms of Eq. 11 that the network has heads for. Their sum is the loss."""
+    synthetic, axis_deg = len(targets.radius_px), output.optical_axis_deg
+    gaze_deg = torch.cat([axis_deg[:synthetic], (axis_deg + kappa_deg)[synthetic:]])
     losses = {"gaze": settings.gaze_weight * gaze_loss(gaze_deg, targets.gaze_deg, output.alpha)}
-    if synthetic:
+    if synthetic and output.heatmaps is not None:
         wanted = target_heatmaps(targets.landmarks_px, settings.heatmap_sigma_px)
         apart = (output.heatmaps[:synthetic] - wanted).abs().sum((1, 2, 3)).mean()
         losses["heatmap"] = settings.heatmap_weight * apart
+    if synthetic and output.radius_px is not None:
         apart_px = functional.l1_loss(output.radius_px[:synthetic], targets.radius_px)
         losses["radius"] = settings.radius_weight * apart_px
     return losses

@@ -4,17 +4,18 @@ import numpy as np
 import polars as pl
 
 from gazeline.evaluation import figures
-from gazeline.evaluation.eyes import eyes_figure
+from gazeline.evaluation.eyes import eyes_figure, quality_figure
 from gazeline.evaluation.metrics import run_metrics
 from gazeline.evaluation.report import write_page
 from gazeline.evaluation.scores import per_person, row_errors
-from gazeline.evaluation.steps import LABELS, PREFIXES, dataset_label
+from gazeline.evaluation.steps import LABELS, PREFIXES, dataset_label, model_label
 from gazeline.models import compute
 from gazeline.models.bundle import CARD, load_model
+from gazeline.models.designs import DESIGNS
 from gazeline.storage import layout
 from gazeline.storage.files import read_json, write_json
 from gazeline.storage.settings import Params
-from gazeline.storage.store import Store
+from gazeline.storage.store import Rows, Store
 from gazeline.storage.tables import write_table
 
 
@@ -28,7 +29,7 @@ def run(params: Params) -> None:
         for fold in params.split.folds
     ).sort("person", maintain_order=True)
     write_table(predictions, layout.PREDICTIONS)
-    metrics = run_metrics(predictions, store, params.preset)
+    metrics = run_metrics(predictions, store, params)
     write_json(layout.METRICS, metrics)
 
     label = dataset_label(metrics)
@@ -38,26 +39,32 @@ def run(params: Params) -> None:
         write_table(plot.with_columns(dataset=pl.lit(label)), layout.PLOTS / f"{name}.csv")
 
     network, _ = load_model(layout.network("0"))
+    has_uncertainty = DESIGNS[params.model.name].uncertainty
+
+    def sheets(eyes: Store, rows: Rows, caption: str) -> dict[str, object]:
+        return {
+            "eyes": eyes_figure(network, eyes, rows),
+            "ranked_eyes": has_uncertainty and quality_figure(network, eyes, rows),
+            "eyes_caption": caption,
+        }
+
     test_rows = store.rows_of(predictions.filter(fold=0)["person"].unique())
-    page = {
-        "label": label,
-        "source": store.source,
-        "eyes": eyes_figure(network, store, test_rows),
-        "eyes_caption": "A random sample of the first fold's test eyes.",
-    }
+    page = {"label": label, "source": store.source}
+    page |= sheets(store, test_rows, "A random sample of the first fold's test eyes.")
     write_page("eyes.html", layout.LOCAL_EYES, **page)
 
     # The report goes to MLflow, where others may see it.
     if not (store.source.synthetic or params.evaluate.real_eyes_in_report):
         synthetic = Store(layout.SYNTHETIC)
-        page["eyes"] = eyes_figure(network, synthetic, np.arange(len(synthetic)))
-        page["eyes_caption"] = f"Synthetic training eyes; real ones stay in {layout.LOCAL_EYES}."
+        caption = f"Synthetic training eyes; real ones stay in {layout.LOCAL_EYES}."
+        page |= sheets(synthetic, np.arange(len(synthetic)), caption)
     write_page(
         "report.html",
         layout.REPORT,
         **page,
         metrics=metrics,
         labels=LABELS,
+        model_label=model_label,
         people=people.rows(named=True),
         skipped=store.skipped,
         figures={
@@ -65,17 +72,18 @@ def run(params: Params) -> None:
             "people": figures.people_figure(people),
             "scatter": figures.scatter_figure(predictions),
             "curves": figures.curves_figure(curves),
+            "uncertainty": has_uncertainty and figures.uncertainty_figure(predictions),
+            "ablation": metrics["ablation"] and figures.ablation_figure(metrics["ablation"]),
         },
     )
 
 
 def _curves(params: Params) -> pl.DataFrame:
-    return pl.concat(
+    return pl.DataFrame(
         (
-            pl.DataFrame(read_json(layout.network(name) / CARD)["curve"]).with_columns(
-                training=pl.lit(layout.training_label(name))
-            )
+            entry | {"training": layout.training_label(name)}
             for name in layout.trainings(params.split.folds)
+            for entry in read_json(layout.network(name) / CARD)["curve"]
         ),
-        how="diagonal",
+        infer_schema_length=None,
     )

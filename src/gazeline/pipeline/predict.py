@@ -1,5 +1,6 @@
-"""A fold's initial predictions, for its test people and the validation people who guide SC."""
+"""Initial predictions: a fold's, or the pretrained network's for everyone."""
 
+import numpy as np
 import polars as pl
 
 from gazeline.inference.store import predict_rows
@@ -12,11 +13,15 @@ from gazeline.storage.store import Store
 from gazeline.storage.tables import write_table
 
 
-def run(params: Params, fold: str) -> None:
-    store, roles = Store(layout.SAMPLES), read_roles(fold)
-    network = load_model(layout.network(fold))[0].to(compute.set_up(params.compute))
-    tables = [
-        predict_rows(network, store, store.rows_of(people)).with_columns(is_test=is_test)
-        for is_test, people in ((True, roles.test), (False, roles.validation))
-    ]
-    write_table(pl.concat(tables), layout.fold_table("predict", fold))
+def run(params: Params, training: str) -> None:
+    store = Store(layout.SAMPLES)
+    network = load_model(layout.network(training))[0].to(compute.set_up(params.compute))
+    if training == layout.PRETRAIN:
+        table = predict_rows(network, store, np.arange(len(store)))
+    else:
+        roles = read_roles(training)  # the validation people guide the refinement
+        table = pl.concat(
+            predict_rows(network, store, store.rows_of(people)).with_columns(is_test=is_test)
+            for is_test, people in ((True, roles.test), (False, roles.validation))
+        )
+    write_table(table, layout.fold_table("predict", training))

@@ -1,12 +1,13 @@
 """Write the final model with its card, and record the whole run in MLflow."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 import polars as pl
 
 from gazeline import __version__
+from gazeline.evaluation.ablation import model_scores
 from gazeline.evaluation.scores import mean_over_people, row_errors
-from gazeline.evaluation.steps import PREFIXES, dataset_label
+from gazeline.evaluation.steps import INITIAL, PREFIXES, dataset_label
 from gazeline.models.bundle import CARD, load_model, save_model
 from gazeline.progress import say
 from gazeline.refinement.shrinkage import Reference
@@ -36,7 +37,7 @@ def run(params: Params) -> None:
     # The final training's key covers the data, and the precision that `auto` came to.
     key = digest(asdict(params), final["key"], layout.SPLIT, code_digest("."))
     publication = Publication(
-        name=f"{dataset_label(metrics)}, {params.preset}",
+        name=f"{dataset_label(metrics)}, {params.preset}, {params.model.name}",
         key=key,
         params=asdict(params),
         metrics=metrics,
@@ -50,14 +51,37 @@ def run(params: Params) -> None:
         artifacts=[layout.REPORT, layout.METRICS, layout.PLOTS, layout.PARAMS],
         model=layout.MODEL,
     )
+    for entrant in params.ablation:
+        publish(_of_entrant(publication, params, entrant))
     say("  logged to MLflow" if publish(publication) else "  MLflow has this run already")
     write_json(layout.PUBLISHED, {"run_key": key})
 
 
-def _training(name: str, predictions: pl.DataFrame) -> Training:
-    card = read_json(layout.network(name) / CARD)
+def _of_entrant(main: Publication, params: Params, entrant: str) -> Publication:
+    """A run beside the main one, with the same names for its metrics, so that they compare."""
+    name, table = params.ablation[entrant].name, pl.read_parquet(layout.entrant_table(entrant))
+    names = layout.trainings(params.split.folds)[:-1]
+    trainings = [_training(training, table, entrant) for training in names]
+    scores = model_scores(table)
+    return replace(
+        main,
+        name=f"{main.tags['dataset']}, {params.preset}, {name}",
+        key=digest([training.key for training in trainings], layout.entrant_table(entrant)),
+        params=asdict(replace(params, ablation={}))
+        | {"model": asdict(params.model) | {"name": name}},
+        metrics={key: {"initial": scores[key]} for key in ("error_deg", "both_eyes_error_deg")},
+        trainings=trainings,
+        artifacts=[],
+        model=None,
+    )
+
+
+def _training(name: str, predictions: pl.DataFrame, entrant: str = "") -> Training:
+    card = read_json(layout.network(name, entrant) / CARD)
     metrics = {"kept_epoch": card["epochs"]}
     if name.isdigit():
-        errors = row_errors(predictions.filter(fold=int(name)), PREFIXES)
-        metrics["error_deg"] = mean_over_people(errors)
-    return Training(name, card["key"], card["curve"], metrics)
+        steps = INITIAL if entrant else PREFIXES
+        metrics["error_deg"] = mean_over_people(
+            row_errors(predictions.filter(fold=int(name)), steps)
+        )
+    return Training(layout.training_label(name, entrant), card["key"], card["curve"], metrics)

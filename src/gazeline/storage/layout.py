@@ -9,6 +9,7 @@ WORK = Path("work")
 SAMPLES = WORK / "samples"
 SYNTHETIC = WORK / "synthetic"
 SPLIT = WORK / "split.json"
+BACKBONE = WORK / "backbone.safetensors"
 CHECKPOINTS = WORK / "checkpoints"
 
 PREDICTIONS = Path("outputs/predictions.parquet")
@@ -31,16 +32,24 @@ def trainings(folds: list[int]) -> list[str]:
     return [PRETRAIN, *map(str, folds), FINAL]
 
 
-def training_label(training: str) -> str:
-    return f"fold {training}" if training.isdigit() else training
+def training_label(training: str, entrant: str = "") -> str:
+    label = f"fold {training}" if training.isdigit() else training
+    return f"{entrant}, {label}" if entrant else label
 
 
-def network(training: str) -> Path:
+def network(training: str, entrant: str = "") -> Path:
+    """`entrant` is a key of the ablation, or empty for the workspace's own model."""
+    if entrant:
+        return WORK / "ablation" / entrant / training
     return WORK / training if training in (PRETRAIN, FINAL) else WORK / "train" / training
 
 
 def fold_table(stage: str, fold: str) -> Path:
     return WORK / stage / f"{fold}.parquet"
+
+
+def entrant_table(entrant: str) -> Path:
+    return WORK / "predict" / "ablation" / f"{entrant}.parquet"
 
 
 def person_transform(fold: str) -> Path:

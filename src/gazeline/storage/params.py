@@ -116,7 +116,9 @@ def _describe(problem: ErrorDetails) -> str:
         case "missing":
             return f"{key} is missing."
         case "value_error":
-            return f"{key}.{problem['ctx']['error']}."
+            return f"{key}.{problem['ctx']['error']}.".removeprefix(".")
+        case "literal_error" if key == "model.name" and ":" in str(problem["input"]):
+            return f"{key} is a built-in model. For your own: gazeline ablate module:Class"
     return f"{key} is {json.dumps(problem['input'])}. {problem['msg']}."
 
 

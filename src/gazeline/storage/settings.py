@@ -4,11 +4,25 @@ These are plain dataclasses, so that training needs no pydantic; `params` enforc
 They hold no values, so a change here never changes a result and retrains nothing.
 """
 
+import re
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, get_args
 
 # DVC needs a folder to watch for each source of eyes. For rendered eyes it is the renderer.
 RENDERER_PATH = "src/gazeline/synthesis"
+MODELS_PATH = "src/gazeline/models"
+
+ModelName = Literal[
+    "baseline",
+    "baseline_synthetic",
+    "mtl",
+    "mtl_no_radius",
+    "mtl_no_landmarks",
+    "hgn",
+    "hgn_uncertainty",
+]
+MODEL_NAMES: tuple[str, ...] = get_args(ModelName)
+OWN_NAME = re.compile(r"([A-Za-z]\w*)(\.\w+)*:\w+", re.ASCII)
 
 
 def bounded(**bounds: float) -> Any:
@@ -74,8 +88,36 @@ class Synthesize(Section):
 
 @dataclass(frozen=True)
 class Model(Section):
+    name: ModelName
+    initial_weights: Literal["random", "imagenet"]
+    views: Literal[1, 2, 4]
     width: int = bounded(ge=1, le=256)
     decoder_width: int = bounded(ge=1, le=512)
+
+    def __post_init__(self) -> None:
+        if self.initial_weights == "imagenet" and self.width != 64:
+            raise ValueError("width must be 64 for ImageNet's weights; or set initial_weights")
+
+
+@dataclass(frozen=True)
+class Entrant(Section):
+    """A model in the ablation, and the code that DVC watches for it."""
+
+    name: str
+    code: str
+
+    def __post_init__(self) -> None:
+        own = OWN_NAME.fullmatch(self.name)
+        if not own and self.name not in MODEL_NAMES:
+            raise ValueError(f"name must be module:Class or one of {', '.join(MODEL_NAMES)}")
+        allowed = (f"{own[1]}.py", own[1]) if own else (MODELS_PATH,)
+        if self.code not in allowed:
+            raise ValueError(f"code must be {' or '.join(allowed)}")
+
+    @property
+    def key(self) -> str:
+        """The name as DVC can take it, in which a colon or a dot would be a separator."""
+        return re.sub("[.:]", "-", self.name)
 
 
 @dataclass(frozen=True)
@@ -96,6 +138,7 @@ class Augment(Section):
     brightness: float = bounded(ge=0, le=1)
     contrast: float = bounded(ge=0, lt=1)
     lines: int = bounded(ge=0, le=10)
+    blend: float = bounded(ge=0, le=0.5)
 
 
 @dataclass(frozen=True)
@@ -160,4 +203,10 @@ class Params(Section):
     train_pt: TrainPt
     transform: Transform
     evaluate: Evaluate
+    ablation: dict[str, Entrant]
     seed: int = bounded(ge=0, lt=2**32)
+
+    def __post_init__(self) -> None:
+        for key, entrant in self.ablation.items():
+            if key != entrant.key:
+                raise ValueError(f"ablation.{key} must be called {entrant.key}")

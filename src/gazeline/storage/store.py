@@ -32,6 +32,8 @@ _SCHEMA = pa.schema(
         "time_s": pa.float64(),
         "true_pitch_deg": pa.float64(),
         "true_yaw_deg": pa.float64(),
+        "head_pitch_deg": pa.float64(),
+        "head_yaw_deg": pa.float64(),
         "roll_deg": pa.float64(),
         "landmarks_px": pa.list_(pa.list_(pa.float32())),
         "radius_px": pa.float32(),
@@ -51,6 +53,8 @@ class Sample:
     true_yaw_deg: float | None
     session: str | None = None
     time_s: float | None = None
+    head_pitch_deg: float | None = None
+    head_yaw_deg: float | None = None
     roll_deg: float = 0.0
     landmarks_px: list[list[float]] | None = None
     radius_px: float | None = None
@@ -90,6 +94,9 @@ class Store:
         self.patches = np.memmap(folder / _PATCHES, np.uint8, "r").reshape(-1, HEIGHT_PX, WIDTH_PX)
         self.gaze_deg: Floats = np.column_stack(
             [self.column("true_pitch_deg"), self.column("true_yaw_deg")]
+        )
+        self.head_deg: Floats = np.column_stack(
+            [self.column("head_pitch_deg"), self.column("head_yaw_deg")]
         )
         self._is_right = self.column("eye") == "right"
         self._roll_deg = self.column("roll_deg")

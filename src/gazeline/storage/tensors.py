@@ -12,6 +12,7 @@ from gazeline.storage.files import replacing
 def save_tensors(
     tensors: Mapping[str, Tensor], path: Path, metadata: dict[str, str] | None = None
 ) -> None:
-    packed = {name: tensor.cpu().contiguous() for name, tensor in tensors.items()}
+    # Copies, since safetensors refuses weights that a network shares between its layers.
+    packed = {name: tensor.cpu().contiguous().clone() for name, tensor in tensors.items()}
     with replacing(path) as aside:
         aside.write_bytes(save(packed, metadata))

@@ -3,14 +3,13 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
-from gazeline.storage.layout import training_label
 from gazeline.tracking.history import TRAINING_KEY, History
 
 Curve = Sequence[Mapping[str, float]]
 
 
 @contextmanager
-def live_curve(training: str) -> Iterator[Callable[[str, Curve], None]]:
+def live_curve(label: str) -> Iterator[Callable[[str, Curve], None]]:
     """Yield a reporter. Its run has no parent yet: publishing gives it one."""
     history = History()
     run_id = None
@@ -19,7 +18,7 @@ def live_curve(training: str) -> Iterator[Callable[[str, Curve], None]]:
         nonlocal run_id
         if run_id is None:
             found = history.find(TRAINING_KEY, key)
-            run = found[0] if found else history.create(training_label(training), TRAINING_KEY, key)
+            run = found[0] if found else history.create(label, TRAINING_KEY, key)
             run_id = run.info.run_id
             history.client.update_run(run_id, "RUNNING")
         history.log_curve(run_id, curve)

@@ -12,7 +12,6 @@ from mlflow.utils.git_utils import get_git_commit
 from mlflow.utils.mlflow_tags import MLFLOW_GIT_COMMIT, MLFLOW_PARENT_RUN_ID
 
 from gazeline.storage.files import PACKAGE
-from gazeline.storage.layout import training_label
 from gazeline.tracking import pyfunc
 from gazeline.tracking.history import RUN_KEY, TRAINING_KEY, History
 from gazeline.tracking.live import Curve
@@ -24,7 +23,7 @@ _MODEL_NEEDS = ("torch", "numpy", "pyarrow", "opencv-python-headless", "safetens
 
 @dataclass(frozen=True)
 class Training:
-    name: str
+    label: str
     key: str
     curve: Curve
     metrics: Mapping[str, Any]
@@ -39,7 +38,7 @@ class Publication:
     tags: Mapping[str, str]
     trainings: list[Training]
     artifacts: list[Path]
-    model: Path
+    model: Path | None  # only the workspace's own model is registered
 
 
 def publish(publication: Publication) -> bool:
@@ -60,7 +59,8 @@ def publish(publication: Publication) -> bool:
         )
         for path in publication.artifacts:
             mlflow.log_artifact(str(path))
-        if not history.client.search_model_versions(f"run_id = '{run.info.run_id}'"):
+        versions = history.client.search_model_versions(f"run_id = '{run.info.run_id}'")
+        if publication.model and not versions:
             mlflow.pyfunc.log_model(
                 name="model",
                 loader_module=pyfunc.__name__,
@@ -88,9 +88,7 @@ def _add_child(
     }
     if parent_id in by_parent:
         return
-    run = by_parent.get(None) or history.create(
-        training_label(training.name), TRAINING_KEY, training.key
-    )
+    run = by_parent.get(None) or history.create(training.label, TRAINING_KEY, training.key)
     history.log_curve(run.info.run_id, training.curve)
     history.log_metrics(run.info.run_id, _numbers(training.metrics))
     history.client.set_terminated(run.info.run_id)

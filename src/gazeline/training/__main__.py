@@ -3,7 +3,7 @@
 import argparse
 from dataclasses import fields, is_dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args, get_origin
 
 from gazeline.errors import exit_on_error
 from gazeline.storage import layout
@@ -30,6 +30,8 @@ def main() -> None:
 
 
 def _build(kind: Any, value: Any) -> Any:
+    if get_origin(kind) is dict:
+        return {key: _build(get_args(kind)[1], member) for key, member in value.items()}
     if not is_dataclass(kind) or not isinstance(kind, type):
         return value
     return kind(**{field.name: _build(field.type, value[field.name]) for field in fields(kind)})

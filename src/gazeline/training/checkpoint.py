@@ -10,7 +10,7 @@ import torch
 from safetensors import safe_open
 from torch import Tensor
 
-from gazeline.models.hybrid_gaze_net import HybridGazeNet
+from gazeline.models.network import GazeNetwork
 from gazeline.storage.tensors import save_tensors
 
 Curve = list[dict[str, float]]  # one entry an epoch
@@ -20,8 +20,8 @@ Curve = list[dict[str, float]]  # one entry an epoch
 class State:
     """Random state is not here: each epoch draws from a generator seeded with its number."""
 
-    network: HybridGazeNet
-    averaged: HybridGazeNet  # a running mean of the network, which errs less and more steadily
+    network: GazeNetwork
+    averaged: GazeNetwork  # a running mean of the network, which errs less and more steadily
     optimiser: torch.optim.Optimizer
     curve: Curve = field(default_factory=list)
     best_weights: dict[str, Tensor] = field(default_factory=dict)
@@ -29,13 +29,15 @@ class State:
     @torch.no_grad()
     def average(self, share: float) -> None:
         """Move the running mean by `share` of the way to the network."""
-        for mean, value in self._pairs:
-            mean.lerp_(value, share)
+        means, values = self._floats
+        torch._foreach_lerp_(means, values, share)
 
     @cached_property
-    def _pairs(self) -> list[tuple[Tensor, Tensor]]:
-        means, values = self.averaged.state_dict(), self.network.state_dict()
-        return [(means[name], value) for name, value in values.items() if value.is_floating_point()]
+    def _floats(self) -> list[list[Tensor]]:
+        return [
+            [value for value in network.state_dict().values() if value.is_floating_point()]
+            for network in (self.averaged, self.network)
+        ]
 
     def save(self, path: Path) -> None:
         groups = {
@@ -56,7 +58,7 @@ class State:
         with safe_open(path, "pt") as file:
             self.curve = json.loads(file.metadata()["curve"])
             for key in list(file.keys()):
-                group, name = key.split("/")
+                group, name = key.split("/", 1)
                 groups[group][name] = file.get_tensor(key)
         self.network.load_state_dict(groups.pop("network"))
         self.averaged.load_state_dict(groups.pop("averaged"))

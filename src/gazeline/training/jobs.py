@@ -5,22 +5,27 @@ import statistics
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import torch
+from safetensors.torch import load_file
 
 from gazeline.models import compute
 from gazeline.models.bundle import CARD, WEIGHTS, load_model, save_model
 from gazeline.models.estimate import estimate
 from gazeline.models.hybrid_gaze_net import HybridGazeNet
+from gazeline.models.network import GazeNetwork
+from gazeline.models.own import own_network
 from gazeline.progress import say
 from gazeline.storage import layout
 from gazeline.storage.files import code_digest, digest, read_json
-from gazeline.storage.settings import Params
+from gazeline.storage.settings import MODEL_NAMES, Params
 from gazeline.storage.split import read_roles
 from gazeline.storage.store import Store
-from gazeline.training.batches import Eyes, HybridBatches
+from gazeline.training.batches import HybridBatches
 from gazeline.training.checkpoint import Curve
+from gazeline.training.eyes import Eyes
 from gazeline.training.loop import VALIDATION_ERROR, Recipe, best_epoch, fit
 
 # Called after each epoch with the training's key, which names its inputs, and the curve so far.
@@ -32,56 +37,91 @@ _COVERAGE = 0.9
 
 @dataclass(frozen=True)
 class _Job:
-    network: HybridGazeNet
+    network: GazeNetwork
     batches: HybridBatches
     validation: Eyes | None
     recipe: Recipe
     origin: object  # what the first weights came from
 
 
-def train(name: str, params: Params, report: Reporter = lambda key, curve: None) -> None:
-    """Run the training `name` ("pretrain", a fold's number or "final") and save its network."""
-    job = _pretraining(params) if name == layout.PRETRAIN else _hybrid_training(name, params)
+def train(
+    name: str, params: Params, report: Reporter = lambda key, curve: None, entrant: str = ""
+) -> GazeNetwork:
+    """Run the training `name` ("pretrain", a fold's number or "final") and save its network.
+
+    With `entrant`, a key of `params.ablation`, that model is trained and not `model.name`.
+    """
+    is_pretraining = name == layout.PRETRAIN
+    job = _pretraining(params, entrant) if is_pretraining else _hybrid(name, params, entrant)
     precision = compute.precision(params.compute)
     key = _key(job, precision)
-    checkpoint = layout.CHECKPOINTS / name / f"{key}.safetensors"
+    checkpoint = layout.CHECKPOINTS / entrant / name / f"{key}.safetensors"
     for stale in set(checkpoint.parent.glob("*")) - {checkpoint}:
         stale.unlink()
 
-    curve = fit(
-        job.network, job.batches, job.validation, job.recipe, checkpoint, partial(report, key)
-    )
+    if is_pretraining and not job.network.uses_synthetic:
+        facts: dict[str, object] = {"epochs": 0, "curve": []}
+    else:
+        facts = _fit(job, checkpoint, partial(report, key))
+    facts = {"key": key, "precision": precision, **facts}
+    save_model(job.network, layout.network(name, entrant), facts)
+    # An entrant's trainings are one stage, whose outputs DVC deletes if it must start again.
+    if checkpoint.exists() and not entrant:
+        shutil.rmtree(checkpoint.parent)
+    return job.network
+
+
+def _fit(job: _Job, checkpoint: Path, on_epoch: Callable[[Curve], None]) -> dict[str, object]:
+    curve = fit(job.network, job.batches, job.validation, job.recipe, checkpoint, on_epoch)
     best = best_epoch(curve)
     if job.validation is not None:
         job.network.sigma_scale *= _sigma_correction(job.network, job.validation)
         error_deg = curve[best - 1][VALIDATION_ERROR]
         kind = "synthetic validation" if job.validation.store.source.synthetic else "validation"
         say(f"  kept epoch {best} of {len(curve)}, with a {kind} error of {error_deg:.2f}°")
-    facts = {"key": key, "precision": precision, "epochs": best, "curve": curve}
-    save_model(job.network, layout.network(name), facts)
-    shutil.rmtree(checkpoint.parent)
+    return {"epochs": best, "curve": curve}
 
 
-def _pretraining(params: Params) -> _Job:
+def _new_network(params: Params, entrant: str) -> tuple[GazeNetwork, str]:
+    """The untrained network, and a hash of what it was made from."""
+    torch.manual_seed(params.seed)
+    model = params.model
+    name = params.ablation[entrant].name if entrant else model.name
+    if name not in MODEL_NAMES:
+        code = Path(params.ablation[entrant].code)
+        own = own_network(params.ablation[entrant], model.views)
+        files = [path for path in (code, *sorted(code.rglob("*"))) if path.is_file()]
+        return own, digest(
+            own.architecture, *(path for path in files if "__pycache__" not in path.parts)
+        )
+    network = HybridGazeNet(name, model.width, model.decoder_width, model.views)
+    if model.initial_weights != "random":
+        network.backbone.load_state_dict(load_file(layout.BACKBONE))
+    return network, digest(network.architecture, model.initial_weights)
+
+
+def _pretraining(params: Params, entrant: str) -> _Job:
     store = Store(layout.SYNTHETIC)
     rows = np.arange(len(store))
     held_out = rows[_HELD_OUT_EVERY - 1 :: _HELD_OUT_EVERY]
     settings = params.pretrain
-    torch.manual_seed(params.seed)
+    network, origin = _new_network(params, entrant)
     return _Job(
-        network=HybridGazeNet(params.model),
+        network=network,
         batches=HybridBatches(Eyes(store, np.delete(rows, held_out)), None, settings.batch_size, 1),
         validation=Eyes(store, held_out) if len(held_out) else None,
         recipe=Recipe(
             settings, params.loss, params.augment, params.compute, params.seed, settings.epochs
         ),
-        origin=asdict(params.model),
+        origin=origin,
     )
 
 
-def _hybrid_training(name: str, params: Params) -> _Job:
+def _hybrid(name: str, params: Params, entrant: str) -> _Job:
     store, synthetic = Store(layout.SAMPLES), Store(layout.SYNTHETIC)
-    network, _ = load_model(layout.network(layout.PRETRAIN))
+    network, made_from = _new_network(params, entrant)
+    pretrained = layout.network(layout.PRETRAIN, entrant) / WEIGHTS
+    network.load_state_dict(load_file(pretrained))
     settings = params.train
     if name == layout.FINAL:
         # Nobody is left to validate on, so the folds' findings stand in.
@@ -100,9 +140,10 @@ def _hybrid_training(name: str, params: Params) -> _Job:
         real=Eyes(store, store.labelled(rows)),
         batch_size=settings.batch_size,
         synthetic_share=settings.synthetic_share,
+        uses_synthetic=network.uses_synthetic,
     )
     recipe = Recipe(settings, params.loss, params.augment, params.compute, params.seed, last_epoch)
-    origin = [digest(layout.network(layout.PRETRAIN) / WEIGHTS), network.sigma_scale.tolist()]
+    origin = [made_from, digest(pretrained), network.sigma_scale.tolist()]
     return _Job(network, batches, validation, recipe, origin)
 
 
@@ -119,7 +160,7 @@ def _key(job: _Job, precision: str) -> str:
     )
 
 
-def _sigma_correction(network: HybridGazeNet, validation: Eyes) -> torch.Tensor:
+def _sigma_correction(network: GazeNetwork, validation: Eyes) -> torch.Tensor:
     """The factor on each axis that gives a normal 90% interval 90% of the validation errors."""
     estimates = estimate(network, validation.store, validation.rows)
     misses_deg = np.abs(estimates.gaze_deg - validation.store.gaze_deg[validation.rows])

@@ -13,14 +13,15 @@ import torch
 from gazeline.errors import GazelineError
 from gazeline.geometry.angles import angular_error_deg
 from gazeline.models import compute
-from gazeline.models.estimate import estimate, to_input
-from gazeline.models.hybrid_gaze_net import HybridGazeNet
-from gazeline.models.losses import Targets, hybrid_losses
+from gazeline.models.estimate import estimate
+from gazeline.models.losses import hybrid_losses
+from gazeline.models.network import GazeNetwork
 from gazeline.progress import say, track
 from gazeline.storage.settings import Augment, Compute, Loss, Optimise
-from gazeline.training.augment import augment
-from gazeline.training.batches import Eyes, HybridBatches
+from gazeline.training.augment import augment, mirror_some
+from gazeline.training.batches import HybridBatches
 from gazeline.training.checkpoint import Curve, State
+from gazeline.training.eyes import Eyes
 
 VALIDATION_ERROR = "validation_error_deg"
 
@@ -40,7 +41,7 @@ class Recipe:
 
 
 def fit(
-    network: HybridGazeNet,
+    network: GazeNetwork,
     batches: HybridBatches,
     validation: Eyes | None,
     recipe: Recipe,
@@ -48,21 +49,13 @@ def fit(
     on_epoch: Callable[[Curve], None],
 ) -> Curve:
     """Train in place, going on from `checkpoint` if it exists. End on the best epoch's weights."""
-    device = compute.set_up(recipe.compute)
-    network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
-    optimiser = torch.optim.Adam(
-        network.parameters(),
-        weight_decay=recipe.optimise.weight_decay,
-        decoupled_weight_decay=recipe.optimise.optimiser == "adamw",
-        fused=True,
-    )
-    state = State(network, copy.deepcopy(network), optimiser)
+    state = start(network, recipe)
     if checkpoint.exists():
         state.restore(checkpoint)
         say(f"  resuming after epoch {len(state.curve)}")
 
     for epoch in track(range(len(state.curve), recipe.last_epoch), "training"):
-        entry = {"epoch": epoch + 1, **_train_epoch(state, batches, recipe, epoch)}
+        entry = {"epoch": epoch + 1, **train_epoch(state, batches, recipe, epoch)}
         if validation is not None:
             gaze_deg = estimate(state.averaged, validation.store, validation.rows).gaze_deg
             errors_deg = angular_error_deg(gaze_deg, validation.store.gaze_deg[validation.rows])
@@ -77,6 +70,22 @@ def fit(
     return state.curve
 
 
+def start(network: GazeNetwork, recipe: Recipe) -> State:
+    device = compute.set_up(recipe.compute)
+    for weight in network.to(device).parameters():
+        if weight.ndim == 4:
+            weight.data = weight.data.to(memory_format=torch.channels_last)
+    optimiser = torch.optim.Adam(
+        network.parameters(),
+        weight_decay=recipe.optimise.weight_decay,
+        decoupled_weight_decay=recipe.optimise.optimiser == "adamw",
+        fused=True,
+    )
+    averaged = copy.deepcopy(network)
+    averaged.views = 1  # enough to compare epochs
+    return State(network, averaged, optimiser)
+
+
 def best_epoch(curve: Curve) -> int:
     """The epoch, counted from 1, with the lowest validation error; without one, the last."""
     return int(min(reversed(curve), key=lambda entry: entry.get(VALIDATION_ERROR, 0))["epoch"])
@@ -89,34 +98,39 @@ def learning_rate(settings: Optimise, done_share: float) -> float:
     return settings.learning_rate * warm_up * (1 + math.cos(math.pi * done_share)) / 2
 
 
-def _train_epoch(
+def train_epoch(
     state: State, batches: HybridBatches, recipe: Recipe, epoch: int
 ) -> dict[str, float]:
+    """The mean of each loss. Nothing is read back before the end, so that a GPU never waits."""
     network, optimiser = state.network.train(), state.optimiser
     averaged_steps = max(recipe.optimise.averaged_share * recipe.optimise.epochs * len(batches), 1)
-    device, bf16 = network.kappa.device, compute.precision(recipe.compute) == "bf16"
+    device, bf16 = network.device, compute.precision(recipe.compute) == "bf16"
     rng = np.random.default_rng([recipe.seed, epoch])
-    means: dict[str, float] = defaultdict(float)
-    for step, clean in enumerate(batches.epoch(rng)):
+    torch.manual_seed(int(rng.integers(2**32)))  # for dropout in a researcher's own network
+    sums: dict[str, torch.Tensor | float] = defaultdict(float)
+    for step, clean in enumerate(batches.epoch(rng, device, recipe.augment.blend)):
         done_share = (epoch + (step + 0.5) / len(batches)) / recipe.optimise.epochs
         optimiser.param_groups[0]["lr"] = learning_rate(recipe.optimise, done_share)
 
         batch = augment(clean, recipe.augment, rng)
-        labels = (batch.gaze_deg, batch.landmarks_px, batch.radius_px)
-        targets = Targets(*(torch.tensor(x, dtype=torch.float32, device=device) for x in labels))
+        if network.views > 1:
+            batch = mirror_some(batch, rng)
         with torch.autocast(device.type, torch.bfloat16, enabled=bf16):
-            output = network(to_input(batch.patches, device))
-        losses = hybrid_losses(output, targets, recipe.loss)
+            output = network(batch.images)
+        losses = hybrid_losses(
+            output, batch.kappa_deg(network.kappa_deg), batch.targets(), recipe.loss
+        )
 
         optimiser.zero_grad()
         torch.autograd.backward(list(losses.values()))
         optimiser.step()
         state.average(1 / min(averaged_steps, epoch * len(batches) + step + 1))
-
         for name, loss in losses.items():
-            if not loss.isfinite():
-                raise GazelineError(
-                    f"The {name} loss is not finite in epoch {epoch + 1}. Lower the learning_rate."
-                )
-            means[f"{name}_loss"] += loss.item() / len(batches)
+            sums[name] += loss.detach()
+
+    means = {f"{name}_loss": float(total) / len(batches) for name, total in sums.items()}
+    if not all(map(math.isfinite, means.values())):
+        raise GazelineError(
+            f"The loss is not finite in epoch {epoch + 1}. Lower the learning_rate."
+        )
     return means

@@ -37,16 +37,23 @@ def _snapshot(stage: str) -> dict[str, object]:
     name, _, item = stage.partition("@")
     definition = pipeline["stages"][name].get("do", pipeline["stages"][name])
     params = asdict(load_params())
-    values: Any = reduce(dict.__or__, pipeline.get("vars", []), params | {"item": item})
+    loop = {"key": item, "item": params["ablation"].get(item, item)}
+    values: Any = reduce(dict.__or__, pipeline.get("vars", []), params | loop)
 
     def value_of(key: str) -> Any:
         return reduce(getitem, key.split("."), values)
 
+    def filled(text: str) -> str:
+        return re.sub(r"\$\{(.+?)\}", lambda match: str(value_of(match[1])), text)
+
     snapshot: dict[str, object] = {}
     for key in definition.get("params", []):
-        snapshot |= {key: value_of(key)} if isinstance(key, str) else {str(layout.PARAMS): params}
+        if isinstance(key, str):
+            snapshot[filled(key)] = value_of(filled(key))
+        else:
+            snapshot[str(layout.PARAMS)] = params
     for dep in definition.get("deps", []):
-        root = Path(re.sub(r"\$\{(.+?)\}", lambda match: str(value_of(match[1])), dep))
+        root = Path(filled(dep))
         for path in (root, *root.rglob("*")):
             if path.is_file() and not {"__pycache__", ".DS_Store"} & set(path.parts):
                 snapshot[str(path)] = (path.stat().st_size, path.stat().st_mtime_ns)

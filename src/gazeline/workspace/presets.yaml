@@ -2,18 +2,22 @@
 presets:
   quick:
     synthesize.count: 20000
-    pretrain.epochs: 8
-    train.epochs: 14
+    pretrain.epochs: 5
+    train.epochs: 8
     train_pt.steps: 300
   full:
-    synthesize.count: 40000
+    synthesize.count: 60000
+    model.initial_weights: imagenet
+    model.views: 4
     model.width: 64
-    model.decoder_width: 64
-    pretrain.epochs: 4
-    train.epochs: 12
-    train_pt.steps: 1000
+    pretrain.epochs: 2
+    pretrain.learning_rate: 0.0015
+    train.epochs: 10
+    train.learning_rate: 0.001
+    train_pt.steps: 300
   paper:
     synthesize.count: 2000
+    model.views: 1
     model.width: 64
     model.decoder_width: 64
     loss.heatmap_weight: 5
@@ -21,6 +25,7 @@ presets:
     augment.shift_px: 0
     augment.scale: 0
     augment.rotation_deg: 0
+    augment.blend: 0
     pretrain.epochs: 100
     pretrain.batch_size: 64
     pretrain.optimiser: adam

@@ -1,0 +1,40 @@
+"""Models side by side, on the same people: the paper's Table 1, with intervals."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import polars as pl
+
+from gazeline.evaluation.scores import both_eyes_error_deg, interval_95, per_person, row_errors
+from gazeline.evaluation.steps import INITIAL
+from gazeline.geometry.angles import Floats
+from gazeline.storage.settings import MODEL_NAMES
+
+
+def compare_models(
+    name: str, predictions: pl.DataFrame, entrants: Mapping[str, pl.DataFrame]
+) -> dict[str, Any]:
+    """Each model's scores, and its paired difference from the baseline, or else from `name`."""
+    tables = {**entrants, name: predictions}
+    against = "baseline" if "baseline" in tables else name
+    models = {}
+    for model in dict.fromkeys(model for model in (*MODEL_NAMES, *tables) if model in tables):
+        differences_deg = _people_deg(tables[model]) - _people_deg(tables[against])
+        models[model] = model_scores(tables[model]) | {
+            "difference_deg": float(differences_deg.mean()),
+            "difference_interval_95": interval_95(differences_deg),
+        }
+    return {"against": against, "models": models}
+
+
+def model_scores(table: pl.DataFrame) -> dict[str, Any]:
+    people_deg, both = _people_deg(table), both_eyes_error_deg(table, INITIAL)
+    return {
+        "error_deg": float(people_deg.mean()),
+        "interval_95": interval_95(people_deg),
+        "both_eyes_error_deg": both and both["initial"],
+    }
+
+
+def _people_deg(table: pl.DataFrame) -> Floats:
+    return per_person(row_errors(table, INITIAL))["initial"].to_numpy()

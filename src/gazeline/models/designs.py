@@ -1,0 +1,23 @@
+"""The paper's seven models, as the parts that each has."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Design:
+    synthetic: bool = True
+    landmarks: bool = True
+    radius: bool = True
+    geometry: bool = False  # gaze is computed from the landmarks and radius, and not regressed
+    uncertainty: bool = False
+
+
+DESIGNS = {
+    "baseline": Design(synthetic=False, landmarks=False, radius=False),
+    "baseline_synthetic": Design(landmarks=False, radius=False),
+    "mtl": Design(),
+    "mtl_no_radius": Design(radius=False),
+    "mtl_no_landmarks": Design(landmarks=False),
+    "hgn": Design(geometry=True),
+    "hgn_uncertainty": Design(geometry=True, uncertainty=True),
+}

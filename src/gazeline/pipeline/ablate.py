@@ -1,0 +1,35 @@
+"""One model of the ablation: its pretraining, its folds, and its out-of-fold predictions."""
+
+import shutil
+
+import polars as pl
+
+from gazeline.inference.store import predict_rows
+from gazeline.models.network import GazeNetwork
+from gazeline.progress import say
+from gazeline.storage import layout
+from gazeline.storage.files import read_json
+from gazeline.storage.settings import Params
+from gazeline.storage.split import read_roles
+from gazeline.storage.store import Store
+from gazeline.storage.tables import write_table
+from gazeline.tracking.live import live_curve
+from gazeline.training.jobs import train
+
+
+def run(params: Params, entrant: str) -> None:
+    def trained(training: str) -> GazeNetwork:
+        say(f"  {layout.training_label(training)}")
+        with live_curve(layout.training_label(training, entrant)) as report:
+            return train(training, params, report, entrant)
+
+    store = Store(layout.SAMPLES)
+    trained(layout.PRETRAIN)
+    table = pl.concat(
+        predict_rows(trained(fold), store, store.rows_of(read_roles(fold).test)).with_columns(
+            fold=int(fold), synthetic=store.source.synthetic
+        )
+        for fold in read_json(layout.SPLIT)
+    )
+    write_table(table.sort("person", maintain_order=True), layout.entrant_table(entrant))
+    shutil.rmtree(layout.CHECKPOINTS / entrant)

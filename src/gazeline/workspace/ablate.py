@@ -1,0 +1,35 @@
+"""Add models to a workspace's ablation, and run it."""
+
+from collections.abc import Sequence
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from gazeline.errors import GazelineError
+from gazeline.storage import layout
+from gazeline.storage.params import load_params
+from gazeline.storage.settings import MODEL_NAMES, MODELS_PATH, OWN_NAME, Entrant
+from gazeline.workspace.run import run_workspace
+
+
+def run_ablation(folder: Path | str = ".", models: Sequence[str] = ()) -> dict[str, Any]:
+    """Add `models`, or else the paper's seven, run whatever is stale, and return the metrics."""
+    params = load_params(Path(folder) / layout.PARAMS)
+    added = [_entrant(Path(folder), name) for name in models or MODEL_NAMES]
+    ablation = {
+        entrant.key: asdict(entrant)
+        for entrant in (*params.ablation.values(), *added)
+        if entrant.name != params.model.name  # the pipeline trains that one anyway
+    }
+    return run_workspace(folder, {"ablation": ablation})
+
+
+def _entrant(folder: Path, name: str) -> Entrant:
+    if name in MODEL_NAMES:
+        return Entrant(name, MODELS_PATH)
+    if not (own := OWN_NAME.fullmatch(name)):
+        raise GazelineError(
+            f"No model {name!r}. Use {', '.join(MODEL_NAMES)}, or module:Class for your own, "
+            "such as my_net:Net for the class Net in my_net.py."
+        )
+    return Entrant(name, own[1] if (folder / own[1]).is_dir() else f"{own[1]}.py")

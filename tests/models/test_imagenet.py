@@ -1,0 +1,29 @@
+import cv2
+import pytest
+import torch
+from support import command
+
+from gazeline.errors import GazelineError
+from gazeline.models.imagenet import imagenet_weights
+from gazeline.models.resnet import ResNet18
+
+
+def test_the_weights_fill_the_backbone_and_keep_an_image_in_range(rng):
+    try:
+        weights = imagenet_weights()
+    except GazelineError as error:
+        pytest.skip(str(error))
+    backbone = ResNet18(64).eval()
+    backbone.load_state_dict(weights)
+    image = cv2.GaussianBlur(rng.normal(0, 3, (64, 96)), (0, 0), 2)
+    features = backbone(torch.tensor(image).float()[None, None])
+    assert all(0.05 < level.std() < 20 for level in features)
+
+
+def test_offline_the_message_names_the_ways_on(tmp_path, monkeypatch):
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    monkeypatch.setenv("HF_HUB_CACHE", str(tmp_path))
+    script = "from gazeline.models.imagenet import imagenet_weights as fetch; fetch()"
+    last_line = command(tmp_path, "python", "-c", script, check=False).stderr.splitlines()[-1]
+    assert "GazelineError: Cannot download" in last_line
+    assert "model.initial_weights" in last_line

@@ -1,0 +1,64 @@
+from dataclasses import replace
+
+import cv2
+import numpy as np
+import pytest
+import torch
+from numpy.testing import assert_allclose
+from support import dark_centre_px
+
+from gazeline.geometry.eyeball import landmarks_px
+from gazeline.models.reconstruction import reconstruct_deg
+from gazeline.storage.settings import Augment
+from gazeline.training.augment import augment, mirror_some
+from gazeline.training.batches import Batch
+
+NOTHING = Augment(0, 0, 0, 0, 1, 0, 0, 0, 0)
+
+
+def real_batch(images):
+    return Batch(images, np.zeros((len(images), 2)), np.zeros((0, 10, 2)), np.zeros(0))
+
+
+def test_labels_move_with_the_image(rng):
+    gaze_deg = rng.uniform(-20, 20, (30, 2))
+    points_px = np.array([landmarks_px(gaze, [47, 32], 28, 15) for gaze in gaze_deg])
+    rows, columns = np.mgrid[:64, :96]
+    images = np.array([np.hypot(columns - x, rows - y) > 6 for x, y in points_px[:, 0]])
+    batch = Batch(torch.tensor(images[:, None]).float(), gaze_deg, points_px, np.full(30, 28.0))
+
+    moved = augment(batch, Augment(6, 0.2, 30, 1, 2, 0, 0, 0, 0), rng)
+    assert np.abs(moved.gaze_deg - gaze_deg).max() > 5
+    level, moved = moved, mirror_some(moved, rng)
+    kappa_deg = moved.kappa_deg(torch.tensor([1.0, 4.0])).numpy()
+    assert 5 < (kappa_deg[:, 1] == -4).sum() < 25
+    assert_allclose(kappa_deg, [1, 4] * moved.gaze_deg / level.gaze_deg)
+    seen_px = [dark_centre_px(image[0].numpy(), 0.5) for image in moved.images]
+    assert_allclose(seen_px, moved.landmarks_px[:, 0], atol=0.35)
+    labels = map(torch.tensor, (moved.landmarks_px, moved.radius_px))
+    assert_allclose(reconstruct_deg(*labels), moved.gaze_deg, atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [{}, {"blur_px": 2}, {"downscale": 3}, {"brightness": 0.3}, {"contrast": 0.5}, {"lines": 2}],
+)
+def test_each_augmentation_acts_only_when_asked(rng, change):
+    images = torch.tensor(rng.random((30, 1, 64, 96), np.float32))
+    batch = real_batch(images.clone())
+    changed = augment(batch, replace(NOTHING, **change), rng).images
+    assert torch.allclose(changed, images, atol=1e-4) != bool(change)
+    assert 0 <= changed.min() < changed.max() <= 1
+    assert torch.equal(batch.images, images)
+
+
+def test_the_blur_is_a_gaussian_within_its_limit(rng):
+    images = torch.zeros(40, 1, 64, 96)
+    images[..., 30, 40] = 1
+    blurred = augment(real_batch(images), replace(NOTHING, blur_px=3), rng).images[:, 0].numpy()
+    blurred = blurred[blurred.max((1, 2)) < 0.99]
+    assert len(blurred) > 3
+    for image in blurred:
+        sigma_px = np.sqrt(image.sum(0) @ (np.arange(96) - 40) ** 2)
+        assert 0.89 < sigma_px < 3.01
+        assert_allclose(image, cv2.GaussianBlur(images[0, 0].numpy(), (0, 0), sigma_px), atol=1e-3)
