@@ -1,0 +1,45 @@
+"""Compare the iris centres that a Columbia workspace finds, out of fold, with a table of them."""
+
+import argparse
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from gazeline.datasets import columbia
+from gazeline.geometry.eyeball import IRIS_CENTRE
+from gazeline.geometry.patch import PX_PER_MM
+from gazeline.models.bundle import load_model
+from gazeline.models.estimate import estimate
+from gazeline.storage import layout
+from gazeline.storage.params import load_params
+from gazeline.storage.split import read_roles
+from gazeline.storage.store import Store
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, epilog="Run it in the workspace.")
+    parser.add_argument("centres", type=Path, help="CSV: IMAGE, RIGHT_IRIS_X, … LEFT_IRIS_Y")
+    centres = pl.read_csv(parser.parse_args().centres).rows_by_key("IMAGE", named=True, unique=True)
+    params, store = load_params(), Store(layout.SAMPLES)
+    corners_px = columbia.read_corners(Path(params.normalize.path))
+
+    misses_px = []
+    for fold in map(str, params.split.folds):
+        rows = store.rows_of(read_roles(fold).test)
+        found_px = estimate(load_model(layout.network(fold))[0], store, rows).landmarks_px
+        samples = store.index.select(["image", "eye"]).take(rows).to_pylist()
+        for sample, points_px in zip(samples, found_px, strict=True):
+            image, eye = sample["image"], sample["eye"]
+            crop = columbia.crops(image, corners_px[image])[eye]
+            wanted_px = crop.to_patch([centres[image][f"{eye.upper()}_IRIS_{x}"] for x in "XY"])
+            apart_px = np.linalg.norm(points_px[IRIS_CENTRE] - wanted_px)
+            misses_px.append(apart_px * crop.px_per_mm / PX_PER_MM)
+    median_px, far_px = np.quantile(misses_px, [0.5, 0.9])
+    print(
+        f"{len(misses_px)} eyes, in image pixels: median {median_px:.2f}, 90% within {far_px:.2f}"
+    )
+
+
+if __name__ == "__main__":
+    main()

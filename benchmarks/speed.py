@@ -1,0 +1,82 @@
+"""Time the renderer, and gazeline's training beside a plain loop over the same ResNet-18."""
+
+import argparse
+import multiprocessing
+import statistics
+import tempfile
+import time
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from plain_loop import PlainLoop
+
+from gazeline.models import compute
+from gazeline.models.hybrid_gaze_net import HybridGazeNet
+from gazeline.storage.params import load_params
+from gazeline.storage.settings import Params
+from gazeline.storage.store import Store, write_store
+from gazeline.synthesis import labelled
+from gazeline.training.batches import HybridBatches
+from gazeline.training.eyes import Eyes
+from gazeline.training.loop import Recipe, start, train_epoch
+
+_PLAIN = "plain loop, fp32"
+
+
+def images_per_s(folder: Path, params: Params, width: int, *, plain: bool) -> float:
+    """Over one epoch, after one that warms up."""
+    store, settings = Store(folder), params.train
+    network = HybridGazeNet(
+        params.model.name, width, params.model.decoder_width, params.model.views
+    )
+    recipe = Recipe(settings, params.loss, params.augment, params.compute, 0, settings.epochs)
+    if plain:
+        epoch = PlainLoop(network, store, recipe).epoch
+    else:
+        batches = HybridBatches(Eyes(store, np.arange(len(store))), None, settings.batch_size, 1)
+        epoch = partial(train_epoch, start(network, recipe), batches, recipe, 0)
+    epoch()
+    started_s = time.perf_counter()
+    epoch()
+    return len(store) / (time.perf_counter() - started_s)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--params", type=Path, default=Path(__file__).parents[1] / "params.yaml")
+    parser.add_argument("--width", type=int, default=64)
+    parser.add_argument("--steps", type=int, default=12)
+    parser.add_argument("--rounds", type=int, default=3)
+    arguments = parser.parse_args()
+    params = load_params(arguments.params)
+    loops = {_PLAIN: params}
+    for precision in dict.fromkeys(["fp32", compute.precision(params.compute)]):
+        settings = replace(params.compute, precision=precision)
+        loops[f"gazeline, {precision}"] = replace(params, compute=settings)
+
+    rates: dict[str, list[float]] = {name: [] for name in loops}
+    # Each timing has a new process, since gazeline's set-up tunes the allocator for good.
+    pool = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), max_tasks_per_child=1)
+    with tempfile.TemporaryDirectory() as scratch, pool:
+        eyes = replace(params.synthesize, count=arguments.steps * params.train.batch_size)
+        started_s = time.perf_counter()
+        write_store(Path(scratch), labelled.SOURCE, labelled.render_eyes(eyes, params.seed))
+        print(f"renderer: {eyes.count / (time.perf_counter() - started_s):.0f} eyes/s")
+        for _ in range(arguments.rounds):  # in turns, so that a busy moment slows all alike
+            for name, settings in loops.items():
+                timing = (Path(scratch), settings, arguments.width)
+                rates[name].append(
+                    pool.submit(images_per_s, *timing, plain=name == _PLAIN).result()
+                )
+
+    for name, values in rates.items():
+        rate = statistics.median(values)
+        ratio = rate / statistics.median(rates[_PLAIN])
+        print(f"{name}: {rate:.0f} images/s ({min(values):.0f} to {max(values):.0f}), {ratio:.2f}×")
+
+
+if __name__ == "__main__":
+    main()
