@@ -57,7 +57,8 @@ class PlainLoop:
     def __init__(self, network: GazeNetwork, store: Store, recipe: Recipe) -> None:
         torch.set_num_threads(recipe.compute.threads)
         cv2.setNumThreads(0)  # on images this small, its threads only fight torch's
-        self.network, self.recipe = network.to(recipe.compute.device), recipe
+        self.network, self.recipe = network, recipe
+        network.to(recipe.compute.device, memory_format=torch.contiguous_format)
         self.optimiser = torch.optim.AdamW(network.parameters())
         eyes = PlainEyes(store, recipe.augment)
         self.loader = DataLoader(eyes, recipe.optimise.batch_size, shuffle=True)

@@ -33,18 +33,18 @@ TINY = {
     "train_pt.batch_size": 4,
 }
 
-# With dropout and a tied weight, which a careless loop or checkpoint would get wrong.
+# With dropout, a tied weight and a view, which a careless loop or checkpoint would get wrong.
 OWN_NETWORK = """
 from torch import nn
 
 class Net(nn.Module):
     def __init__(self):
         super().__init__()
-        self.layers = nn.Sequential(nn.AvgPool2d(8), nn.Flatten(), nn.Dropout(), nn.Linear(96, 2))
-        self.tied = self.layers[-1]
+        self.layers = nn.Sequential(nn.Conv2d(1, 2, 8, 8), nn.Conv2d(2, 2, 1), nn.Dropout())
+        self.last = self.tied = nn.Linear(192, 2)
 
     def forward(self, patches):
-        gaze = 10 * self.layers(patches)
+        gaze = 10 * self.last(self.layers(patches).view(len(patches), -1))
         return gaze
 """
 

@@ -8,7 +8,7 @@ from typing import TypeVar
 
 T = TypeVar("T")
 
-_INTERVAL_S = 5.0
+_INTERVAL_S, _MAX_INTERVAL_S = 5.0, 60.0
 
 
 def say(message: str) -> None:
@@ -16,12 +16,13 @@ def say(message: str) -> None:
 
 
 def track(items: Sequence[T], label: str) -> Iterator[T]:
-    """Yield `items`, and say every few seconds how far the work is and how long is left."""
+    """Yield `items`, and say now and then how far the work is and how long is left."""
     started_s = said_s = time.monotonic()
     for done, item in enumerate(items):
         now_s = time.monotonic()
-        if now_s - said_s > _INTERVAL_S:
+        whole_s = (now_s - started_s) * len(items) / max(done, 1)
+        if done and now_s - said_s > min(max(_INTERVAL_S, whole_s / 10), _MAX_INTERVAL_S):
             said_s = now_s
-            left = timedelta(seconds=round((now_s - started_s) / done * (len(items) - done)))
+            left = timedelta(seconds=round(started_s + whole_s - now_s))
             say(f"  {label}: {done / len(items):.0%}, {left} left")
         yield item

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 import torch
-from support import OWN_NETWORK
+from support import OWN_NETWORK, ROOT
 
 from gazeline.errors import GazelineError
 from gazeline.models.own import own_network
@@ -48,6 +48,19 @@ def test_a_faulty_network_is_one_message(old, new, message):
     Path("helper.py").write_text("")
     with pytest.raises(GazelineError, match=message):
         load(OWN_NETWORK.replace(old, new))
+
+
+def test_a_module_in_another_folder_is_not_watched_either():
+    Path("nets").mkdir()
+    Path("nets/helper.py").write_text("")
+    with pytest.raises(GazelineError, match=r"imports nets\.helper"):
+        load(f"import nets.helper\n{OWN_NETWORK}")
+
+
+def test_the_manuals_example_works():
+    manual = (ROOT / "docs/ablation.md").read_text()
+    network = load(manual.split("```python")[1].split("```")[0])
+    assert network.predict(torch.rand(5, 1, 64, 96)).gaze_deg.shape == (5, 2)
 
 
 def test_a_package_may_import_its_own_modules():

@@ -9,13 +9,16 @@ import pytest
 from support import OWN_NETWORK, command
 
 from gazeline.errors import GazelineError
+from gazeline.geometry.view import View
 from gazeline.models.bundle import load_model
-from gazeline.models.estimate import estimate
+from gazeline.models.estimate import estimate, estimate_patches
 from gazeline.pipeline import synthesize
 from gazeline.storage import layout
 from gazeline.storage.settings import Entrant
 from gazeline.storage.split import read_roles
 from gazeline.storage.store import Store
+from gazeline.synthesis.renderer import render
+from gazeline.synthesis.scene import Light, Look, Pose
 from gazeline.training.jobs import train
 from gazeline.training.loop import best_epoch, learning_rate
 
@@ -81,7 +84,7 @@ def test_a_changed_param_starts_afresh(pretrained):
     assert epochs_run("0", changed) == [1, 2, 3]
 
 
-def test_the_network_learns_gaze_from_rendered_eyes(tiny):
+def test_the_network_learns_gaze_from_rendered_eyes_and_doubts_shut_ones(tiny, rng):
     params = replace(
         tiny,
         synthesize=replace(tiny.synthesize, count=1000),
@@ -90,8 +93,16 @@ def test_the_network_learns_gaze_from_rendered_eyes(tiny):
     )
     synthesize.run(params)
     train("pretrain", params)
-    _, card = load_model(layout.network("pretrain"))
+    network, card = load_model(layout.network("pretrain"))
     assert card["curve"][-1]["validation_error_deg"] < 12  # always the mean scores 18°
+
+    def quality(openness):
+        pose = Pose(np.zeros(2), np.zeros(2), openness, np.zeros(2))
+        eyes = [render(Look.random(rng), pose, Light.random(rng), rng).patch for _ in range(60)]
+        view = View(np.zeros(60, bool), np.zeros(60))
+        return estimate_patches(network, np.array(eyes), view).quality.mean()
+
+    assert quality(openness=0) < 0.95 * quality(openness=1)
 
 
 def test_sigma_covers_validation_people_and_the_final_model_follows_the_folds(pretrained):

@@ -31,6 +31,19 @@ def test_presets_and_data_inside_the_workspace(tmp_path, preset, width):
     assert "faces" not in git(tmp_path, "ls-files")
 
 
+def test_the_paper_preset_has_the_published_recipe_and_none_of_our_additions(tmp_path):
+    init_workspace(tmp_path, preset="paper")
+    params = load_params(tmp_path / "params.yaml")
+    train, augment, loss, model = params.train, params.augment, params.loss, params.model
+    assert (train.epochs, train.batch_size, train.learning_rate) == (100, 64, 1e-4)
+    assert (train.optimiser, train.schedule, train.weight_decay) == ("adam", "steps", 5e-5)
+    assert (loss.heatmap_weight, loss.radius_weight, loss.gaze_weight) == (5, 1, 1)
+    used = {name for name, most in vars(augment).items() if most}
+    assert used == {"blur_px", "downscale", "brightness", "contrast", "lines"}
+    ours = (model.views, model.initial_weights, loss.learns_kappa, train.averaged_share)
+    assert ours == (1, "random", False, 0)
+
+
 @pytest.mark.parametrize(
     ("folder", "options", "message"),
     [

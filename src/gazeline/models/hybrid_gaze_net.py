@@ -25,6 +25,7 @@ class HybridGazeNet(GazeNetwork):
         self.radius_head = nn.Linear(features, 1) if design.radius else None
         self.uncertainty_head = nn.Linear(features, 2) if design.uncertainty else None
         self.decoder = Decoder(self.backbone.channels, decoder_width) if design.landmarks else None
+        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def forward(self, patches: Tensor) -> Output:
         levels = self.backbone(2 * patches - 1)

@@ -25,7 +25,8 @@ def hybrid_losses(
 ) -> dict[str, Tensor]:
     """The weighted terms of Eq. 11 that the network has heads for. Their sum is the loss."""
     synthetic, axis_deg = len(targets.radius_px), output.optical_axis_deg
-    gaze_deg = torch.cat([axis_deg[:synthetic], (axis_deg + kappa_deg)[synthetic:]])
+    visual_deg = axis_deg + kappa_deg if settings.learns_kappa else axis_deg
+    gaze_deg = torch.cat([axis_deg[:synthetic], visual_deg[synthetic:]])
     losses = {"gaze": settings.gaze_weight * gaze_loss(gaze_deg, targets.gaze_deg, output.alpha)}
     if synthetic and output.heatmaps is not None:
         wanted = target_heatmaps(targets.landmarks_px, settings.heatmap_sigma_px)

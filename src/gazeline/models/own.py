@@ -76,10 +76,11 @@ def _require_own_name(code: Path) -> None:
 
 def _require_tracked(entrant: Entrant, imported: set[str]) -> None:
     """DVC watches one file or package, so a result must depend on nothing beside it."""
-    for name in sorted(imported - {Path(entrant.code).stem}):
+    for name in sorted(imported):
         source = getattr(sys.modules[name], "__file__", None) or ""
-        beside = (Path(f"{name}.py"), Path(name, "__init__.py"))
-        if "." not in name and Path(source) in [path.absolute() for path in beside]:
+        place = Path(*name.split(".")).absolute()
+        in_workspace = source in (f"{place}.py", str(place / "__init__.py"))
+        if in_workspace and name.split(".")[0] != Path(entrant.code).stem:
             raise GazelineError(
                 f"{entrant.code} imports {name}, which DVC would not watch. "
                 "Put both in one package, and name the network package.module:Class."

@@ -122,6 +122,7 @@ class Entrant(Section):
 
 @dataclass(frozen=True)
 class Loss(Section):
+    learns_kappa: bool
     heatmap_weight: float = bounded(ge=0)
     radius_weight: float = bounded(ge=0)
     gaze_weight: float = bounded(gt=0)

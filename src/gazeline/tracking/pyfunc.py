@@ -23,6 +23,7 @@ SIGNATURE = ModelSignature(
     ),
     outputs=Schema(
         [TensorSpec(np.dtype("float64"), (-1, 2), name) for name in ("gaze_deg", "sigma_deg")]
+        + [TensorSpec(np.dtype("float64"), (-1,), "quality")]
     ),
 )
 EXAMPLE = {"patches": np.zeros((1, HEIGHT_PX, WIDTH_PX), np.uint8), "is_right": np.zeros(1, bool)}
@@ -35,7 +36,7 @@ class _Model:
     def predict(self, inputs: dict[str, NDArray[Any]]) -> dict[str, Floats]:
         view = View(inputs["is_right"], np.zeros(len(inputs["is_right"])))
         estimates = estimate_patches(self._network, inputs["patches"], view)
-        return {"gaze_deg": estimates.gaze_deg, "sigma_deg": estimates.sigma_deg}
+        return {name: getattr(estimates, name) for name in ("gaze_deg", "sigma_deg", "quality")}
 
 
 def _load_pyfunc(data_path: str) -> _Model:

@@ -35,7 +35,7 @@ class State:
     @cached_property
     def _floats(self) -> list[list[Tensor]]:
         return [
-            [value for value in network.state_dict().values() if value.is_floating_point()]
+            [x for x in (*network.parameters(), *network.buffers()) if x.is_floating_point()]
             for network in (self.averaged, self.network)
         ]
 

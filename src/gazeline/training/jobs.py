@@ -14,19 +14,18 @@ from safetensors.torch import load_file
 from gazeline.models import compute
 from gazeline.models.bundle import CARD, WEIGHTS, load_model, save_model
 from gazeline.models.estimate import estimate
-from gazeline.models.hybrid_gaze_net import HybridGazeNet
 from gazeline.models.network import GazeNetwork
-from gazeline.models.own import own_network
 from gazeline.progress import say
 from gazeline.storage import layout
 from gazeline.storage.files import code_digest, digest, read_json
-from gazeline.storage.settings import MODEL_NAMES, Params
+from gazeline.storage.settings import Params
 from gazeline.storage.split import read_roles
 from gazeline.storage.store import Store
 from gazeline.training.batches import HybridBatches
 from gazeline.training.checkpoint import Curve
 from gazeline.training.eyes import Eyes
 from gazeline.training.loop import VALIDATION_ERROR, Recipe, best_epoch, fit
+from gazeline.training.untrained import untrained_network
 
 # Called after each epoch with the training's key, which names its inputs, and the curve so far.
 Reporter = Callable[[str, Curve], None]
@@ -82,30 +81,12 @@ def _fit(job: _Job, checkpoint: Path, on_epoch: Callable[[Curve], None]) -> dict
     return {"epochs": best, "curve": curve}
 
 
-def _new_network(params: Params, entrant: str) -> tuple[GazeNetwork, str]:
-    """The untrained network, and a hash of what it was made from."""
-    torch.manual_seed(params.seed)
-    model = params.model
-    name = params.ablation[entrant].name if entrant else model.name
-    if name not in MODEL_NAMES:
-        code = Path(params.ablation[entrant].code)
-        own = own_network(params.ablation[entrant], model.views)
-        files = [path for path in (code, *sorted(code.rglob("*"))) if path.is_file()]
-        return own, digest(
-            own.architecture, *(path for path in files if "__pycache__" not in path.parts)
-        )
-    network = HybridGazeNet(name, model.width, model.decoder_width, model.views)
-    if model.initial_weights != "random":
-        network.backbone.load_state_dict(load_file(layout.BACKBONE))
-    return network, digest(network.architecture, model.initial_weights)
-
-
 def _pretraining(params: Params, entrant: str) -> _Job:
     store = Store(layout.SYNTHETIC)
     rows = np.arange(len(store))
     held_out = rows[_HELD_OUT_EVERY - 1 :: _HELD_OUT_EVERY]
     settings = params.pretrain
-    network, origin = _new_network(params, entrant)
+    network, origin = untrained_network(params, entrant)
     return _Job(
         network=network,
         batches=HybridBatches(Eyes(store, np.delete(rows, held_out)), None, settings.batch_size, 1),
@@ -119,7 +100,7 @@ def _pretraining(params: Params, entrant: str) -> _Job:
 
 def _hybrid(name: str, params: Params, entrant: str) -> _Job:
     store, synthetic = Store(layout.SAMPLES), Store(layout.SYNTHETIC)
-    network, made_from = _new_network(params, entrant)
+    network, made_from = untrained_network(params, entrant)
     pretrained = layout.network(layout.PRETRAIN, entrant) / WEIGHTS
     network.load_state_dict(load_file(pretrained))
     settings = params.train

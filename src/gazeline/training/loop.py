@@ -54,8 +54,10 @@ def fit(
         state.restore(checkpoint)
         say(f"  resuming after epoch {len(state.curve)}")
 
-    for epoch in track(range(len(state.curve), recipe.last_epoch), "training"):
-        entry = {"epoch": epoch + 1, **train_epoch(state, batches, recipe, epoch)}
+    epochs = range(len(state.curve), recipe.last_epoch)
+    steps = track(range(len(epochs) * len(batches)), "training")
+    for epoch in epochs:
+        entry = {"epoch": epoch + 1, **train_epoch(state, batches, recipe, epoch, steps.__next__)}
         if validation is not None:
             gaze_deg = estimate(state.averaged, validation.store, validation.rows).gaze_deg
             errors_deg = angular_error_deg(gaze_deg, validation.store.gaze_deg[validation.rows])
@@ -71,10 +73,7 @@ def fit(
 
 
 def start(network: GazeNetwork, recipe: Recipe) -> State:
-    device = compute.set_up(recipe.compute)
-    for weight in network.to(device).parameters():
-        if weight.ndim == 4:
-            weight.data = weight.data.to(memory_format=torch.channels_last)
+    network.to(compute.set_up(recipe.compute))
     optimiser = torch.optim.Adam(
         network.parameters(),
         weight_decay=recipe.optimise.weight_decay,
@@ -99,7 +98,11 @@ def learning_rate(settings: Optimise, done_share: float) -> float:
 
 
 def train_epoch(
-    state: State, batches: HybridBatches, recipe: Recipe, epoch: int
+    state: State,
+    batches: HybridBatches,
+    recipe: Recipe,
+    epoch: int,
+    on_step: Callable[[], object] = lambda: None,
 ) -> dict[str, float]:
     """The mean of each loss. Nothing is read back before the end, so that a GPU never waits."""
     network, optimiser = state.network.train(), state.optimiser
@@ -109,6 +112,7 @@ def train_epoch(
     torch.manual_seed(int(rng.integers(2**32)))  # for dropout in a researcher's own network
     sums: dict[str, torch.Tensor | float] = defaultdict(float)
     for step, clean in enumerate(batches.epoch(rng, device, recipe.augment.blend)):
+        on_step()
         done_share = (epoch + (step + 0.5) / len(batches)) / recipe.optimise.epochs
         optimiser.param_groups[0]["lr"] = learning_rate(recipe.optimise, done_share)
 

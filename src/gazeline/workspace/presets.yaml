@@ -22,6 +22,7 @@ presets:
     model.decoder_width: 64
     loss.heatmap_weight: 5
     loss.radius_weight: 1
+    loss.learns_kappa: false
     augment.shift_px: 0
     augment.scale: 0
     augment.rotation_deg: 0

@@ -1,0 +1,32 @@
+"""The network that a model's trainings start from."""
+
+from pathlib import Path
+
+import torch
+from safetensors.torch import load_file
+
+from gazeline.models.hybrid_gaze_net import HybridGazeNet
+from gazeline.models.network import GazeNetwork
+from gazeline.models.own import own_network
+from gazeline.storage import layout
+from gazeline.storage.files import digest
+from gazeline.storage.settings import MODEL_NAMES, Params
+
+
+def untrained_network(params: Params, entrant: str) -> tuple[GazeNetwork, str]:
+    """The network of `model.name`, or of an entrant, and a hash of what it was made from."""
+    torch.manual_seed(params.seed)
+    model = params.model
+    name = params.ablation[entrant].name if entrant else model.name
+    if name not in MODEL_NAMES:
+        own = own_network(params.ablation[entrant], model.views)
+        return own, digest(own.architecture, *_files(Path(params.ablation[entrant].code)))
+    network = HybridGazeNet(name, model.width, model.decoder_width, model.views)
+    if model.initial_weights != "random":
+        network.backbone.load_state_dict(load_file(layout.BACKBONE))
+    return network, digest(network.architecture, model.initial_weights)
+
+
+def _files(code: Path) -> list[Path]:
+    paths = (code, *sorted(code.rglob("*")))
+    return [path for path in paths if path.is_file() and "__pycache__" not in path.parts]

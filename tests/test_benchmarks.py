@@ -1,0 +1,9 @@
+import re
+
+from support import ROOT, command
+
+
+def test_the_speed_benchmark_reports_each_loop_against_the_plain_one(tmp_path):
+    options = ("--width", 4, "--steps", 1, "--rounds", 1)
+    shown = command(tmp_path, "python", ROOT / "benchmarks/speed.py", *options).stdout
+    assert re.search(r"plain loop, fp32: \d+ images/s .* 1\.00×\ngazeline, fp32: \d+", shown)
