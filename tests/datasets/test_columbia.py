@@ -42,6 +42,7 @@ def test_labels_sides_and_scale(tmp_path, head_yaw_deg, tilt_px):
         == (left.true_pitch_deg, left.true_yaw_deg)
         == (10, 5)
     )
+    assert left.head_yaw_deg == -head_yaw_deg
     assert_allclose(dark_centre_px(left.patch, 5), [47.5, 31.5], atol=0.5)
     assert_allclose(dark_centre_px(right.patch, 5), [47.5 - 5 * 2.56, 31.5], atol=0.5)
 

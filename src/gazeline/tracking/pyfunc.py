@@ -14,6 +14,8 @@ from gazeline.geometry.view import View
 from gazeline.models.bundle import load_model
 from gazeline.models.estimate import estimate_patches
 
+_OUTPUTS = (((-1, 2), "gaze_deg"), ((-1, 2), "sigma_deg"), ((-1,), "quality"))
+
 SIGNATURE = ModelSignature(
     inputs=Schema(
         [
@@ -21,10 +23,7 @@ SIGNATURE = ModelSignature(
             TensorSpec(np.dtype("bool"), (-1,), "is_right"),
         ]
     ),
-    outputs=Schema(
-        [TensorSpec(np.dtype("float64"), (-1, 2), name) for name in ("gaze_deg", "sigma_deg")]
-        + [TensorSpec(np.dtype("float64"), (-1,), "quality")]
-    ),
+    outputs=Schema([TensorSpec(np.dtype("float64"), *output) for output in _OUTPUTS]),
 )
 EXAMPLE = {"patches": np.zeros((1, HEIGHT_PX, WIDTH_PX), np.uint8), "is_right": np.zeros(1, bool)}
 
@@ -36,7 +35,7 @@ class _Model:
     def predict(self, inputs: dict[str, NDArray[Any]]) -> dict[str, Floats]:
         view = View(inputs["is_right"], np.zeros(len(inputs["is_right"])))
         estimates = estimate_patches(self._network, inputs["patches"], view)
-        return {name: getattr(estimates, name) for name in ("gaze_deg", "sigma_deg", "quality")}
+        return {name: getattr(estimates, name) for _, name in _OUTPUTS}
 
 
 def _load_pyfunc(data_path: str) -> _Model:
