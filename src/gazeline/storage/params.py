@@ -119,7 +119,7 @@ def _describe(problem: ErrorDetails) -> str:
             return f"{key}.{problem['ctx']['error']}.".removeprefix(".")
         case "literal_error" if key == "model.name" and ":" in str(problem["input"]):
             return f"{key} is a built-in model. For your own: gazeline ablate module:Class"
-    return f"{key} is {json.dumps(problem['input'])}. {problem['msg']}."
+    return f"{key} is {json.dumps(problem['input'], ensure_ascii=False)}. {problem['msg']}."
 
 
 def _unknown(key: str) -> str:
