@@ -29,3 +29,10 @@ def test_without_a_baseline_the_workspaces_model_is_the_reference():
     result = compare_models("hgn", off_by(1), {"mtl": off_by(3)})
     assert result["against"] == "hgn"
     assert result["models"]["mtl"]["difference_deg"] == pytest.approx(2)
+
+
+def test_a_model_differs_from_itself_by_exactly_nothing():
+    table = pl.concat([gaze_log(people=4, frames=500, seed=seed) for seed in range(8)])
+    shuffled = table.sample(fraction=1, shuffle=True, seed=0)
+    model = compare_models("hgn", shuffled, {"mtl": shuffled})["models"]["mtl"]
+    assert model["difference_interval_95"] == [0, 0]

@@ -28,7 +28,13 @@ def row_errors(
 
 def per_person(errors: pl.DataFrame) -> pl.DataFrame:
     """From `row_errors`: `person`, `samples` and the mean at each step."""
-    return errors.group_by("person").agg(pl.len().alias("samples"), pl.all().mean()).sort("person")
+    # A grouped mean in polars adds in an order that varies, and with it the last digit.
+    rows = [
+        {"person": person, "samples": len(part)}
+        | {step.name: float(step.to_numpy().mean()) for step in part.drop("person")}
+        for (person,), part in errors.partition_by("person", as_dict=True).items()
+    ]
+    return pl.DataFrame(rows).sort("person")
 
 
 def mean_over_people(errors: pl.DataFrame) -> dict[str, float]:

@@ -2,8 +2,8 @@
 presets:
   quick:
     synthesize.count: 20000
-    pretrain.epochs: 3
-    train.epochs: 6
+    pretrain.epochs: 8
+    train.epochs: 14
     train_pt.steps: 300
   full:
     synthesize.count: 60000
