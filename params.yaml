@@ -41,7 +41,7 @@ loss:
   radius_weight: 0.1
   gaze_weight: 1
   heatmap_sigma_px: 4
-  learns_kappa: true  # one angle between the eyeball's axis and where real people look
+  learns_kappa: true  # the angle between the eyeball's axis and where each real eye looks
 
 augment:  # the most of each change
   shift_px: 4

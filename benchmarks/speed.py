@@ -34,24 +34,30 @@ def images_per_s(folder: Path, params: Params, width: int, *, plain: bool) -> fl
     )
     recipe = Recipe(settings, params.loss, params.augment, params.compute, 0, settings.epochs)
     if plain:
-        epoch = PlainLoop(network, store, recipe).epoch
+        images, epoch = len(store), PlainLoop(network, store, recipe).epoch
     else:
-        batches = HybridBatches(Eyes(store, np.arange(len(store))), None, settings.batch_size, 1)
-        epoch = partial(train_epoch, start(network, recipe), batches, recipe, 0)
+        # Some of the rendered eyes stand in for real ones, so that blending is timed too.
+        rows = np.split(np.arange(len(store)), [round(len(store) * settings.synthetic_share)])
+        synthetic, real = (Eyes(store, part) for part in rows)
+        batches = HybridBatches(synthetic, real, settings.batch_size, settings.synthetic_share)
+        images = len(real.rows) + len(batches) * batches.synthetic_count
+        epoch = partial(train_epoch, start(network, batches, recipe), batches, recipe, 0)
     epoch()
     started_s = time.perf_counter()
     epoch()
-    return len(store) / (time.perf_counter() - started_s)
+    return images / (time.perf_counter() - started_s)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--params", type=Path, default=Path(__file__).parents[1] / "params.yaml")
     parser.add_argument("--width", type=int, default=64)
-    parser.add_argument("--steps", type=int, default=12)
+    parser.add_argument("--batch-size", type=int, default=128)
+    parser.add_argument("--steps", type=int, default=8)
     parser.add_argument("--rounds", type=int, default=3)
     arguments = parser.parse_args()
     params = load_params(arguments.params)
+    params = replace(params, train=replace(params.train, batch_size=arguments.batch_size))
     loops = {_PLAIN: params}
     for precision in dict.fromkeys(["fp32", compute.precision(params.compute)]):
         settings = replace(params.compute, precision=precision)

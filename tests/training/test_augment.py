@@ -17,7 +17,9 @@ NOTHING = Augment(0, 0, 0, 0, 1, 0, 0, 0, 0)
 
 
 def real_batch(images):
-    return Batch(images, np.zeros((len(images), 2)), np.zeros((0, 10, 2)), np.zeros(0))
+    count = len(images)
+    labels = np.zeros((count, 2)), np.zeros((0, 10, 2)), np.zeros(0)
+    return Batch(images, *labels, np.ones((count, 1)), np.zeros(count, bool))
 
 
 def test_labels_move_with_the_image(rng):
@@ -25,12 +27,13 @@ def test_labels_move_with_the_image(rng):
     points_px = np.array([landmarks_px(gaze, [47, 32], 28, 15) for gaze in gaze_deg])
     rows, columns = np.mgrid[:64, :96]
     images = np.array([np.hypot(columns - x, rows - y) > 6 for x, y in points_px[:, 0]])
-    batch = Batch(torch.tensor(images[:, None]).float(), gaze_deg, points_px, np.full(30, 28.0))
+    labels = gaze_deg, points_px, np.full(30, 28.0), np.zeros((0, 1)), np.zeros(30, bool)
+    batch = Batch(torch.tensor(images[:, None]).float(), *labels)
 
     moved = augment(batch, Augment(6, 0.2, 30, 1, 2, 0, 0, 0, 0), rng)
     assert np.abs(moved.gaze_deg - gaze_deg).max() > 5
     level, moved = moved, mirror_some(moved, rng)
-    kappa_deg = moved.kappa_deg(torch.tensor([1.0, 4.0])).numpy()
+    kappa_deg = moved.kappa_deg(torch.tensor([1.0, 4.0]), torch.zeros(1, 2)).numpy()
     assert 5 < (kappa_deg[:, 1] == -4).sum() < 25
     assert_allclose(kappa_deg, [1, 4] * moved.gaze_deg / level.gaze_deg)
     seen_px = [dark_centre_px(image[0].numpy(), 0.5) for image in moved.images]

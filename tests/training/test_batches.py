@@ -54,11 +54,24 @@ def test_a_blend_takes_an_eye_of_like_pose_from_its_own_rows_alone(tmp_path, rng
     rows = np.tile(np.arange(3), 20)
     added = []
     for _ in range(8):
-        images, gaze_deg = eyes.take_blended(rows, CPU, 0.5, rng)
+        images, gaze_deg, owners = eyes.take_blended(rows, CPU, 0.5, rng)
         assert_allclose(gaze_deg, eyes.store.gaze_deg[rows], atol=1e-9)
         added.append(255 * images.mean((1, 2, 3)).numpy() - 80 * rows)
+        assert_allclose(owners @ [0, 20], added[-1], atol=0.01)
     assert -0.01 < np.min(added) < 0.01
     assert 8 < np.max(added) < 10.01
+
+
+def test_each_real_eye_has_its_own_kappa_and_synthetic_ones_none(stores, rng):
+    real = Eyes(stores[1].store, np.array([0, 1, 2, 3, 24, 26]))  # two eyes, and another's left
+    batch = next(HybridBatches(stores[0], real, 8, 0.25).epoch(rng, CPU, blend=0))
+    own_deg = torch.tensor([[1.0, 0], [2, 0], [6, 0]])
+    kappa_deg = batch.kappa_deg(torch.tensor([10.0, 0]), own_deg)[:, 0].numpy()
+    by_pitch = dict(zip(batch.gaze_deg[2:, 0].round(6), kappa_deg[2:], strict=True))
+    pitches_deg = real.store.gaze_deg[[0, 2, 24, 26], 0].round(6)
+    assert kappa_deg[:2].tolist() == [10, 10]
+    assert sorted(kappa_deg[2:]) == [8, 8, 9, 9, 13, 13]
+    assert [by_pitch[pitch] == 13 for pitch in pitches_deg] == [False, False, True, True]
 
 
 def test_eyes_kept_on_the_device_are_the_same_eyes(stores, monkeypatch):

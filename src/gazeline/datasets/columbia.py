@@ -101,6 +101,7 @@ def _both_eyes(path: Path, corners_px: Floats | None) -> Iterator[Sample]:
             person=person,
             image=path.stem,
             eye=eye,
+            session=f"{head_yaw_deg}P",
             true_pitch_deg=int(up_deg),
             true_yaw_deg=-int(right_deg),
             head_pitch_deg=0,

@@ -1,16 +1,39 @@
 """ResNet-18 for grey images, at any width, under the parameter names of torchvision and timm."""
 
+import torch
 from torch import Tensor, nn
 from torch.nn import functional
+
+_SMALL_MAP_CELLS = 6
+
+
+class Conv3x3(nn.Conv2d):
+    """On the smallest maps in bf16, a CPU finds the gradient twice as fast as a matrix product."""
+
+    def __init__(self, inputs: int, outputs: int, stride: int = 1) -> None:
+        super().__init__(inputs, outputs, 3, stride, 1, bias=False)
+
+    def forward(self, features: Tensor) -> Tensor:
+        (height, width), step = features.shape[2:], self.stride[0]
+        if height * width > _SMALL_MAP_CELLS * step**2 or not torch.is_autocast_enabled("cpu"):
+            return super().forward(features)
+        padded = functional.pad(features.permute(0, 2, 3, 1), (0, 0, 1, 1, 1, 1))
+        taps = [
+            padded[:, top : top + height : step, left : left + width : step]
+            for top in range(3)
+            for left in range(3)
+        ]
+        weight = self.weight.permute(0, 2, 3, 1).flatten(1)
+        return functional.linear(torch.cat(taps, -1), weight).permute(0, 3, 1, 2)
 
 
 class BasicBlock(nn.Module):
     def __init__(self, inputs: int, outputs: int, stride: int) -> None:
         super().__init__()
         self.stride = stride
-        self.conv1 = nn.Conv2d(inputs, outputs, 3, stride, 1, bias=False)
+        self.conv1 = Conv3x3(inputs, outputs, stride)
         self.bn1 = nn.BatchNorm2d(outputs)
-        self.conv2 = nn.Conv2d(outputs, outputs, 3, 1, 1, bias=False)
+        self.conv2 = Conv3x3(outputs, outputs)
         self.bn2 = nn.BatchNorm2d(outputs)
         self.downsample: nn.Module = nn.Identity()
         if stride > 1:

@@ -83,9 +83,8 @@ def draw_lashes(lids: Lids, look: Look, pose: Pose, centre_px: Floats, px_per_mm
     """How much of each pixel the lashes hide."""
     rng = np.random.default_rng(look.texture_seed)
     canvas = np.zeros((2 * HEIGHT_PX, 2 * WIDTH_PX), np.uint8)
-    lift = (
-        0.6 - (0.6 + 0.12 * look.lash_mm) * pose.openness
-    )  # the upper lashes swing down as the lid shuts
+    # The upper lashes swing down as the lid shuts.
+    lift = 0.6 - (0.6 + 0.12 * look.lash_mm) * pose.openness
     for margin_mm, down, share in ((lids.upper_mm, lift, 1.0), (lids.lower_mm, 0.7, 0.4)):
         roots = rng.integers(8, len(_ALONG), int(60 * share))
         direction = rng.normal([0, down, -0.8], 0.15, (len(roots), 3))

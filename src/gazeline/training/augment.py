@@ -38,13 +38,13 @@ def mirror_some(batch: Batch, rng: np.random.Generator) -> Batch:
     """Show half of the eyes as their mirror images."""
     mirrored, synthetic = rng.uniform(size=len(batch.images)) < 0.5, len(batch.radius_px)
     chosen = torch.tensor(mirrored, device=batch.images.device)[:, None, None, None]
-    view = View(mirrored[:synthetic], np.zeros(synthetic))
+    view, synthetic_view = (View(x, np.zeros(len(x))) for x in (mirrored, mirrored[:synthetic]))
     return replace(
         batch,
         images=torch.where(chosen, batch.images.flip(-1), batch.images),
-        gaze_deg=np.where(mirrored[:, None], batch.gaze_deg * [1, -1], batch.gaze_deg),
-        landmarks_px=view.mirror_landmarks(batch.landmarks_px),
-        yaw_sign=np.where(mirrored, -1.0, 1.0),
+        gaze_deg=view.gaze_to_model(batch.gaze_deg),
+        landmarks_px=synthetic_view.mirror_landmarks(batch.landmarks_px),
+        mirrored=mirrored,
     )
 
 

@@ -22,6 +22,7 @@ class State:
 
     network: GazeNetwork
     averaged: GazeNetwork  # a running mean of the network, which errs less and more steadily
+    own_kappas: Tensor  # (K, 2): one for each eye trained on, so they are not part of the model
     optimiser: torch.optim.Optimizer
     curve: Curve = field(default_factory=list)
     best_weights: dict[str, Tensor] = field(default_factory=dict)
@@ -44,6 +45,7 @@ class State:
             "network": self.network.state_dict(),
             "averaged": self.averaged.state_dict(),
             "best": self.best_weights,
+            "eyes": {"kappas": self.own_kappas.detach()},
             **self.optimiser.state_dict()["state"],
         }
         tensors = {
@@ -63,6 +65,7 @@ class State:
         self.network.load_state_dict(groups.pop("network"))
         self.averaged.load_state_dict(groups.pop("averaged"))
         self.best_weights = groups.pop("best")
+        self.own_kappas.data.copy_(groups.pop("eyes")["kappas"])
 
         # Fused Adam walks memory in order, so each moment must be laid out as its weight is.
         weights = self.optimiser.param_groups[0]["params"]

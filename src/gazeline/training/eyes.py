@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -35,20 +36,48 @@ class Eyes:
 
     def take_blended(
         self, rows: Rows, device: torch.device, most: float, rng: np.random.Generator
-    ) -> tuple[Tensor, Floats]:
+    ) -> tuple[Tensor, Floats, Floats]:
         """As `take`, with up to the share `most` of another eye of like pose mixed into some.
 
         Datasets have few people, and a network learns them by heart. A blend is a new person.
+        The last part is (N, `eye_count`): the share that each person's eye has in each image.
         """
         images, gaze_deg = self.take(rows, device)
+        owners = self._owners(rows)
         if not most:
-            return images, gaze_deg
-        candidates = rng.choice(self.rows, _CANDIDATES)
-        apart_deg = np.abs(self._pose_deg(rows)[:, None] - self._pose_deg(candidates))
-        others, others_deg = self.take(candidates[np.nansum(apart_deg, -1).argmin(1)], device)
+            return images, gaze_deg, owners
+        candidates = rng.integers(len(self.rows), size=_CANDIDATES)
+        apart_deg = np.abs(self._pose_deg(rows)[:, None] - self._poses_deg[candidates])
+        nearest = self.rows[candidates[np.nansum(apart_deg, -1).argmin(1)]]
+        others, others_deg = self.take(nearest, device)
         shares = rng.uniform(0, most, len(rows)) * (rng.uniform(size=len(rows)) < _BLEND_CHANCE)
         images.lerp_(others, images.new_tensor(shares)[:, None, None, None])
-        return images, gaze_deg + shares[:, None] * (others_deg - gaze_deg)
+        return (
+            images,
+            gaze_deg + shares[:, None] * (others_deg - gaze_deg),
+            owners + shares[:, None] * (self._owners(nearest) - owners),
+        )
+
+    @cached_property
+    def eye_count(self) -> int:
+        """How many different eyes there are: two for most people."""
+        return int(self._eye_numbers.max()) + 1
+
+    @cached_property
+    def _eye_numbers(self) -> Rows:
+        """For each row of the store, whose eye it is; -1 outside `rows`."""
+        people = np.unique(self.store.column("person")[self.rows], return_inverse=True)[1]
+        eyes = 2 * people + self.store.view(self.rows).is_right
+        numbers = np.full(len(self.store), -1)
+        numbers[self.rows] = np.unique(eyes, return_inverse=True)[1]
+        return numbers
+
+    def _owners(self, rows: Rows) -> Floats:
+        return np.equal.outer(self._eye_numbers[rows], np.arange(self.eye_count)).astype(float)
+
+    @cached_property
+    def _poses_deg(self) -> Floats:
+        return self._pose_deg(self.rows)
 
     def _pose_deg(self, rows: Rows) -> Floats:
         """(N, 4): the gaze, then the head's direction, which is NaN if it is not known."""

@@ -26,6 +26,9 @@ from gazeline.training.eyes import Eyes
 VALIDATION_ERROR = "validation_error_deg"
 
 _WARM_UP_SHARE = 0.1
+# An eye's own kappa must move faster than the network can learn that person by heart.
+_OWN_KAPPA_UNIT_DEG = 40.0
+_OWN_KAPPA_WEIGHT = 0.01  # on its square, which leaves to the network what it can really see
 
 
 @dataclass(frozen=True)
@@ -49,7 +52,7 @@ def fit(
     on_epoch: Callable[[Curve], None],
 ) -> Curve:
     """Train in place, going on from `checkpoint` if it exists. End on the best epoch's weights."""
-    state = start(network, recipe)
+    state = start(network, batches, recipe)
     if checkpoint.exists():
         state.restore(checkpoint)
         say(f"  resuming after epoch {len(state.curve)}")
@@ -72,17 +75,18 @@ def fit(
     return state.curve
 
 
-def start(network: GazeNetwork, recipe: Recipe) -> State:
+def start(network: GazeNetwork, batches: HybridBatches, recipe: Recipe) -> State:
     network.to(compute.set_up(recipe.compute))
+    own_kappas = torch.zeros(batches.eye_count, 2, device=network.device, requires_grad=True)
     optimiser = torch.optim.Adam(
-        network.parameters(),
+        [*network.parameters(), own_kappas],
         weight_decay=recipe.optimise.weight_decay,
         decoupled_weight_decay=recipe.optimise.optimiser == "adamw",
         fused=True,
     )
     averaged = copy.deepcopy(network)
     averaged.views = 1  # enough to compare epochs
-    return State(network, averaged, optimiser)
+    return State(network, averaged, own_kappas, optimiser)
 
 
 def best_epoch(curve: Curve) -> int:
@@ -121,9 +125,10 @@ def train_epoch(
             batch = mirror_some(batch, rng)
         with torch.autocast(device.type, torch.bfloat16, enabled=bf16):
             output = network(batch.images)
-        losses = hybrid_losses(
-            output, batch.kappa_deg(network.kappa_deg), batch.targets(), recipe.loss
-        )
+        own_deg = _OWN_KAPPA_UNIT_DEG * state.own_kappas
+        kappa_deg = batch.kappa_deg(network.kappa_deg, own_deg)
+        losses = hybrid_losses(output, kappa_deg, batch.targets(), recipe.loss)
+        losses["gaze"] = losses["gaze"] + _OWN_KAPPA_WEIGHT * own_deg.square().mean()
 
         optimiser.zero_grad()
         torch.autograd.backward(list(losses.values()))

@@ -10,10 +10,12 @@ presets:
     model.initial_weights: imagenet
     model.views: 4
     model.width: 64
-    pretrain.epochs: 2
-    pretrain.learning_rate: 0.0015
-    train.epochs: 10
-    train.learning_rate: 0.001
+    pretrain.epochs: 3
+    pretrain.batch_size: 128
+    pretrain.learning_rate: 0.002
+    train.epochs: 12
+    train.batch_size: 128
+    train.learning_rate: 0.0013
     train_pt.steps: 300
   paper:
     synthesize.count: 2000
