@@ -103,10 +103,11 @@ stages:
     foreach: ${split.folds}
     do:
       cmd: python3 stages/transform.py ${item}
-      params: [compute.threads, transform]
-      deps: ["work/calibrate/${item}.parquet", "work/train_pt/${item}.safetensors",
-             stages/transform.py, "${src}/pipeline/transform.py", "${src}/refinement",
-             "${src}/storage", "${src}/geometry"]
+      params: [compute.threads, calibrate, transform]
+      deps: [work/samples, work/split.json, "work/calibrate/${item}.parquet",
+             "work/train_pt/${item}.safetensors",
+             stages/transform.py, "${src}/pipeline/transform.py",
+             "${src}/pipeline/calibrate.py", "${src}/refinement", "${src}/storage", "${src}/geometry"]
       outs: ["work/transform/${item}.parquet"]
 
   ablate:
@@ -125,7 +126,7 @@ stages:
     params: [preset, compute, model.name, split.folds, evaluate, ablation]
     deps: [work/samples, work/synthetic, work/pretrain, work/train, work/final, work/predict,
            work/transform, stages/evaluate.py, "${src}/pipeline/evaluate.py", "${src}/evaluation",
-           "${src}/models", "${src}/storage", "${src}/geometry"]
+           "${src}/refinement", "${src}/models", "${src}/storage", "${src}/geometry"]
     outs:
       - outputs/predictions.parquet
       - reports/report.html

@@ -74,23 +74,21 @@ train:
   synthetic_share: 0.4  # of each batch
 
 calibrate:
-  validity_sigmas: 3     # a sample this near its eye's mean is trusted
-  field_margin_deg: 1    # as is one this near where labelled people look
-  min_history: 20        # an eye with fewer trusted samples is not corrected
-  min_spread_ratio: 0.7  # nor is one whose gaze spreads less than this share of the usual
+  validity_sigmas: 3  # a sample outside the field is still trusted this near its eye's mean
 
-train_pt:
+train_pt:  # goes on from the transform that ships with gazeline
   steps: 120
   batch_size: 32
-  learning_rate: 0.002
+  learning_rate: 0.001
   scale: 0.25  # this and the rest: the most of each distortion that it learns to undo
   rotation_deg: 5
   shear: 0.05
-  shift: 0.05  # of the map's size
-  noise_deg: 3
+  shift: 0.05  # of the field's size
+  noise: 0.15  # its deviation, likewise
 
 transform:
-  min_gain: 0.05  # the default method uses PT if it lowers validation error by this share
+  min_history: 20  # the default method corrects no eye with fewer trusted samples
+  min_gain: 0.05   # and uses PT only if it lowers validation error by this share
 
 evaluate:
   real_eyes_in_report: false  # the report goes to MLflow

@@ -27,8 +27,7 @@ TINY = {
     "pretrain.batch_size": 16,
     "train.epochs": 3,
     "train.batch_size": 16,
-    "calibrate.min_history": 5,
-    "calibrate.min_spread_ratio": 0,
+    "transform.min_history": 5,
     "train_pt.steps": 2,
     "train_pt.batch_size": 4,
 }
@@ -124,3 +123,15 @@ def gaze_log(people=8, frames=200, *, bias_deg=3.0, habit_deg=0.0, noise_deg=0.5
                 )
             )
     return pl.concat(tables)
+
+
+def screen_log(people=12, frames=400, *, centre_px=(800, 450), seed=0):
+    """Points on a 1600×900 screen, with a bias for each person."""
+    rng = np.random.default_rng(seed)
+    true_px = rng.normal(centre_px, [300, 170], (people, frames, 2))
+    guess_px = true_px + rng.normal(rng.normal(0, 70, (people, 1, 2)), 15, true_px.shape)
+    points_px = np.concatenate([guess_px, true_px], -1).reshape(-1, 4)
+    return pl.DataFrame(points_px, ["x_px", "y_px", "true_x_px", "true_y_px"]).with_columns(
+        person=pl.format("p{}", pl.int_range(pl.len()) // frames),
+        time_s=pl.int_range(pl.len()) % frames / 10,
+    )

@@ -14,7 +14,7 @@ def test_help_loads_no_heavy_package(tmp_path):
         ("run", "params.yaml is missing"),
         ("ui", "mlflow.db is missing"),
         ("evaluate gone.csv", "gone.csv is not a file"),
-        ("predict . --model gone --dataset table -o out.xls", "must end in .parquet or .csv"),
+        ("predict . --model gone --dataset table -o out.xls", "must end in one of .parquet"),
         ("predict . --model gone --dataset table -o out.csv", "gone has no card.json"),
     ],
 )

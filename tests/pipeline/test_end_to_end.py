@@ -157,7 +157,7 @@ def test_git_sees_no_eyes_and_dvc_shows_the_plots(workspace):
     changed = {
         line[3:] for line in subprocess.check_output(status, cwd=workspace, text=True).splitlines()
     }
-    plots = {f"reports/plots/{name}.csv" for name in ("curves", "people", "steps")}
+    plots = {f"reports/plots/{name}.csv" for name in ("curves", "history", "people", "steps")}
     assert changed == {"params.yaml", "dvc.lock", "folds.csv", "reports/metrics.json", *plots}
     shown = json.loads(command(workspace, "dvc", "plots", "show", "--json").stdout)
     assert len(shown["data"]) == 3
@@ -187,8 +187,8 @@ def test_a_fresh_run_by_plain_dvc_from_the_wheel_gives_the_same_bytes(
 
 def test_a_refinement_param_retrains_nothing_and_mlflow_is_whole_and_not_doubled(workspace):
     try:
-        set_params(workspace / "params.yaml", {"calibrate.min_history": 1000})
-        assert set(repro(workspace)) == {"calibrate", "transform", "evaluate", "publish"}
+        set_params(workspace / "params.yaml", {"transform.min_history": 1000})
+        assert set(repro(workspace)) == {"transform", "evaluate", "publish"}
     finally:
         set_params(workspace / "params.yaml", TINY)
         repro(workspace)
@@ -207,7 +207,7 @@ def test_a_refinement_param_retrains_nothing_and_mlflow_is_whole_and_not_doubled
             {"pretrain", "train", "train_final", "predict", "predict_pretrained"}
             | {"evaluate", "publish"},
         ),
-        ("refinement/validity.py", {"calibrate", "train_pt", "transform", "publish"}),
+        ("refinement/paper.py", {"calibrate", "train_pt", "transform", "evaluate", "publish"}),
     ],
 )
 def test_edited_code_makes_only_its_stages_stale(workspace, tmp_path, file, stale):
@@ -266,7 +266,9 @@ def test_the_model_predicts_a_dataset_and_replaces_files_only_when_forced(worksp
     table = pl.read_csv(tmp_path / "out.csv", infer_schema=False)
     assert table["person"].to_list() == ["000"] * 6 + ["001"] * 6
     assert {"yaw_deg", "sigma_yaw_deg", "quality", "true_yaw_deg", "valid"} <= set(table.columns)
-    assert "Mean over people" in command(tmp_path, "gazeline", "evaluate", "out.csv").stdout
+    refined = command(tmp_path, "gazeline", "refine", "out.csv", "--reference=model", "-o=new.csv")
+    assert "the model's cross-validated people" in refined.stdout
+    assert "Refined" in command(tmp_path, "gazeline", "evaluate", "new.csv").stdout
 
     assert "--force" in command(tmp_path, *predict, "out.csv", check=False).stderr
     command(tmp_path, *predict, "out.csv", "--force")

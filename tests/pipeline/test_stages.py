@@ -59,7 +59,7 @@ def fold_results(fold):
 def test_test_peoples_labels_reach_neither_their_folds_weights_nor_their_predictions(own):
     run_folds(own, "0", "1")
     (weights, table), (other_weights, _) = fold_results("0"), fold_results("1")
-    assert (table["refined_yaw_deg"] != table["yaw_deg"]).all()
+    assert (table["pt_yaw_deg"] != table["yaw_deg"]).all()
 
     tested = pl.col("person").is_in(read_roles("0").test)
     edit_samples(

@@ -1,3 +1,4 @@
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -5,92 +6,96 @@ import polars as pl
 import pytest
 import torch
 from numpy.testing import assert_allclose
-from support import gaze_log
-from torch.nn import functional
+from support import ROOT, command, gaze_log
 
-from gazeline.geometry.angles import angular_error_deg
+from gazeline.errors import GazelineError
 from gazeline.refinement.field import Field
-from gazeline.refinement.guard import transform_if_it_helps
-from gazeline.refinement.heatmaps import history_map, point_map
-from gazeline.refinement.person_transform import PersonTransform, transformed_deg
-from gazeline.refinement.transform_training import distort, train_transform
-from gazeline.storage.tables import ANGLES, named, with_angles
-
-
-def fixed_transform(change):
-    transform = PersonTransform.for_field(Field((-20, -20), (4, 20), (-8, 0)))
-    transform.change.bias.data = torch.tensor(change, dtype=torch.float32)
-    return transform
+from gazeline.refinement.person_transform import PersonTransform, moved
+from gazeline.refinement.refine import refine
+from gazeline.refinement.refiner import Method
+from gazeline.refinement.study import Study
+from gazeline.refinement.transform_training import (
+    SHIPPED_SETTINGS,
+    TRUTH_SETTINGS,
+    random_affine,
+    train_on_simulation,
+    train_on_truth,
+)
+from gazeline.storage.columns import named
 
 
 def test_the_network_has_the_released_size():
-    assert sum(map(torch.numel, PersonTransform().parameters())) == 38_970
+    assert sum(map(torch.numel, PersonTransform.load().parameters())) == 38_970
 
 
-def test_up_and_left_on_the_map_are_positive_and_the_mapping_inverts(rng):
-    transform = fixed_transform([0] * 6)
-    assert_allclose(
-        transform.to_map(np.array([[4, 20], [-8, -20]])), [[-0.8, -0.8], [0.8, 0]], atol=1e-6
-    )
+def test_up_and_left_are_the_screens_top_left_and_the_mapping_inverts(rng):
+    field = Field(unit="deg", low=(-20, -20), high=(4, 20), mean=(0, 0))
+    assert_allclose(field.to_screen(np.array([[4, 20], [-8, -20]])), [[-1, -1], [1, 0]])
     angles_deg = rng.uniform(-50, 50, (20, 2))
-    assert_allclose(transform.from_map(transform.to_map(angles_deg)), angles_deg)
+    assert_allclose(field.from_screen(field.to_screen(angles_deg)), angles_deg)
 
 
-def test_a_history_map_joins_its_points():
-    drawn = history_map(np.array([[-0.5, -0.5], [0.5, -0.5], [0.5, 0.5]]))
-    assert min(drawn[18, 64], drawn[36, 96]) > 0.7
-    assert drawn[36, 64] == drawn[54, 32] == 0
+def test_the_shipped_transform_undoes_distortions_of_real_viewing(shared):
+    script, table = ROOT / "benchmarks/transform.py", shared / "free-viewing.csv"
+    whole = command(".", "python", script, table).stdout.splitlines()[3]
+    removed_percent, moved_percent = map(float, re.findall(r"([\d.]+)%", whole))
+    assert removed_percent >= 50
+    assert moved_percent < 2
 
 
-def test_the_closed_form_agrees_with_warping_the_points_map(rng):
-    for _ in range(10):
-        transform, point = fixed_transform(rng.uniform(-0.3, 0.3, 6)), rng.uniform(-0.3, 0.3, 2)
-        affine = transform(torch.zeros(1, 2, 72, 128)).detach()
-        grid = functional.affine_grid(affine, [1, 1, 72, 128], align_corners=False)
-        source = torch.from_numpy(point_map(point))[None, None]
-        warped = functional.grid_sample(source, grid, align_corners=False)[0, 0].numpy()
-        centre_px = [
-            np.average(np.arange(warped.shape[1 - axis]), weights=warped.sum(axis))
-            for axis in (0, 1)
+def test_training_on_simulation_repeats_itself():
+    settings = replace(SHIPPED_SETTINGS, steps=3)
+    first, second = (train_on_simulation(settings).change.weight for _ in range(2))
+    assert first.any()
+    assert torch.equal(first, second)
+
+
+def test_training_on_truth_learns_a_shape_that_the_shipped_one_mistakes(rng):
+    def ring(count):  # far from the screen's edges
+        turns = rng.uniform(0, 2 * np.pi, count)
+        return 0.55 * np.column_stack([np.cos(turns), np.sin(turns)])
+
+    truth = pl.DataFrame((ring(3000) + 1) * [400, 300], ["true_x_px", "true_y_px"])
+    truth = truth.with_columns(person=(pl.int_range(3000) // 300).cast(pl.String))
+    settings = replace(TRUTH_SETTINGS, steps=150, batch_size=16, learning_rate=0.003, noise=0.01)
+    trained = train_on_truth(truth, settings, screen_px=np.array([800, 600]))
+    errors = []
+    for clean in (ring(250) for _ in range(20)):
+        bent = moved(clean, random_affine(settings, 4 / 3, rng))
+        results = [
+            bent,
+            *(each.undistort(bent, bent) for each in (PersonTransform.load(), trained)),
         ]
-        wanted = 2 * (np.add(centre_px, 0.5)) / [128, 72] - 1
-        assert_allclose(transform.undistort(point[None], point[None])[0], wanted, atol=0.002)
-
-
-def test_training_undoes_distortions_of_people_it_never_saw(params, rng):
-    settings = replace(params.train_pt, noise_deg=0, steps=150, batch_size=16)
-    transform = train_transform(gaze_log(12, 300), settings, seed=0)
-    before_deg, after_deg = [], []
-    for person in gaze_log(20, 300, seed=1).filter(eye="left").partition_by("person"):
-        true_deg = person.select(named("true_")).to_numpy()
-        guess_deg = transform.from_map(distort(transform.to_map(true_deg), settings, rng))
-        table = with_angles(person, "", guess_deg).with_columns(valid=True)
-        before_deg.append(angular_error_deg(guess_deg, true_deg))
-        after_deg.append(angular_error_deg(transformed_deg(table, "", transform), true_deg))
-    assert np.mean(after_deg) < 0.8 * np.mean(before_deg)
+        errors.append([np.abs(each - clean).mean() for each in results])
+    raw, shipped, own = np.mean(errors, 0)
+    assert own < 0.7 * min(raw, shipped)
 
 
 def test_row_order_and_untrusted_rows_do_not_shape_the_transform():
-    torch.manual_seed(0)
-    transform = fixed_transform([0] * 6)
-    torch.nn.init.normal_(transform.change.weight)
-    table = gaze_log(1, 50).with_columns(time_s=None, valid=pl.col("image") != "0")
-    wanted = transformed_deg(table, "", transform)
-    assert_allclose(transformed_deg(table.reverse(), "", transform)[::-1], wanted)
+    table, others = gaze_log(1, 50).drop("time_s"), gaze_log(4, seed=1)[400:]
+    table = table.with_columns(valid=pl.col("image") != "0")
+
+    def run(table):
+        return refine(table, others, method="paper").table.select(named("refined_")).to_numpy()
+
+    assert_allclose(run(table.reverse())[::-1], run(table), atol=0.01)
     wild = table.with_columns(pl.col("yaw_deg") + 40 * ~pl.col("valid"))
-    assert_allclose(transformed_deg(wild, "", transform)[table["valid"]], wanted[table["valid"]])
+    assert_allclose(run(wild)[table["valid"]], run(table)[table["valid"]])
 
 
-@pytest.mark.parametrize(("gain", "used"), [(0.8, True), (1.0, False)])
-def test_the_default_method_transforms_only_if_validation_people_gain(gain, used):
-    widen = fixed_transform([0] * 6)
-    widen.change.bias.data[0] = np.arctanh(-0.2 / 0.45)
-    table = gaze_log(2, bias_deg=0).with_columns(
-        refined_pitch_deg=ANGLES[0],
-        refined_yaw_deg=gain * pl.col("yaw_deg"),
-        valid=True,
-        corrected=pl.col("person") == "p0",
+@pytest.mark.parametrize(("shear", "used"), [(0.3, True), (0, False)])
+def test_the_default_method_transforms_only_if_labelled_people_gain(shear, used):
+    table = gaze_log(8, noise_deg=0.1).with_columns(
+        pl.col("yaw_deg") + 2 * shear * (pl.col("true_pitch_deg") + 8)
     )
-    result = transform_if_it_helps(table, table, widen, min_gain=0.05)
-    ratio = result["refined_yaw_deg"] / table["refined_yaw_deg"]
-    assert_allclose(ratio, np.where(table["corrected"].to_numpy() & used, 1.25, 1), atol=1e-5)
+    unshear = PersonTransform()
+    unshear.change.bias.data[1] = np.arctanh(0.3 / 0.45)
+    study = Study(table)
+    with_it, without = (study.refine(Method(), transform=each).moves for each in (unshear, None))
+    assert np.array_equal(with_it, without) != used
+
+
+def test_a_file_that_is_no_transform_is_named(tmp_path):
+    (tmp_path / "pt.safetensors").write_text("no weights")
+    with pytest.raises(GazelineError, match=r"pt\.safetensors is no transform"):
+        refine(gaze_log(), transform=tmp_path / "pt.safetensors")

@@ -5,7 +5,9 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from gazeline.errors import GazelineError
-from gazeline.storage.tables import read_table, write_table
+from gazeline.storage.files import replacing
+from gazeline.storage.logs import read_table
+from gazeline.storage.tables import write_table
 
 CLEAN = "person,eye,pitch_deg,x_px\n007,left,-1.5,1200.25\nZoë,right,2.125,\n"
 
@@ -55,7 +57,7 @@ def test_csv_as_people_save_it(read, text):
         ("Zoë", '"Zoë', "unexpected end of data"),
         ("Zoë", "Total", "row 3, column person: 'Total' looks like a summary row"),
         ("x_px", "Eye", "has the column eye twice"),
-        ("person", "subject", "no header with the column person"),
+        ("person", "subject", "lacks the column person. It has: subject"),
         (CLEAN, "", "no header with the column person"),
         (CLEAN, "person,eye\n", "no rows"),
     ],
@@ -77,7 +79,7 @@ def test_other_encodings_are_named(read, encoding):
         read(CLEAN, encoding)
 
 
-@pytest.mark.parametrize("name", ["out.csv", "out [1].PARQUET"])
+@pytest.mark.parametrize("name", ["out.csv", "out.tsv", "out [1].PARQUET"])
 def test_any_text_and_number_comes_back(tmp_path, rng, name):
     names = ["".join(rng.choice(list("=+-@',;\"\nab0é"), 4)).strip() or "a" for _ in range(500)]
     table = pl.DataFrame({"person": names, "yaw_deg": rng.uniform(-180, 180, 500)})
@@ -99,8 +101,15 @@ def test_a_truncated_parquet_file_is_named(tmp_path):
 
 
 def test_a_failed_write_leaves_the_old_file(tmp_path):
+    def write(path):
+        with replacing(path) as aside:
+            aside.write_text("half")
+            raise OSError("No space left on device")
+
     path = tmp_path / "out.csv"
     path.write_text("old")
-    with pytest.raises(pl.exceptions.PolarsError):
+    with pytest.raises(OSError, match="No space"):
+        write(path)
+    with pytest.raises(GazelineError, match="cannot hold the column nested"):
         write_table(pl.DataFrame({"nested": [[1]]}), path)
     assert [(file.name, file.read_text()) for file in tmp_path.iterdir()] == [("out.csv", "old")]

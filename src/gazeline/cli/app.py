@@ -8,6 +8,8 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
+from gazeline.cli import refinement
+from gazeline.cli.options import Force, OutputTable
 from gazeline.errors import exit_on_error
 from gazeline.progress import say
 
@@ -72,18 +74,23 @@ def ablate(
 def predict(
     folder: Annotated[Path, Argument(metavar="INPUT", help="A dataset's folder.")],
     model: Annotated[Path, Option(metavar="DIR", help="A model, such as outputs/model.")],
-    output: Annotated[Path, Option("--output", "-o", help="A .parquet or .csv file.")],
+    output: OutputTable,
     dataset: Annotated[str, Option(metavar="NAME", help="columbia or table.")],
-    force: Annotated[bool, Option("--force", help="Replace the output if it exists.")] = False,
+    force: Force = False,
 ) -> None:
     """Write a gaze table for a dataset's eyes, truth included."""
     from gazeline.inference.dataset import predict_dataset
-    from gazeline.storage.tables import check_output, write_table
+    from gazeline.storage.tables import check_output, suffix_of, write_table
 
-    check_output(output, force=force, inputs=folder)
+    suffix_of(output)
+    check_output(output, force=force, inputs=[folder])
     table = predict_dataset(folder, model, dataset)
     write_table(table, output)
     say(f"Wrote {len(table)} rows to {output}")
+
+
+app.command()(refinement.refine)
+app.command()(refinement.train_pt)
 
 
 @app.command()

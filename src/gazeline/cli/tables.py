@@ -1,6 +1,7 @@
 """Results as tables in the terminal."""
 
-from collections.abc import Iterable, Mapping
+import sys
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from rich import box
@@ -61,7 +62,7 @@ def show_scores(result: Result) -> None:
         ),
     )
     if result["unscored_rows"]:
-        print(f"Rows without a prediction or its truth, left out: {result['unscored_rows']}")
+        print(f"Left out, for calibration or lack of a value: {result['unscored_rows']} rows")
 
 
 def show_comparison(result: Result) -> None:
@@ -80,6 +81,23 @@ def show_comparison(result: Result) -> None:
     )
 
 
+def show_refinement(people: Sequence[Result], remarks: list[str]) -> None:
+    shifts = [name for name in people[0] if name.startswith("shift_")]
+    _show(
+        ["Person", "Rows", "Corrected", *(name.replace("_", " ").capitalize() for name in shifts)],
+        (
+            [
+                *(str(row[name]) for name in ("person", "rows", "corrected_rows")),
+                *(f"{row[name]:+.{1 if name.endswith('px') else 2}f}" for name in shifts),
+                row["reason"],
+            ]
+            for row in people
+        ),
+        last="Reason",
+    )
+    print(*remarks, sep="\n")
+
+
 def _errors(result: Result) -> tuple[Result, str]:
     return (result["error_deg"], "°") if "error_deg" in result else (result["error_px"], " px")
 
@@ -89,10 +107,12 @@ def _show_count(result: Result) -> None:
     print(f"People: {result['people']}{kind}. Samples: {result['samples']}.")
 
 
-def _show(header: list[str], rows: Iterable[list[str]]) -> None:
-    columns = (Column(name, justify="right") for name in header[1:])
+def _show(header: list[str], rows: Iterable[list[str]], last: str = "") -> None:
+    """The first column is text, as is `last` if there is one. The rest are numbers."""
+    columns = [Column(name, justify="right") for name in header[1:]] + [Column(last)] * bool(last)
     table = Table(Column(header[0], overflow="fold"), *columns, box=box.SIMPLE_HEAD)
     for row in rows:
         # A name from a table must not steer the terminal.
         table.add_row(*(cell if cell.isprintable() else repr(cell) for cell in row))
-    Console(markup=False, emoji=False, highlight=False).print(table)
+    width = None if sys.stdout.isatty() else 200  # so that a log has a line for each row
+    Console(markup=False, emoji=False, highlight=False, width=width).print(table)

@@ -7,8 +7,9 @@ import polars as pl
 
 from gazeline.errors import GazelineError
 from gazeline.storage import cells
-from gazeline.storage.delimited import ROW, read_delimited, write_delimited
+from gazeline.storage.delimited import read_delimited, write_delimited
 from gazeline.storage.files import replacing
+from gazeline.storage.grid import ROW
 from gazeline.storage.settings import Split
 from gazeline.storage.split import Roles
 

@@ -17,23 +17,19 @@ def compare_models(
     """Each model's scores, and its paired difference from the baseline, or else from `name`."""
     tables = {**entrants, name: predictions}
     against = "baseline" if "baseline" in tables else name
+    people_deg = {model: _people_deg(table) for model, table in tables.items()}
     models = {}
     for model in dict.fromkeys(model for model in (*MODEL_NAMES, *tables) if model in tables):
-        differences_deg = _people_deg(tables[model]) - _people_deg(tables[against])
-        models[model] = model_scores(tables[model]) | {
+        both = both_eyes_error_deg(tables[model], INITIAL)
+        differences_deg = people_deg[model] - people_deg[against]
+        models[model] = {
+            "error_deg": float(people_deg[model].mean()),
+            "interval_95": interval_95(people_deg[model]),
+            "both_eyes_error_deg": both and both["initial"],
             "difference_deg": float(differences_deg.mean()),
             "difference_interval_95": interval_95(differences_deg),
         }
     return {"against": against, "models": models}
-
-
-def model_scores(table: pl.DataFrame) -> dict[str, Any]:
-    people_deg, both = _people_deg(table), both_eyes_error_deg(table, INITIAL)
-    return {
-        "error_deg": float(people_deg.mean()),
-        "interval_95": interval_95(people_deg),
-        "both_eyes_error_deg": both and both["initial"],
-    }
 
 
 def _people_deg(table: pl.DataFrame) -> Floats:

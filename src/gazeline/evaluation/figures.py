@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from gazeline.evaluation.steps import LABELS, model_label
 from gazeline.evaluation.uncertainty import errors_by_quality_deg
 
-_GREY, _BEFORE, _AFTER = "#a3acb5", "#d9822b", "#1f6fb2"
+GREY, BEFORE, AFTER = "#a3acb5", "#d9822b", "#1f6fb2"
 _WIDTH_IN = 9.0
 _MAX_POINTS = 4000
 _JITTER_DEG = 0.5
@@ -27,7 +27,7 @@ def new_figure(height_in: float, rows: int = 1, columns: int = 1) -> tuple[Figur
 
 def steps_figure(error_deg: Mapping[str, float]) -> Figure:
     figure, (plot,) = new_figure(2.6)
-    colours = [{"initial": _BEFORE, "refined": _AFTER}.get(step, _GREY) for step in error_deg]
+    colours = [{"initial": BEFORE, "refined": AFTER}.get(step, GREY) for step in error_deg]
     bars = plot.barh([LABELS[step] for step in error_deg], list(error_deg.values()), color=colours)
     plot.bar_label(bars, fmt="%.2f°", padding=3)
     plot.invert_yaxis()
@@ -39,9 +39,9 @@ def people_figure(people: pl.DataFrame) -> Figure:
     people = people.sort("initial", "person")
     figure, (plot,) = new_figure(3.6)
     places = np.arange(len(people))
-    plot.vlines(places, people["initial"], people["refined"], color=_GREY)
-    plot.plot(places, people["initial"], "o", color=_BEFORE, label="initial")
-    plot.plot(places, people["refined"], "o", color=_AFTER, label="refined")
+    plot.vlines(places, people["initial"], people["refined"], color=GREY)
+    plot.plot(places, people["initial"], "o", color=BEFORE, label="initial")
+    plot.plot(places, people["refined"], "o", color=AFTER, label="refined")
     if len(people) <= _MAX_NAMED_PEOPLE:
         names = people["person"].str.slice(0, 24)
         plot.set_xticks(places, names, rotation=90, fontsize=8, parse_math=False)
@@ -57,7 +57,7 @@ def scatter_figure(predictions: pl.DataFrame) -> Figure:
     figure, axes = new_figure(6.4, 2, 2)
     for (before, after), angle in zip((axes[:2], axes[2:]), ("pitch", "yaw"), strict=True):
         after.sharey(before)
-        for plot, prefix, colour in ((before, "", _BEFORE), (after, "refined_", _AFTER)):
+        for plot, prefix, colour in ((before, "", BEFORE), (after, "refined_", AFTER)):
             true_deg, guess_deg = shown[f"true_{angle}_deg"], shown[f"{prefix}{angle}_deg"]
             plot.plot(
                 true_deg.to_numpy() + jitter_deg,
@@ -95,8 +95,8 @@ def ablation_figure(ablation: Mapping[str, Any]) -> Figure:
     keys = (("error_deg", "interval_95"), ("difference_deg", "difference_interval_95"))
     for plot, (mean, interval) in zip(axes, keys, strict=True):
         for place, scores in enumerate(models.values()):
-            plot.hlines(place, *scores[interval], color=_GREY, linewidth=3)
-            plot.plot(scores[mean], place, "o", color=_AFTER)
+            plot.hlines(place, *scores[interval], color=GREY, linewidth=3)
+            plot.plot(scores[mean], place, "o", color=AFTER)
         plot.set(ylim=(len(models) - 0.5, -0.5), yticks=[])
     axes[0].set_yticks(range(len(models)), [model_label(name) for name in models])
     axes[0].set_xlabel("Single-eye error (°)")
@@ -108,14 +108,12 @@ def ablation_figure(ablation: Mapping[str, Any]) -> Figure:
 def uncertainty_figure(predictions: pl.DataFrame) -> Figure:
     """The paper's Figure 5, and what dropping the eyes of lowest quality gains."""
     figure, (spread, gain) = new_figure(3.0, 1, 2)
-    spread.hist(predictions["quality"], 40, color=_AFTER)
+    spread.hist(predictions["quality"], 40, color=AFTER)
     spread.set(xlabel="Quality", ylabel="Eyes")
     errors_deg = errors_by_quality_deg(predictions)
     kept = np.arange(1, len(errors_deg) + 1)
     shown = kept >= 0.1 * len(kept)
-    gain.plot(
-        100 * (1 - kept / len(kept))[shown], (errors_deg.cumsum() / kept)[shown], color=_AFTER
-    )
+    gain.plot(100 * (1 - kept / len(kept))[shown], (errors_deg.cumsum() / kept)[shown], color=AFTER)
     gain.set(
         xlabel="Least certain eyes dropped (%)", ylabel="Error of the rest (°)", ylim=(0, None)
     )

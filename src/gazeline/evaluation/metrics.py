@@ -6,7 +6,7 @@ import polars as pl
 
 from gazeline.evaluation.ablation import compare_models
 from gazeline.evaluation.scores import both_eyes_error_deg, mean_over_people, row_errors
-from gazeline.evaluation.steps import INITIAL, PREFIXES
+from gazeline.evaluation.steps import INITIAL, ONLINE, PREFIXES
 from gazeline.evaluation.uncertainty import uncertainty_scores
 from gazeline.models.designs import DESIGNS
 from gazeline.storage import layout
@@ -35,6 +35,7 @@ def run_metrics(predictions: pl.DataFrame, store: Store, params: Params) -> dict
         "skipped_samples": sum(item.samples for item in store.skipped),
         "error_deg": mean_over_people(errors),
         "both_eyes_error_deg": both_eyes_error_deg(predictions, PREFIXES),
+        "online_error_deg": mean_over_people(row_errors(predictions, ONLINE)),
         "pretrained_error_deg": mean_over_people(pretrained)["initial"]
         if design.synthetic
         else None,

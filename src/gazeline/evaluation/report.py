@@ -19,8 +19,8 @@ def write_page(template: str, path: Path, **facts: object) -> None:
     write_text(path, environment.get_template(template).render(facts))
 
 
-def _data_uri(figure: Figure) -> str:
+def _data_uri(figure: Figure, dpi: int = 150) -> str:
     png = io.BytesIO()
-    figure.savefig(png, format="png", dpi=150)
+    figure.savefig(png, format="png", dpi=dpi)
     figure.set_layout_engine("none")  # so that a figure is the same on every page
     return "data:image/png;base64," + base64.b64encode(png.getvalue()).decode()

@@ -6,16 +6,22 @@ import numpy as np
 import polars as pl
 
 from gazeline.geometry.angles import Floats, angular_error_deg, to_angles, to_vector
-from gazeline.storage.tables import ANGLES, FRAME, named
+from gazeline.storage.columns import ANGLES, FRAME, named
 
 _MIN_PAIRED_SHARE = 0.9
 _RESAMPLES = 10_000
+
+
+def scored_rows(table: pl.DataFrame) -> pl.DataFrame:
+    """Calibration rows have shaped their person's correction, and would flatter it."""
+    return table.remove("calibration") if "calibration" in table.columns else table
 
 
 def row_errors(
     table: pl.DataFrame, steps: Mapping[str, str], quantities: tuple[str, str] = ANGLES
 ) -> pl.DataFrame:
     """`person`, and each row's error at each step. `steps` maps a name to its columns' prefix."""
+    table = scored_rows(table)
     truth = table.select(named("true_", quantities)).to_numpy()
     errors = {}
     for step, prefix in steps.items():
@@ -52,6 +58,7 @@ def interval_95(of_people: Floats) -> list[float] | None:
 
 def both_eyes(table: pl.DataFrame, steps: Mapping[str, str]) -> pl.DataFrame | None:
     """A row for each frame, with the mean of its eyes' directions; None if under 90% are paired."""
+    table = scored_rows(table)
     frame = [name for name in FRAME if name in table.columns]
     if "eye" not in table.columns or not {"image", "time_s"} & set(frame):
         return None

@@ -21,6 +21,17 @@ LABELS = {
     "pt": "+ SC + VM + PT",
     "refined": "Refined (default method)",
 }
+# The paper's Table 2, and the default method beside it.
+TABLE_2 = {
+    "initial": "Initial",
+    "sc": "+ SC",
+    "sc_vm": "+ SC + VM",
+    "pt_online": "+ SC + VM + PT, online",
+    "pt": "+ SC + VM + PT, offline",
+    "refined_online": "Default method, online",
+    "refined": "Default method, offline",
+}
+ONLINE = {"pt_online": "pt_online_", "refined_online": "refined_online_"}
 _MODELS = {
     "baseline": "Baseline",
     "baseline_synthetic": "Baseline + synthetic",

@@ -13,10 +13,11 @@ from gazeline.evaluation.scores import (
     mean_over_people,
     per_person,
     row_errors,
+    scored_rows,
 )
-from gazeline.storage.tables import ANGLES, FRAME, PIXELS, named, read_table
-
-_UNITS = {ANGLES: "deg", PIXELS: "px"}
+from gazeline.evaluation.steps import INITIAL
+from gazeline.storage.columns import ANGLES, FRAME, named, quantities_in, unit_of
+from gazeline.storage.logs import read_table
 
 
 def evaluate_table(path: Path | str) -> dict[str, Any]:
@@ -29,7 +30,7 @@ def evaluate_table(path: Path | str) -> dict[str, Any]:
         "people": len(people),
         "samples": len(errors),
         "unscored_rows": len(table) - len(errors),
-        f"error_{_UNITS[quantities]}": mean_over_people(errors),
+        f"error_{unit_of(quantities)}": mean_over_people(errors),
     }
     if quantities == ANGLES:
         result["both_eyes_error_deg"] = both_eyes_error_deg(table, steps)
@@ -62,16 +63,15 @@ def compare_tables(first: Path | str, second: Path | str) -> dict[str, Any]:
         "synthetic": _is_synthetic(tables[0]),
         "people": len(people[0]),
         "samples": people[0]["samples"].sum(),
-        f"error_{_UNITS[quantities[0]]}": differences,
+        f"error_{unit_of(quantities[0])}": differences,
     }
 
 
 def _open(path: Path) -> tuple[pl.DataFrame, tuple[str, str], dict[str, str]]:
     table = read_table(path)
-    for quantities in _UNITS:
-        if {*quantities, *named("true_", quantities)} <= set(table.columns):
-            refined = set(named("refined_", quantities)) <= set(table.columns)
-            return table, quantities, {"initial": ""} | ({"refined": "refined_"} if refined else {})
+    refined = quantities_in(table.columns, "", "true_", "refined_")
+    for quantities in refined or quantities_in(table.columns, "", "true_"):
+        return table, quantities, INITIAL | ({"refined": "refined_"} if refined else {})
     raise GazelineError(
         f"{path} needs the columns pitch_deg, yaw_deg, true_pitch_deg and true_yaw_deg, or "
         f"x_px, y_px, true_x_px and true_y_px. It has: {', '.join(table.columns)}."
@@ -103,7 +103,10 @@ def _require_same_samples(
     scored = [name for prefix in ["true_", *steps.values()] for name in named(prefix, quantities)]
     keys = [key for key in (*FRAME, "eye") if all(key in table.columns for table in tables)]
     first, second = (
-        table.drop_nulls(scored).select(pl.col(keys).cast(pl.String), *truth).sort(pl.all())
+        scored_rows(table)
+        .drop_nulls(scored)
+        .select(pl.col(keys).cast(pl.String), *truth)
+        .sort(pl.all())
         for table in tables
     )
     # The tolerance lets through truth that was rounded on its way to a CSV.

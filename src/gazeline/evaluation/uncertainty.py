@@ -9,7 +9,7 @@ import polars as pl
 from gazeline.evaluation.scores import row_errors
 from gazeline.evaluation.steps import INITIAL
 from gazeline.geometry.angles import Floats
-from gazeline.storage.tables import named
+from gazeline.storage.columns import named
 
 _SIGMAS_FOR_90 = NormalDist().inv_cdf(0.95)
 _KEPT_SHARE = 0.8

@@ -48,3 +48,12 @@ def rotation(angles_deg: ArrayLike) -> Floats:
     x = np.cross([0.0, 1.0, 0.0], z)
     x /= np.linalg.norm(x)
     return np.stack([x, np.cross(z, x), z], axis=1)
+
+
+def wrap_deg(angle_deg: Floats, near_deg: ArrayLike = 0) -> Floats:
+    """The same angles within half a turn of `near_deg`. Those that are already keep every digit.
+
+    >>> wrap_deg(np.array([190.0, -0.1, 180.0])).tolist()
+    [-170.0, -0.1, 180.0]
+    """
+    return np.asarray(angle_deg - 360 * np.round((angle_deg - np.asarray(near_deg)) / 360))

@@ -10,8 +10,11 @@ from gazeline.datasets.readers import open_dataset, store_samples
 from gazeline.inference.store import predict_rows
 from gazeline.models.bundle import load_model
 from gazeline.progress import say
-from gazeline.refinement.field import Field
-from gazeline.refinement.validity import with_validity
+from gazeline.refinement.columns import with_verdicts
+from gazeline.refinement.default import distrust
+from gazeline.refinement.samples import Log
+from gazeline.refinement.sources import model_reference
+from gazeline.storage.columns import ANGLES
 
 
 def predict_dataset(folder: Path | str, model: Path | str, dataset: str) -> pl.DataFrame:
@@ -19,8 +22,8 @@ def predict_dataset(folder: Path | str, model: Path | str, dataset: str) -> pl.D
 
     `model` is a published model's folder, and `dataset` names the reader: columbia or table.
     """
-    network, card = load_model(Path(model), needs=("training_data", "refinement"))
-    trained_on, refinement = card["training_data"], card["refinement"]
+    network, card = load_model(Path(model), needs=["training_data"])
+    trained_on, reference = card["training_data"], model_reference(Path(model))
     with tempfile.TemporaryDirectory() as scratch:
         store = store_samples(Path(scratch), *open_dataset(dataset, Path(folder)))
         if trained_on["synthetic"]:
@@ -28,7 +31,5 @@ def predict_dataset(folder: Path | str, model: Path | str, dataset: str) -> pl.D
         if trained_on["digest"] == store.digest:
             say("This model was trained on these very samples, so its error here flatters it.")
         table = predict_rows(network, store, np.arange(len(store)))
-    field = Field(**refinement["reference"]["field"])
-    return with_validity(
-        table, field, refinement["validity_sigmas"], refinement["field_margin_deg"]
-    )
+    reasons = distrust(Log(table, ANGLES, None, by_screen=False).samples, reference)
+    return with_verdicts(table, reasons, np.zeros_like(reasons))

@@ -11,11 +11,11 @@ from gazeline.errors import GazelineError
 from gazeline.geometry.patch import PREPROCESSING
 from gazeline.models.hybrid_gaze_net import HybridGazeNet
 from gazeline.models.network import GazeNetwork
-from gazeline.storage.files import read_json, write_json
+from gazeline.storage.card import CARD, FORMAT_VERSION, read_card
+from gazeline.storage.files import write_json
 from gazeline.storage.tensors import save_tensors
 
-FORMAT_VERSION = 1
-WEIGHTS, CARD = "model.safetensors", "card.json"
+WEIGHTS = "model.safetensors"
 
 
 def save_model(network: GazeNetwork, folder: Path, facts: Mapping[str, object]) -> None:
@@ -31,12 +31,8 @@ def save_model(network: GazeNetwork, folder: Path, facts: Mapping[str, object]) 
 
 def load_model(folder: Path, needs: Iterable[str] = ()) -> tuple[HybridGazeNet, dict[str, Any]]:
     """The network, ready to predict, and its card, which must have the keys in `needs`."""
-    if not (folder / CARD).is_file():
-        raise GazelineError(f"{folder} has no {CARD}. Give a model folder, such as outputs/model.")
+    card = read_card(folder)
     try:
-        card = read_json(folder / CARD)
-        if card["format_version"] > FORMAT_VERSION:
-            raise GazelineError(f"{folder} is from a newer gazeline. Upgrade gazeline to read it.")
         if card["preprocessing"] != PREPROCESSING:
             raise GazelineError(
                 f"{folder} needs patches cut as {card['preprocessing']}, "

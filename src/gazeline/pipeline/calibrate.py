@@ -1,28 +1,26 @@
-"""The Validity Module and Self-Calibration, as published and as the default method has them."""
+"""The Validity Module and Self-Calibration on a fold's people, from the others' truth."""
 
 import polars as pl
 
-from gazeline.refinement.self_calibration import self_calibrated
-from gazeline.refinement.shrinkage import Reference, with_default_correction
-from gazeline.refinement.validity import with_validity
+from gazeline.refinement.steps import with_self_calibration
+from gazeline.refinement.study import Study
 from gazeline.storage import layout
+from gazeline.storage.columns import named
 from gazeline.storage.settings import Params
 from gazeline.storage.split import read_roles
 from gazeline.storage.store import Store
-from gazeline.storage.tables import named, table_of, write_table
+from gazeline.storage.tables import table_of, write_table
 
 
 def run(params: Params, fold: str) -> None:
-    store, settings = Store(layout.SAMPLES), params.calibrate
-    table = pl.read_parquet(layout.fold_table("predict", fold))
-    known = table_of(store, store.rows_of(read_roles(fold).known))
-    reference = Reference.fit(labelled=known, predicted=table.filter(~pl.col("is_test")))
-    field = reference.field
-
-    table = with_validity(table, field, settings.validity_sigmas, settings.field_margin_deg)
-    table = with_default_correction(table, reference, settings).with_columns(
-        *self_calibrated(field, pl.col("pitch_deg").is_not_null(), "sc_"),
-        *self_calibrated(field, pl.col("valid"), "sc_vm_"),
-        **dict(zip(named("mean_"), field.mean_deg, strict=True)),
-    )
+    table, known = pl.read_parquet(layout.fold_table("predict", fold)), known_truth(fold)
+    table = with_self_calibration(table, Study(table, known), params.calibrate.validity_sigmas)
+    mean_deg = known.select(named("true_")).drop_nulls().to_numpy().mean(0)
+    table = table.with_columns(**dict(zip(named("mean_"), mean_deg.tolist(), strict=True)))
     write_table(table, layout.fold_table("calibrate", fold))
+
+
+def known_truth(fold: str) -> pl.DataFrame:
+    """Of everyone outside the fold."""
+    store = Store(layout.SAMPLES)
+    return table_of(store, store.rows_of(read_roles(fold).known))

@@ -6,13 +6,17 @@ import polars as pl
 from gazeline.evaluation import figures
 from gazeline.evaluation.eyes import eyes_figure, quality_figure
 from gazeline.evaluation.metrics import run_metrics
+from gazeline.evaluation.refinement import error_by_history, history_figure
 from gazeline.evaluation.report import write_page
 from gazeline.evaluation.scores import per_person, row_errors
-from gazeline.evaluation.steps import LABELS, PREFIXES, dataset_label, model_label
+from gazeline.evaluation.steps import LABELS, PREFIXES, TABLE_2, dataset_label, model_label
 from gazeline.models import compute
-from gazeline.models.bundle import CARD, load_model
+from gazeline.models.bundle import load_model
 from gazeline.models.designs import DESIGNS
+from gazeline.refinement.steps import in_time_order
 from gazeline.storage import layout
+from gazeline.storage.card import CARD
+from gazeline.storage.columns import ANGLES
 from gazeline.storage.files import read_json, write_json
 from gazeline.storage.settings import Params
 from gazeline.storage.store import Rows, Store
@@ -35,7 +39,9 @@ def run(params: Params) -> None:
     label = dataset_label(metrics)
     people, curves = per_person(row_errors(predictions, PREFIXES)), _curves(params)
     steps = pl.DataFrame([*metrics["error_deg"].items()], ["step", "error_deg"], orient="row")
-    for name, plot in {"steps": steps, "people": people, "curves": curves}.items():
+    lengths = error_by_history(in_time_order(predictions), ANGLES)
+    plots = {"steps": steps, "people": people, "curves": curves, "history": lengths}
+    for name, plot in plots.items():
         write_table(plot.with_columns(dataset=pl.lit(label)), layout.PLOTS / f"{name}.csv")
 
     network, _ = load_model(layout.network("0"))
@@ -64,11 +70,13 @@ def run(params: Params) -> None:
         **page,
         metrics=metrics,
         labels=LABELS,
+        online_labels=TABLE_2,
         model_label=model_label,
         people=people.rows(named=True),
         skipped=store.skipped,
         figures={
             "steps": figures.steps_figure(metrics["error_deg"]),
+            "history": history_figure(lengths, "°"),
             "people": figures.people_figure(people),
             "scatter": figures.scatter_figure(predictions),
             "curves": figures.curves_figure(curves),

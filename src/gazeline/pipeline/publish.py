@@ -5,13 +5,14 @@ from dataclasses import asdict, replace
 import polars as pl
 
 from gazeline import __version__
-from gazeline.evaluation.ablation import model_scores
 from gazeline.evaluation.scores import mean_over_people, row_errors
 from gazeline.evaluation.steps import INITIAL, PREFIXES, dataset_label
-from gazeline.models.bundle import CARD, load_model, save_model
+from gazeline.models.bundle import load_model, save_model
 from gazeline.progress import say
-from gazeline.refinement.shrinkage import Reference
+from gazeline.refinement.person_transform import PersonTransform
+from gazeline.refinement.study import Study
 from gazeline.storage import layout
+from gazeline.storage.card import CARD
 from gazeline.storage.files import code_digest, digest, read_json, write_json
 from gazeline.storage.settings import Params
 from gazeline.storage.store import Store
@@ -22,7 +23,9 @@ def run(params: Params) -> None:
     store, synthetic = Store(layout.SAMPLES), Store(layout.SYNTHETIC)
     metrics, predictions = read_json(layout.METRICS), pl.read_parquet(layout.PREDICTIONS)
     network, final = load_model(layout.network(layout.FINAL))
-    reference = Reference.fit(labelled=predictions, predicted=predictions)
+    trial = (PersonTransform.load(), params.transform.min_gain)
+    study = Study(predictions.clear(), predictions.drop("valid"))
+    reference = study.references.of(None, online=False, trial=trial)
     card = {
         "gazeline_version": __version__,
         "training_data": {**asdict(store.source), "digest": store.digest},
@@ -30,7 +33,7 @@ def run(params: Params) -> None:
         "epochs": final["epochs"],
         "precision": final["precision"],
         "cross_validation": metrics,
-        "refinement": {"reference": asdict(reference), **asdict(params.calibrate)},
+        "refinement": reference and reference.model_dump(mode="json"),
     }
     save_model(network, layout.MODEL, card)
 
@@ -62,7 +65,7 @@ def _of_entrant(main: Publication, params: Params, entrant: str) -> Publication:
     name, table = params.ablation[entrant].name, pl.read_parquet(layout.entrant_table(entrant))
     names = layout.trainings(params.split.folds)[:-1]
     trainings = [_training(training, table, entrant) for training in names]
-    scores = model_scores(table)
+    scores = main.metrics["ablation"]["models"][name]
     return replace(
         main,
         name=f"{main.tags['dataset']}, {params.preset}, {name}",

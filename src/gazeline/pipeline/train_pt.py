@@ -2,7 +2,7 @@
 
 import torch
 
-from gazeline.refinement.transform_training import train_transform
+from gazeline.refinement.transform_training import train_on_truth
 from gazeline.storage import layout
 from gazeline.storage.settings import Params
 from gazeline.storage.split import read_roles
@@ -15,5 +15,5 @@ def run(params: Params, fold: str) -> None:
     torch.set_num_threads(params.compute.threads)
     store = Store(layout.SAMPLES)
     truth = table_of(store, store.rows_of(read_roles(fold).train))
-    transform = train_transform(truth, params.train_pt, params.seed)
+    transform = train_on_truth(truth, params.train_pt, params.seed)
     save_tensors(transform.state_dict(), layout.person_transform(fold))

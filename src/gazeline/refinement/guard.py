@@ -1,30 +1,38 @@
 """The default method uses the person transform only where labelled people show that it helps."""
 
-import polars as pl
+from collections.abc import Iterable
 
-from gazeline.geometry.angles import angular_error_deg
-from gazeline.refinement.person_transform import PersonTransform, transformed_deg
-from gazeline.storage.tables import named, with_angles
+import numpy as np
 
+from gazeline.refinement.field import TINY, unwrap
+from gazeline.refinement.person_transform import PersonTransform
+from gazeline.refinement.reference import Reference
+from gazeline.refinement.refiner import Method, Refiner
+from gazeline.refinement.samples import Samples
+from gazeline.refinement.tally import Tally
 
-def transform_if_it_helps(
-    test: pl.DataFrame, validation: pl.DataFrame, transform: PersonTransform, min_gain: float
-) -> pl.DataFrame:
-    """Transform `refined_…` if that lowers validation people's error by the share `min_gain`."""
-    with_transform_deg = _error_deg(_transform_refined(validation, transform))
-    if with_transform_deg < (1 - min_gain) * _error_deg(validation):
-        return _transform_refined(test, transform)
-    return test
+TRIED_PEOPLE = 6
 
-
-def _transform_refined(table: pl.DataFrame, transform: PersonTransform) -> pl.DataFrame:
-    moved_deg = transformed_deg(table, "refined_", transform)
-    held_back = ~table["corrected"].to_numpy()
-    moved_deg[held_back] = table.select(named("refined_")).to_numpy()[held_back]
-    return with_angles(table, "refined_", moved_deg)
+_MIN_PEOPLE = 3
+_MAX_SAMPLES = 20_000
 
 
-def _error_deg(table: pl.DataFrame) -> float:
-    table = table.drop_nulls(named("true_"))
-    refined_deg, true_deg = (table.select(named(kind)).to_numpy() for kind in ("refined_", "true_"))
-    return float(angular_error_deg(refined_deg, true_deg).mean())
+def transform_helps(
+    reference: Reference, people: Iterable[Samples], transform: PersonTransform, min_gain: float
+) -> bool:
+    """Whether it lowers their mean error by the share `min_gain`, and raises hardly anyone's."""
+    trying = reference.model_copy(update={"uses_transform": True, "doubt": ""})
+    ratios: list[float] = []
+    for samples in (person[:_MAX_SAMPLES] for person in people):
+        ratios.append(_error(samples, trying, transform) / _error(samples, trying, None))
+        if np.sum(np.array(ratios) >= 1) > 1:
+            return False
+    return len(ratios) >= _MIN_PEOPLE and bool(np.mean(ratios) < 1 - min_gain)
+
+
+def _error(samples: Samples, reference: Reference, transform: PersonTransform | None) -> float:
+    unit = reference.field.unit
+    refiner = Refiner(unit=unit, reference=reference, method=Method(), tally=Tally(online=False))
+    points = samples.points + refiner.refine(samples, transform).moves
+    errors = np.hypot(*(points - unwrap(samples.truth, points, unit)).T)
+    return float(np.nansum(errors)) + TINY

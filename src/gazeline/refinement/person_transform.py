@@ -4,28 +4,28 @@ from pathlib import Path
 from typing import Self
 
 import numpy as np
-import polars as pl
 import torch
+from safetensors import SafetensorError
 from safetensors.torch import load_file
 from torch import Tensor, nn
 
+from gazeline.errors import GazelineError
 from gazeline.geometry.angles import Floats
 from gazeline.refinement.field import Field
 from gazeline.refinement.heatmaps import history_map, point_map
-from gazeline.refinement.history import histories, shuffled
-from gazeline.storage.tables import named
+from gazeline.refinement.samples import Flags, Samples
+from gazeline.refinement.tally import grouped
+from gazeline.storage.store import Rows
 
-# The field fills this much of the map, so that a history that is too wide can be seen to be.
-_FIELD_SHARE = 0.8
-_MIN_REACH_DEG = 1.0
+SHIPPED = Path(__file__).with_name("person_transform.safetensors")
+
 # No entry strays further from the identity's, which keeps every affine invertible.
 _MAX_CHANGE = 0.45
+_MIN_POINTS = 2
+_AT_CENTRE = point_map(np.zeros(2))
 
 
 class PersonTransform(nn.Module):
-    centre_deg: Tensor
-    reach_deg: Tensor  # from the map's centre to its edge
-
     def __init__(self) -> None:
         super().__init__()
         layers: list[nn.Module] = []
@@ -35,21 +35,16 @@ class PersonTransform(nn.Module):
         self.change = nn.Linear(32, 6)
         nn.init.zeros_(self.change.weight)
         nn.init.zeros_(self.change.bias)
-        self.register_buffer("centre_deg", torch.zeros(2))
-        self.register_buffer("reach_deg", torch.ones(2))
+        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     @classmethod
-    def for_field(cls, field: Field) -> Self:
+    def load(cls, path: Path | str | None = None) -> Self:
+        """From `gazeline train-pt`; by default, the one that ships with gazeline."""
         transform = cls()
-        low_deg, high_deg = torch.tensor([field.low_deg, field.high_deg])
-        transform.centre_deg = (low_deg + high_deg) / 2
-        transform.reach_deg = ((high_deg - low_deg) / 2 / _FIELD_SHARE).clamp(min=_MIN_REACH_DEG)
-        return transform
-
-    @classmethod
-    def load(cls, path: Path) -> Self:
-        transform = cls()
-        transform.load_state_dict(load_file(path))
+        try:
+            transform.load_state_dict(load_file(path or SHIPPED))
+        except (OSError, RuntimeError, SafetensorError):
+            raise GazelineError(f"{path} is no transform. Make one: gazeline train-pt") from None
         return transform
 
     def forward(self, maps: Tensor) -> Tensor:
@@ -57,28 +52,38 @@ class PersonTransform(nn.Module):
         change: Tensor = self.change(self.features(2 * maps - 1)).view(-1, 2, 3)
         return torch.eye(2, 3) + _MAX_CHANGE * change.tanh()
 
-    def to_map(self, angles_deg: Floats) -> Floats:
-        """(N, 2) pitch and yaw to map points, which run right and down."""
-        return np.asarray((self.centre_deg.numpy() - angles_deg) / self.reach_deg.numpy())[:, ::-1]
-
-    def from_map(self, points: Floats) -> Floats:
-        return np.asarray(self.centre_deg.numpy() - points[:, ::-1] * self.reach_deg.numpy())
-
     @torch.no_grad()
+    def undoing(self, history: Floats, point: Floats = _AT_CENTRE) -> Floats:
+        """From maps, the (3, 2) affine for `moved`. It hardly depends on the point."""
+        affine = self(torch.from_numpy(np.stack([point, history]))[None])[0].double().numpy()
+        return np.asarray(np.linalg.inv(np.vstack([affine, [0, 0, 1]]))[:2].T)
+
     def undistort(self, points: Floats, history: Floats) -> Floats:
-        """Move map points in closed form, by one affine: it hardly depends on the point."""
-        maps = np.stack([point_map(history.mean(axis=0)), history_map(history)])
-        affine = self(torch.from_numpy(maps)[None])[0].double().numpy()
-        return np.asarray((points - affine[:, 2]) @ np.linalg.inv(affine[:, :2]).T)
+        """(N, 2) points, moved as the path `history` calls for. Both run from -1 to 1 on screen."""
+        return moved(points, self.undoing(history_map(history)))
 
 
-def transformed_deg(table: pl.DataFrame, prefix: str, transform: PersonTransform) -> Floats:
-    """The (N, 2) angles under `prefix`, each history moved as its valid rows call for."""
-    points = transform.to_map(table.select(named(prefix)).to_numpy())
-    valid = table["valid"].to_numpy()
-    for rows, timed in histories(table):
-        history = points[rows[valid[rows]]]
-        if len(history) >= 2:
-            ordered = history if timed else shuffled(history, np.random.default_rng(0))
-            points[rows] = transform.undistort(points[rows], ordered)
-    return transform.from_map(points)
+def moved(points: Floats, affine: Floats) -> Floats:
+    return np.asarray(points @ affine[:2] + affine[2])
+
+
+def transformed(
+    points: Floats, samples: Samples, counted: Flags, field: Field, transform: PersonTransform
+) -> Floats:
+    """(N, 2) points, each eye's moved as its `counted` rows call for."""
+    points = points.copy()
+    for rows in grouped(samples.eye):
+        if counted[rows].sum() >= _MIN_POINTS:
+            history = field.to_screen(path(points, samples, rows[counted[rows]]))
+            on_screen = transform.undistort(field.to_screen(points[rows]), history)
+            points[rows] = field.from_screen(on_screen)
+    return points
+
+
+def path(points: Floats, samples: Samples, rows: Rows) -> Floats:
+    """Some rows' points in time order or, without times, in Algorithm 1's random order."""
+    if np.isfinite(samples.time_s[rows]).all():
+        return points[rows[np.lexsort((samples.time_s[rows], samples.session[rows]))]]
+    # It owes nothing to the given order, as file names can spell out the truth.
+    points = points[rows]
+    return np.random.default_rng(0).permutation(points[np.lexsort(points.T)])

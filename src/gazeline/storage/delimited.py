@@ -1,85 +1,76 @@
-"""CSV as people save it: any usual delimiter, decimal commas, titles, blank rows, stray spaces."""
+"""CSV and TSV as people save them, with any usual delimiter."""
 
 import csv
-import io
+import itertools
 import re
-from collections.abc import Collection
+from collections.abc import Sequence
 from pathlib import Path
+from typing import TextIO
 
 import polars as pl
 
 from gazeline.errors import GazelineError
+from gazeline.storage import grid
 
-ROW = "__row__"  # the row's number as the user sees it, for messages
-MAX_BYTES = 512 * 2**20
+MAX_BYTES = 4 * 2**30
+PLAIN_NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
 
 _DELIMITERS = ",;\t|"
-_MAX_TITLE_LINES = 30
 # A spreadsheet runs a cell that starts like this, unless an apostrophe comes first.
 _FORMULA = r"'*[=+\-@\t\r]"
 
 
 def read_delimited(path: Path, key: str) -> pl.DataFrame:
-    """Every cell as text, or null if empty. The header is the first line with the column `key`."""
+    """As `read_cells`, with tidy names. The header is the first line with the column `key`."""
+    table = read_cells(path, [key])
+    return grid.rename_once(table, {name: grid.tidy(name) for name in table.columns}, path)
+
+
+def read_cells(path: Path, keys: Sequence[str]) -> pl.DataFrame:
+    """Every cell as text, or null if empty, under the header that has the most of `keys`."""
     if path.stat().st_size > MAX_BYTES:
-        raise GazelineError(f"{path} is over {MAX_BYTES // 2**20} MiB. Split it, or use Parquet.")
+        raise GazelineError(f"{path} is over {MAX_BYTES // 2**30} GiB. Split it, or use Parquet.")
     try:
-        text = path.read_text(encoding="utf-8-sig")
+        with path.open(encoding="utf-8-sig") as file:
+            table = _read(path, file, keys)
     except UnicodeDecodeError:
         raise GazelineError(f"{path} is not UTF-8 text. Save it as CSV UTF-8.") from None
-    lines = io.StringIO(text)
-    header_line, delimiter, names = _find_header(path, lines, key)
+    for place, column in enumerate(table):
+        if column.dtype == pl.String and column.str.starts_with("'").any():
+            table.replace_column(place, column.str.replace(f"^'({_FORMULA})", "$1"))
+    names = {name: re.sub(f"^'({_FORMULA})", r"\1", name) for name in table.columns}
+    return grid.rename_once(table, names, path)
 
-    rows, numbers = [], []
+
+def write_delimited(table: pl.DataFrame, path: Path, delimiter: str = ",") -> None:
+    """Write text so that a spreadsheet shows it as text, and `read_cells` gets it back."""
+    text = pl.selectors.string(include_categorical=True) | pl.selectors.enum()
+    cell = text.cast(pl.String)
+    guarded = pl.when(cell.str.contains(f"^{_FORMULA}") & ~cell.str.contains(PLAIN_NUMBER))
+    (
+        table.lazy()
+        .with_columns(guarded.then("'" + cell).otherwise(cell).name.keep())
+        .rename(lambda name: re.sub(f"^({_FORMULA})", r"'\1", name))
+        .sink_csv(path, separator=delimiter)
+    )
+
+
+def _read(path: Path, file: TextIO, keys: Sequence[str]) -> pl.DataFrame:
+    limit = csv.field_size_limit()
+    candidates = [
+        (number, delimiter, next(csv.reader([line], delimiter=delimiter, skipinitialspace=True)))
+        for number, line in enumerate(file.readline(limit) for _ in range(grid.MAX_TITLE_LINES))
+        for delimiter in _DELIMITERS
+    ]
+    skipped, delimiter, header = max(candidates, key=lambda row: grid.header_score(row[2], keys))
+    if not grid.header_score(header, keys):
+        raise grid.no_header(path, keys)
+
+    file.seek(0)
+    lines = itertools.islice(file, skipped, None)
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
     try:
-        for cells in reader:
-            if any(cell.strip() for cell in cells[len(names) :]):
-                raise csv.Error("more cells than the header has names; quote cells with delimiters")
-            rows.append(cells[: len(names)] + [""] * (len(names) - len(cells)))
-            numbers.append(header_line + reader.line_num)
+        header = next(reader)
+        return grid.to_table(path, header, ((skipped + reader.line_num, row) for row in reader))
     except csv.Error as error:
-        raise GazelineError(f"{path}, row {header_line + reader.line_num}: {error}.") from None
-
-    schema = {name or f"column_{place + 1}": pl.String for place, name in enumerate(names)}
-    cells_as_text = pl.all().str.strip_chars().str.replace(f"^'({_FORMULA})", "$1")
-    return (
-        pl.DataFrame(rows, schema=schema, orient="row")
-        .select(cells_as_text.replace("", None))
-        .with_columns(pl.Series(ROW, numbers, pl.Int64))
-        .filter(pl.any_horizontal(pl.exclude(ROW).is_not_null()))
-    )
-
-
-def write_delimited(table: pl.DataFrame, path: Path) -> None:
-    """Write text so that a spreadsheet shows it as text, and `read_delimited` gets it back."""
-    guarded = table.with_columns(pl.col(pl.String).str.replace(f"^({_FORMULA})", "'$1"))
-    guarded.write_csv(path)
-
-
-def tidy_names(path: Path, names: Collection[str]) -> list[str]:
-    """Column names in lower case, with underscores for spaces."""
-    tidy = [_tidy(name) for name in names]
-    for name in tidy:
-        if name and tidy.count(name) > 1:
-            raise GazelineError(f"{path} has the column {name} twice. Remove or rename one.")
-    return tidy
-
-
-def _tidy(name: str) -> str:
-    return re.sub(r"[\s-]+", "_", name.strip().lower())
-
-
-def _find_header(path: Path, lines: io.StringIO, key: str) -> tuple[int, str, list[str]]:
-    for number in range(1, _MAX_TITLE_LINES + 1):
-        line = lines.readline()[: csv.field_size_limit()]
-        for delimiter in _DELIMITERS:
-            names = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
-            if len(names) > 1 and key in map(_tidy, names):
-                while not names[-1].strip():
-                    names.pop()
-                return number, delimiter, tidy_names(path, names)
-    raise GazelineError(
-        f"{path} has no header with the column {key} in its first {_MAX_TITLE_LINES} lines. "
-        "Name the columns, with commas, semicolons or tabs between them."
-    )
+        raise GazelineError(f"{path}, row {skipped + reader.line_num}: {error}.") from None

@@ -161,9 +161,6 @@ class Train(Optimise):
 @dataclass(frozen=True)
 class Calibrate(Section):
     validity_sigmas: float = bounded(gt=0)
-    field_margin_deg: float = bounded(ge=0)
-    min_history: int = bounded(ge=2)
-    min_spread_ratio: float = bounded(ge=0, le=1)
 
 
 @dataclass(frozen=True)
@@ -175,11 +172,12 @@ class TrainPt(Section):
     rotation_deg: float = bounded(ge=0, le=45)
     shear: float = bounded(ge=0, le=0.5)
     shift: float = bounded(ge=0, le=0.5)
-    noise_deg: float = bounded(ge=0, le=30)
+    noise: float = bounded(ge=0, le=0.5)
 
 
 @dataclass(frozen=True)
 class Transform(Section):
+    min_history: int = bounded(ge=2)
     min_gain: float = bounded(ge=0, le=1)
 
 

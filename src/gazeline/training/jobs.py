@@ -12,11 +12,12 @@ import torch
 from safetensors.torch import load_file
 
 from gazeline.models import compute
-from gazeline.models.bundle import CARD, WEIGHTS, load_model, save_model
+from gazeline.models.bundle import WEIGHTS, load_model, save_model
 from gazeline.models.estimate import estimate
 from gazeline.models.network import GazeNetwork
 from gazeline.progress import say
 from gazeline.storage import layout
+from gazeline.storage.card import CARD
 from gazeline.storage.files import code_digest, digest, read_json
 from gazeline.storage.settings import Params
 from gazeline.storage.split import read_roles

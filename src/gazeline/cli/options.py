@@ -1,0 +1,30 @@
+"""Options that several commands share."""
+
+import re
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from gazeline.errors import GazelineError
+
+OutputTable = Annotated[
+    Path, Option("--output", "-o", help="A .parquet, .csv, .tsv or .xlsx file.")
+]
+Force = Annotated[bool, Option("--force", help="Replace the output if it exists.")]
+Screen = Annotated[str | None, Option(metavar="WxH", help="The screen's size in pixels.")]
+
+
+def parse_size(text: str | None) -> tuple[float, float] | None:
+    if text is None:
+        return None
+    if not (found := re.fullmatch(r"\s*(\d+(?:\.\d+)?)\s*[xX×]\s*(\d+(?:\.\d+)?)\s*", text)):
+        raise GazelineError(f"{text!r} is not a width and a height, as in 1920x1080.")
+    return float(found[1]), float(found[2])
+
+
+def parse_pair(text: str, form: str) -> tuple[str, str]:
+    name, equals, value = (part.strip() for part in text.partition("="))
+    if not (name and equals and value):
+        raise GazelineError(f"{text!r} is not {form}.")
+    return name, value

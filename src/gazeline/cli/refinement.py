@@ -1,0 +1,107 @@
+"""The commands that need only gaze logs."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from gazeline.cli.options import Force, OutputTable, Screen, parse_pair, parse_size
+from gazeline.errors import GazelineError
+from gazeline.progress import say
+
+Columns = Annotated[
+    list[str] | None,
+    Option("--column", metavar="OURS=YOURS", help="Read a column by another name: x_px=GazeX."),
+]
+
+
+def refine(
+    tables: Annotated[list[str], Argument(metavar="TABLE...", help="Files, folders or wildcards.")],
+    output: OutputTable,
+    reference: Annotated[
+        str | None,
+        Option(metavar="TABLE|MODEL|cohort", help="What shows where people really look."),
+    ] = None,
+    screen: Screen = None,
+    online: Annotated[bool, Option("--online", help="Use only each person's past.")] = False,
+    method: Annotated[str, Option(metavar="NAME", help="default or paper.")] = "default",
+    fit_on: Annotated[
+        str | None,
+        Option(metavar="COLUMN=VALUE", help="Fit on the rows where everyone looked alike."),
+    ] = None,
+    columns: Columns = None,
+    transform: Annotated[Path | None, Option(metavar="FILE", help="From train-pt.")] = None,
+    report: Annotated[
+        Path | None, Option(metavar="FILE.html", help="Write a page with a picture of each person.")
+    ] = None,
+    force: Force = False,
+) -> None:
+    """Correct each person's own error in any tracker's gaze log."""
+    from gazeline.cli.tables import show_refinement
+    from gazeline.storage.logs import find_logs
+    from gazeline.storage.tables import check_output, suffix_of
+
+    suffix_of(output)
+    if report and report.suffix.lower() != ".html":
+        raise GazelineError(f"{report} must end in .html.")
+    inputs = find_logs(tables)
+    if reference and reference != "cohort":
+        inputs += [Path(reference)] if Path(reference).is_dir() else find_logs([reference])
+    for path in filter(None, (output, report)):
+        check_output(path, force=force, inputs=inputs)
+
+    from gazeline.refinement.refine import refine
+
+    result = refine(
+        tables,
+        reference,
+        screen_px=parse_size(screen),
+        online=online,
+        method=method,
+        fit_on=None if fit_on is None else parse_pair(fit_on, "COLUMN=VALUE, as in trial=cross"),
+        columns=_mapping(columns),
+        transform=transform,
+    )
+    result.write(output)
+    if report:
+        from gazeline.evaluation.refinement import write_refinement_report
+
+        write_refinement_report(result, report)
+    show_refinement(result.people.rows(named=True), result.remarks)
+    say(f"Wrote {len(result.table)} rows to {output}")
+
+
+def train_pt(
+    output: Annotated[Path, Option("--output", "-o", help="A .safetensors file.")],
+    tables: Annotated[
+        list[str] | None,
+        Argument(metavar="[TABLE]...", help="With truth. With none, viewing is simulated."),
+    ] = None,
+    screen: Screen = None,
+    steps: Annotated[int | None, Option(min=1, help="600 on truth, 2500 on simulation.")] = None,
+    columns: Columns = None,
+    force: Force = False,
+) -> None:
+    """Train the Person-specific Transform, for refine's --transform."""
+    from gazeline.refinement import transform_training as training
+    from gazeline.refinement.refine import size
+    from gazeline.storage.logs import find_logs, read_logs
+    from gazeline.storage.tables import check_output
+    from gazeline.storage.tensors import save_tensors
+
+    check_output(output, force=force, inputs=find_logs(tables) if tables else [])
+    settings = training.TRUTH_SETTINGS if tables else training.SHIPPED_SETTINGS
+    settings = replace(settings, steps=steps or settings.steps)
+    if tables:
+        screen_px = size(parse_size(screen))
+        truth = read_logs(tables, _mapping(columns), screen_px)
+        transform = training.train_on_truth(truth, settings, screen_px=screen_px)
+    else:
+        transform = training.train_on_simulation(settings)
+    save_tensors(transform.state_dict(), output)
+    say(f"Wrote {output}")
+
+
+def _mapping(columns: list[str] | None) -> dict[str, str]:
+    return dict(parse_pair(text, "OURS=YOURS, as in x_px=GazeX") for text in columns or [])

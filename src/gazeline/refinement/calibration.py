@@ -1,0 +1,52 @@
+"""Correct a person from their own calibration rows, in place of any label-free correction."""
+
+import numpy as np
+
+from gazeline.refinement.field import TINY, Unit, unwrap
+from gazeline.refinement.outcome import Outcome, Reason
+from gazeline.refinement.samples import EYES, Samples
+from gazeline.refinement.tally import Tally
+
+_GAIN_DOUBT = 0.15  # how far from 1 a gain is expected to be
+_MAX_GAIN_CHANGE = 0.5
+_MIN_ROWS_FOR_GAIN = 5
+_MAX_TARGETS = 25  # more rows than this repeat their targets, and their errors
+_MIN_SIGNAL_SHARE = 0.5
+_ORIGIN = "calibration origin"
+
+
+def calibrated(outcome: Outcome, samples: Samples, unit: Unit, tally: Tally) -> Outcome:
+    """An offset and a cautious gain on each axis, from the session's rows or else the eye's."""
+    counted = samples.calibrates & samples.usable & np.isfinite(samples.truth).all(1)
+    if counted.any():
+        tally.sums.setdefault(_ORIGIN, samples.truth[counted.argmax()].copy())
+    if _ORIGIN not in tally.sums:
+        return outcome
+    points = unwrap(samples.points, tally.sums[_ORIGIN], unit)
+    guess = np.where(counted[:, None], points - tally.sums[_ORIGIN], 0)
+    miss = np.where(counted[:, None], unwrap(samples.truth, points, unit) - points, 0)
+    terms = [np.repeat(counted[:, None], 2, 1), guess, miss, guess**2, guess * miss, miss**2]
+
+    cells, values, back = tally.condense(samples.cell, np.hstack(terms))
+    of_eye = tally.add("calibration eye", cells % len(EYES), values)
+    of_session = tally.add("calibration session", cells, values)
+    count, *sums = np.hsplit(np.where(of_session[:, :1], of_session, of_eye), 6)
+    guess, miss, guess_square, product, miss_square = (x / np.maximum(count, 1) for x in sums)
+
+    variance, shared = guess_square - guess**2 + TINY, product - guess * miss
+    miss_variance = miss_square - miss**2
+    noise = np.maximum(miss_variance - shared**2 / variance, 0)
+    freedom = np.clip(count - 2, 1, _MAX_TARGETS)
+    slope = shared / (variance + noise / freedom / _GAIN_DOUBT**2)
+    # At a single target all spread is noise, and a gain would draw every point onto it.
+    spans = variance + 2 * shared + miss_variance > _MIN_SIGNAL_SHARE * variance
+    slope = np.clip(slope, -_MAX_GAIN_CHANGE, _MAX_GAIN_CHANGE) * spans
+    slope *= count >= _MIN_ROWS_FOR_GAIN
+
+    moves = (miss - slope * guess)[back] + slope[back] * (points - tally.sums[_ORIGIN])
+    known = (count[:, 0] > 0)[back]
+    return Outcome(
+        np.where(known[:, None], moves, outcome.moves),
+        outcome.distrust,
+        np.where(known, np.uint8(Reason.NONE), outcome.hold),
+    )

@@ -1,0 +1,121 @@
+"""Refine any tracker's gaze log: what `gazeline refine` calls."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from gazeline.errors import GazelineError
+from gazeline.geometry.angles import Floats
+from gazeline.progress import say
+from gazeline.refinement.columns import summary, with_points, with_verdicts
+from gazeline.refinement.outcome import Reason
+from gazeline.refinement.person_transform import PersonTransform
+from gazeline.refinement.refiner import Method
+from gazeline.refinement.sources import model_reference
+from gazeline.refinement.study import COHORT, NO_REFERENCE, FitOn, Given, Study
+from gazeline.storage import cells
+from gazeline.storage.card import CARD
+from gazeline.storage.columns import TEXTS
+from gazeline.storage.logs import Names, Source, find_logs, read_logs
+from gazeline.storage.tables import suffix_of, write_table
+
+Tables = pl.DataFrame | Source | Sequence[Source]
+
+
+@dataclass(frozen=True)
+class Refinement:
+    table: pl.DataFrame  # every row and column of the input, with refined_…, valid and note
+    people: pl.DataFrame  # a row each: rows, corrected_rows, shift_… and reason
+    remarks: list[str]  # what was assumed, and any doubt about the cohort
+    study: Study
+    transform: PersonTransform
+    untyped: list[str]  # the columns of a text file that gazeline does not know, and left as text
+
+    def write(self, path: Source) -> None:
+        """Write `table`, whole or not at all. Formats with types get numbers as numbers."""
+        is_text = suffix_of(Path(path)) in (".csv", ".tsv")
+        write_table(
+            cells.with_plain_numbers(self.table, [] if is_text else self.untyped), Path(path)
+        )
+
+
+def refine(
+    tables: Tables,
+    reference: Tables | None = None,
+    *,
+    screen_px: tuple[float, float] | None = None,
+    online: bool = False,
+    method: str = "default",
+    fit_on: FitOn | None = None,
+    columns: Names | None = None,
+    transform: Source | None = None,
+) -> Refinement:
+    """Correct each person's own error. docs/refine.md explains the arguments."""
+    settings, network, size_px = (
+        named_method(method),
+        PersonTransform.load(transform),
+        size(screen_px),
+    )
+    table = read_logs(_sources(tables), columns, size_px)
+    study = Study(table, open_reference(reference, columns, size_px), size_px, fit_on)
+    if not np.isfinite(study.log.samples.points).all(1).any():
+        raise GazelineError(f"No row has a prediction in {' and '.join(study.quantities)}.")
+    outcome = study.refine(settings, online=online, transform=network)
+    if (outcome.hold == Reason.NO_REFERENCE).all():
+        raise GazelineError(NO_REFERENCE)
+    if online and _runs_backward(table):
+        say("Times run backward in places. Online, the past is the rows above.")
+
+    remarks = [study.assumption]
+    if (outcome.hold == Reason.COHORT).any():
+        remarks += [
+            f"The cohort is unlike the reference: {why}." for why in study.references.doubts
+        ]
+    result = with_points(table, "refined_", study.quantities, outcome)
+    result = with_verdicts(result, outcome.distrust, outcome.hold)
+    return Refinement(
+        result, summary(study.log, outcome), remarks, study, network, _untyped(tables, table)
+    )
+
+
+def named_method(name: str) -> Method:
+    if name not in ("default", "paper"):
+        raise GazelineError(f"The method is default or paper, not {name!r}.")
+    return Method(name="paper" if name == "paper" else "default")
+
+
+def size(screen_px: tuple[float, float] | None) -> Floats | None:
+    if screen_px is not None and not all(0 < side < 10**6 for side in screen_px):
+        raise GazelineError(f"{screen_px} is no screen's width and height in pixels.")
+    return None if screen_px is None else np.array(screen_px, float)
+
+
+def open_reference(
+    reference: Tables | None, columns: Names | None, screen_px: Floats | None
+) -> Given:
+    if isinstance(reference, str) and reference == COHORT:
+        return COHORT
+    if isinstance(reference, Source) and (Path(reference) / CARD).exists():
+        return model_reference(Path(reference))
+    return None if reference is None else read_logs(_sources(reference), columns, screen_px)
+
+
+def _sources(tables: Tables) -> pl.DataFrame | Sequence[Source]:
+    return [tables] if isinstance(tables, Source) else tables
+
+
+def _untyped(tables: Tables, table: pl.DataFrame) -> list[str]:
+    sources = _sources(tables)
+    if isinstance(sources, pl.DataFrame) or ".parquet" in map(suffix_of, find_logs(sources)):
+        return []
+    return [name for name, kind in table.schema.items() if kind == pl.String and name not in TEXTS]
+
+
+def _runs_backward(table: pl.DataFrame) -> bool:
+    if "time_s" not in table.columns:
+        return False
+    history = [name for name in ("person", "session", "eye") if name in table.columns]
+    return bool(table.select((pl.col("time_s").diff().over(history) < 0).any()).item())

@@ -1,0 +1,38 @@
+"""The paper's steps and the default method side by side, each under its own prefix."""
+
+import numpy as np
+import polars as pl
+
+from gazeline.refinement.columns import with_points, with_verdicts
+from gazeline.refinement.person_transform import PersonTransform
+from gazeline.refinement.refiner import Method
+from gazeline.refinement.study import Study
+from gazeline.storage.columns import FRAME
+
+
+def with_self_calibration(table: pl.DataFrame, study: Study, sigmas: float) -> pl.DataFrame:
+    """Add `sc_…` and `sc_vm_…` to a table with the rows of `study`."""
+    for prefix, used in (("sc_", None), ("sc_vm_", sigmas)):
+        outcome = study.refine(Method(name="paper", validity_sigmas=used))
+        table = with_points(table, prefix, study.quantities, outcome)
+    return table
+
+
+def with_method(
+    table: pl.DataFrame, study: Study, method: Method, transform: PersonTransform
+) -> pl.DataFrame:
+    """Add the whole method: `pt_…` or `refined_…`, the same with `online_`, and its verdicts."""
+    prefix = "pt_" if method.name == "paper" else "refined_"
+    for name, online in ((f"{prefix}online_", True), (prefix, False)):
+        outcome = study.refine(method, online=online, transform=transform)
+        table = with_points(table, name, study.quantities, outcome)
+    return with_verdicts(table.drop("note", strict=False), outcome.distrust, outcome.hold)
+
+
+def in_time_order(table: pl.DataFrame) -> pl.DataFrame:
+    """A dataset's frames in order or, without times, shuffled: names can spell out the truth."""
+    if not table["time_s"].has_nulls():
+        return table.sort("person", "session", "time_s", maintain_order=True)
+    frames = table.select(pl.struct(FRAME).rank("dense")).to_series().to_numpy()
+    order = np.random.default_rng(0).permutation(len(table) + 1)[frames]
+    return table.sort("person", pl.Series(order), maintain_order=True)

@@ -1,0 +1,22 @@
+"""A model's card, which can be read without torch."""
+
+from pathlib import Path
+from typing import Any
+
+from gazeline.errors import GazelineError
+from gazeline.storage.files import read_json
+
+FORMAT_VERSION = 1
+CARD = "card.json"
+
+
+def read_card(folder: Path) -> dict[str, Any]:
+    if not (folder / CARD).is_file():
+        raise GazelineError(f"{folder} has no {CARD}. Give a model folder, such as outputs/model.")
+    try:
+        card: dict[str, Any] = read_json(folder / CARD)
+        if card["format_version"] > FORMAT_VERSION:
+            raise GazelineError(f"{folder} is from a newer gazeline. Upgrade gazeline to read it.")
+    except (ValueError, KeyError, TypeError):
+        raise GazelineError(f"{folder / CARD} is damaged. Copy the model again.") from None
+    return card

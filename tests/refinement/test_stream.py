@@ -1,0 +1,84 @@
+import numpy as np
+import polars as pl
+import pytest
+from numpy.testing import assert_allclose
+from polars.testing import assert_frame_equal
+from support import gaze_log, screen_log
+
+from gazeline.errors import GazelineError
+from gazeline.refinement import study
+from gazeline.refinement.refine import refine
+from gazeline.refinement.stream import Stream
+from gazeline.storage.columns import named
+
+METHODS = pytest.mark.parametrize("method", ["default", "paper"])
+FIRST = pl.col("person") == "p0"
+
+
+def untidy_log(rng, frames):
+    table = gaze_log(5, frames).sort("time_s", maintain_order=True)
+    chance = pl.lit(pl.Series(rng.uniform(size=len(table))))
+    return table.with_columns(
+        yaw_deg=pl.when(chance > 0.02).then(pl.col("yaw_deg") + 100 * (chance < 0.04)),
+        session=(pl.col("time_s") > frames / 20).cast(pl.String),
+        sigma_pitch_deg=1 + 9 * (chance > 0.98),
+        sigma_yaw_deg=1.0,
+        valid=~chance.is_between(0.5, 0.52),
+        calibration=FIRST & (pl.col("eye") == "left") & (pl.col("time_s") > frames / 10 - 2.05),
+    )
+
+
+@METHODS
+def test_a_stream_that_is_saved_and_loaded_gives_the_online_result(rng, tmp_path, method):
+    table = untidy_log(rng, 2500 if method == "paper" else 300)  # past the transform's warm-up
+    wanted = refine(table, method=method, online=True).table.filter(FIRST)
+    stream, results, sizes = Stream(table, method=method, person="p0"), [], []
+    for number, row in enumerate(table.filter(FIRST).iter_rows(named=True)):
+        point, sigma, truth = ([row[x] for x in named(kind)] for kind in ("", "sigma_", "true_"))
+        given = {name: row[name] for name in ("eye", "session", "valid")}
+        calibration = truth if row["calibration"] else None
+        results.append(
+            stream.push(point, frame=row["image"], sigma=sigma, calibration=calibration, **given)
+        )
+        if number % 97 == 96:
+            stream.save(tmp_path / "stream.json")
+            stream = Stream.load(tmp_path / "stream.json")
+            sizes.append((tmp_path / "stream.json").stat().st_size)
+    points, valid, notes = zip(*results, strict=True)
+    points = [point or (np.nan, np.nan) for point in points]
+    assert_allclose(points, wanted.select(named("refined_")), atol=1e-6)
+    assert (list(valid), list(notes)) == (wanted["valid"].to_list(), wanted["note"].to_list())
+    assert sizes[-1] < 1.5 * sizes[0]
+
+
+def test_a_stream_on_a_screen_gives_the_online_result_and_closes_in(rng):
+    table = screen_log(6, 1000)
+    wanted = refine(table.drop("^true_.*$"), screen_px=(1600, 900), online=True).table.filter(FIRST)
+    stream = Stream(screen_px=(1600, 900))
+    points = np.array([stream.push(row).point for row in wanted.select("x_px", "y_px").rows()])
+    assert_allclose(points, wanted.select("refined_x_px", "refined_y_px"))
+    raw_px, true_px = np.hsplit(table.filter(FIRST).select("^.*_px$").to_numpy(), 2)
+    assert_allclose(points[:19], raw_px[:19])
+    assert np.abs(points - true_px)[-200:].mean() < 0.6 * np.abs(raw_px - true_px).mean()
+
+
+@METHODS
+@pytest.mark.parametrize("reference", [None, "cohort"])
+def test_online_output_owes_nothing_to_later_rows_or_to_batches(
+    rng, monkeypatch, method, reference
+):
+    table = untidy_log(rng, 200).with_row_index()
+    whole = refine(table, reference, method=method, online=True).table.filter(FIRST)
+    monkeypatch.setattr(study, "_CHUNK_ROWS", 7)
+    for kept in (1, 2, 61, 250):
+        cut = table.remove(FIRST & (pl.col("index") > whole["index"][kept - 1]))
+        part = refine(cut, reference, method=method, online=True).table.filter(FIRST)
+        assert_frame_equal(part, whole[:kept], rel_tol=1e-9)
+
+
+def test_a_stream_needs_a_reference_and_a_whole_file(tmp_path):
+    with pytest.raises(GazelineError, match="Choose one"):
+        Stream()
+    (tmp_path / "stream.json").write_text('{"format_version": 1, "refi')
+    with pytest.raises(GazelineError, match="no whole stream"):
+        Stream.load(tmp_path / "stream.json")
