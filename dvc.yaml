@@ -9,12 +9,24 @@ stages:
     deps: ["${normalize.path}",
            stages/normalize.py, "${src}/pipeline/normalize.py", "${src}/datasets",
            "${src}/storage", "${src}/geometry"]
-    outs: [work/samples]
+    outs:
+      - work/samples/main: {cache: false}  # links to work/shards, which is its cache
+
+  train_on:
+    foreach: ${train_on}
+    do:
+      cmd: python3 stages/normalize.py ${key}
+      params: ["train_on.${key}", normalize.patch, normalize.rate_hz]
+      deps: ["${item.path}", work/samples/main,
+             stages/normalize.py, "${src}/pipeline/normalize.py", "${src}/datasets",
+             "${src}/storage", "${src}/geometry"]
+      outs:
+        - work/samples/train_on/${key}: {cache: false}
 
   split:
     cmd: python3 stages/split.py
     params: [split]
-    deps: [work/samples,
+    deps: [work/samples/main,
            stages/split.py, "${src}/pipeline/split.py", "${src}/datasets/folds.py",
            "${src}/storage", "${src}/geometry"]
     outs:
@@ -47,7 +59,7 @@ stages:
     foreach: ${split.folds}
     do:
       cmd: python3 stages/train.py ${item}
-      params: [seed, compute, model, loss, augment, train]
+      params: [seed, compute, model, loss, augment, train, train_on]
       deps: [work/samples, work/split.json, work/synthetic, work/pretrain,
              stages/train.py, "${src}/training", "${src}/models",
              "${src}/storage/store.py", "${src}/storage/split.py", "${src}/geometry"]
@@ -55,7 +67,7 @@ stages:
 
   train_final:
     cmd: python3 stages/train.py final
-    params: [seed, compute, model, loss, augment, train, split.folds]
+    params: [seed, compute, model, loss, augment, train, train_on, split.folds]
     deps: [work/samples, work/synthetic, work/pretrain, work/train,
            stages/train.py, "${src}/training", "${src}/models",
            "${src}/storage/store.py", "${src}/geometry"]
@@ -66,7 +78,7 @@ stages:
     do:
       cmd: python3 stages/predict.py ${item}
       params: [compute]
-      deps: [work/samples, work/split.json, "work/train/${item}",
+      deps: [work/samples/main, work/split.json, "work/train/${item}",
              stages/predict.py, "${src}/pipeline/predict.py", "${src}/inference/store.py",
              "${src}/models", "${src}/storage", "${src}/geometry"]
       outs: ["work/predict/${item}.parquet"]
@@ -74,7 +86,7 @@ stages:
   predict_pretrained:
     cmd: python3 stages/predict.py pretrain
     params: [compute]
-    deps: [work/samples, work/pretrain,
+    deps: [work/samples/main, work/pretrain,
            stages/predict.py, "${src}/pipeline/predict.py", "${src}/inference/store.py",
            "${src}/models", "${src}/storage", "${src}/geometry"]
     outs: [work/predict/pretrain.parquet]
@@ -84,7 +96,7 @@ stages:
     do:
       cmd: python3 stages/calibrate.py ${item}
       params: [calibrate]
-      deps: [work/samples, work/split.json, "work/predict/${item}.parquet",
+      deps: [work/samples/main, work/split.json, "work/predict/${item}.parquet",
              stages/calibrate.py, "${src}/pipeline/calibrate.py", "${src}/refinement",
              "${src}/storage", "${src}/geometry"]
       outs: ["work/calibrate/${item}.parquet"]
@@ -94,7 +106,7 @@ stages:
     do:
       cmd: python3 stages/train_pt.py ${item}
       params: [seed, compute.threads, train_pt]
-      deps: [work/samples, work/split.json,
+      deps: [work/samples/main, work/split.json,
              stages/train_pt.py, "${src}/pipeline/train_pt.py", "${src}/refinement",
              "${src}/storage", "${src}/geometry"]
       outs: ["work/train_pt/${item}.safetensors"]
@@ -104,10 +116,10 @@ stages:
     do:
       cmd: python3 stages/transform.py ${item}
       params: [compute.threads, calibrate, transform]
-      deps: [work/samples, work/split.json, "work/calibrate/${item}.parquet",
+      deps: [work/samples/main, work/split.json, "work/calibrate/${item}.parquet",
              "work/train_pt/${item}.safetensors",
-             stages/transform.py, "${src}/pipeline/transform.py",
-             "${src}/pipeline/calibrate.py", "${src}/refinement", "${src}/storage", "${src}/geometry"]
+             stages/transform.py, "${src}/pipeline/transform.py", "${src}/refinement",
+             "${src}/storage", "${src}/geometry"]
       outs: ["work/transform/${item}.parquet"]
 
   ablate:
@@ -115,15 +127,29 @@ stages:
     do:
       cmd: python3 stages/ablate.py ${key}
       params: ["ablation.${key}", seed, compute, model.initial_weights, model.views,
-               model.width, model.decoder_width, loss, augment, pretrain, train]
+               model.width, model.decoder_width, loss, augment, pretrain, train, train_on]
       deps: [work/samples, work/split.json, work/synthetic, work/backbone.safetensors,
              "${item.code}", stages/ablate.py, "${src}/pipeline/ablate.py", "${src}/training",
              "${src}/inference/store.py", "${src}/models", "${src}/storage", "${src}/geometry"]
       outs: ["work/ablation/${key}", "work/predict/ablation/${key}.parquet"]
 
+  test_on:
+    foreach: ${test_on}
+    do:
+      cmd: python3 stages/test_on.py ${key}
+      params: ["test_on.${key}", normalize.patch, normalize.rate_hz, compute, calibrate, transform]
+      deps: ["${item.path}", work/samples/main, work/final, work/train_pt/0.safetensors,
+             stages/test_on.py, "${src}/pipeline/test_on.py", "${src}/pipeline/transform.py",
+             "${src}/evaluation", "${src}/inference/store.py", "${src}/refinement",
+             "${src}/datasets", "${src}/models", "${src}/storage", "${src}/geometry"]
+      outs:
+        - outputs/cross_dataset/${key}.parquet
+        - work/predict/test_on/${key}.json
+        - work/test_on/${key}: {cache: false}
+
   evaluate:
     cmd: python3 stages/evaluate.py
-    params: [preset, compute, model.name, split.folds, evaluate, ablation]
+    params: [preset, compute, model.name, split, evaluate, ablation, train_on, test_on]
     deps: [work/samples, work/synthetic, work/pretrain, work/train, work/final, work/predict,
            work/transform, stages/evaluate.py, "${src}/pipeline/evaluate.py", "${src}/evaluation",
            "${src}/refinement", "${src}/models", "${src}/storage", "${src}/geometry"]
@@ -133,6 +159,17 @@ stages:
       - reports/eyes.html: {cache: false}
       - reports/metrics.json: {cache: false}
       - reports/plots: {cache: false}
+
+  leaderboard:
+    foreach: ${leaderboards}
+    do:
+      cmd: python3 stages/leaderboard.py ${item}
+      params: [compute, calibrate, transform]
+      deps: ["${normalize.path}", work/samples/main, work/final, work/train_pt/0.safetensors,
+             outputs/predictions.parquet, stages/leaderboard.py, "${src}/pipeline/leaderboard.py",
+             "${src}/pipeline/transform.py", "${src}/inference/store.py", "${src}/refinement",
+             "${src}/datasets", "${src}/models", "${src}/storage", "${src}/geometry"]
+      outs: ["outputs/leaderboard/${item}"]
 
   publish:
     cmd: python3 stages/publish.py

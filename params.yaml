@@ -8,12 +8,17 @@ compute:
   threads: 2
 
 normalize:
-  dataset: demo  # demo (synthetic), columbia or table
+  # demo (synthetic), columbia, eve, gazehub, mpiifacegaze, mpiigaze, table, utmultiview or xgaze
+  dataset: demo
   path: src/gazeline/synthesis  # the dataset's folder; for the demo, the renderer's
+  patch: eye     # what model.name reads: eye, colour_eye (initnet) or face (face_resnet)
+  release: auto  # of MPIIGaze and MPIIFaceGaze: normalized or original
+  rate_hz: 10    # of the frames that are kept from video
   demo_people: 18
   demo_frames: 80
 
 split:
+  protocol: folds  # or fixed, for a dataset with its own split; folds is then [0]
   folds: [0, 1, 2]
   validation_share: 0.25  # of the people outside the fold
 
@@ -27,7 +32,8 @@ synthesize:
   head_yaw_deg: [-15, 15]
 
 model:
-  # baseline, baseline_synthetic, mtl, mtl_no_radius, mtl_no_landmarks, hgn or hgn_uncertainty
+  # baseline, baseline_synthetic, mtl, mtl_no_radius, mtl_no_landmarks, hgn, hgn_uncertainty,
+  # initnet or face_resnet
   name: hgn_uncertainty
   initial_weights: random  # or imagenet, which is downloaded and needs a width of 64
   # Answers averaged for each eye: 1; 2, with its mirror image, which training then shows too;
@@ -58,7 +64,8 @@ pretrain:
   epochs: 5
   batch_size: 64
   optimiser: adamw  # or adam
-  schedule: cosine  # with a warm-up; or steps, a tenth after 20% and after 60% of the epochs
+  # cosine, with a warm-up; steps, a tenth after 20% and after 60%; or halving, after each epoch
+  schedule: cosine
   learning_rate: 0.004
   weight_decay: 0.05
   averaged_share: 0.1  # the weights kept are a running mean over this share of the steps
@@ -92,5 +99,11 @@ transform:
 
 evaluate:
   real_eyes_in_report: false  # the report goes to MLflow
+
+# More datasets, each as key: {dataset: NAME, path: FOLDER}
+train_on: {}  # every fold also trains on all their people
+test_on: {}   # the final model is tested on them
+
+leaderboards: []  # [eve] or [xgaze], to predict that dataset's test people
 
 ablation: {}  # more models to train and compare; `gazeline ablate` fills it

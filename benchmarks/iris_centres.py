@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from gazeline.datasets import columbia
+from gazeline.datasets.readers import columbia
 from gazeline.geometry.eyeball import IRIS_CENTRE
 from gazeline.geometry.patch import PX_PER_MM
 from gazeline.models.bundle import load_model
@@ -27,8 +27,10 @@ def main() -> None:
     misses_px = []
     for fold in map(str, params.split.folds):
         rows = store.rows_of(read_roles(fold).test)
-        found_px = estimate(load_model(layout.network(fold))[0], store, rows).landmarks_px
-        samples = store.index.select(["image", "eye"]).take(rows).to_pylist()
+        found_px = estimate(
+            load_model(layout.network(fold))[0], store, rows, landmarks=True
+        ).landmarks_px
+        samples = store.table(rows, ["image", "eye"]).to_pylist()
         for sample, points_px in zip(samples, found_px, strict=True):
             image, eye = sample["image"], sample["eye"]
             crop = columbia.crops(image, corners_px[image])[eye]

@@ -20,6 +20,7 @@ _SIZE_PX = (WIDTH_PX, HEIGHT_PX)
 class PlainEyes(Dataset[list[Tensor]]):
     def __init__(self, store: Store, settings: Augment) -> None:
         self.store, self.settings, self.rng = store, settings, np.random.default_rng(0)
+        self.patches = store.patches(np.arange(len(store)))
         self.landmarks_px, self.radius_px = store.eyeballs(np.arange(len(store)))
 
     def __len__(self) -> int:
@@ -31,9 +32,7 @@ class PlainEyes(Dataset[list[Tensor]]):
         roll_deg, scale = most.rotation_deg * turn, 1 + most.scale * zoom
         matrix = np.asarray(cv2.getRotationMatrix2D(CENTRE_PX.tolist(), -roll_deg, scale), float)
         matrix[:, 2] += most.shift_px * rng.uniform(-1, 1, 2)
-        patch = cv2.warpAffine(
-            self.store.patches[row], matrix, _SIZE_PX, borderMode=cv2.BORDER_REPLICATE
-        )
+        patch = cv2.warpAffine(self.patches[row], matrix, _SIZE_PX, borderMode=cv2.BORDER_REPLICATE)
         occlude, downscale, blur = rng.uniform(size=3) < 0.25
         for _ in range(most.lines if occlude else 0):
             start_px, end_px = rng.integers(0, _SIZE_PX, (2, 2)).tolist()

@@ -1,4 +1,4 @@
-"""Cut the dataset's eyes into the sample store."""
+"""Cut a dataset into a sample store. An argument is a key under train_on."""
 
 from gazeline.pipeline import run_stage
 

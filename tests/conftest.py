@@ -1,6 +1,8 @@
+import functools
 import os
 import shutil
 
+import native
 import numpy as np
 import pytest
 from support import ROOT, TINY, command
@@ -60,3 +62,25 @@ def prepared(tiny):
     for stage in (normalize, split, synthesize):
         stage.run(tiny)
     return tiny
+
+
+@pytest.fixture(scope="session")
+def _native_sets(tmp_path_factory):
+    @functools.cache
+    def written(layout):
+        folder = tmp_path_factory.mktemp(layout) / "data"
+        return folder, native.LAYOUTS[layout][0](folder)
+
+    return written
+
+
+@pytest.fixture
+def native_set(_native_sets, tmp_path):
+    """From a layout's name: its reader's name, a copy of its folder, and what is true of it."""
+
+    def copied(layout):
+        folder, truths = _native_sets(layout)
+        copy = shutil.copytree(folder, tmp_path / f"dätä sets/{layout} [1]")
+        return native.LAYOUTS[layout][1], copy, truths
+
+    return copied

@@ -11,6 +11,8 @@ import cv2
 import numpy as np
 import polars as pl
 
+from gazeline.datasets.dataset import Request
+from gazeline.datasets.readers import open_dataset
 from gazeline.synthesis.demo import render_people
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -61,6 +63,12 @@ def command(folder, program, *arguments, activated=True, check=True):
     )
     assert not check or done.returncode == 0, done.stdout + done.stderr
     return done
+
+
+def read_all(name, folder, **request):
+    """Every sample and skipped file of a dataset."""
+    dataset = open_dataset(name, folder, Request(**request))
+    return [item for person in dataset.people for item in person.read()]
 
 
 def write_crops(folder, people=6, frames=12):

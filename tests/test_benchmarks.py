@@ -13,3 +13,8 @@ def test_the_refinement_benchmark_reports_both_sizes(tmp_path):
     options = ("--rows", 4000, "--people", 4, "--online")
     shown = command(tmp_path, "python", ROOT / "benchmarks/refine.py", *options).stdout
     assert re.search(r"400 rows: .* 1\.0×, .* GB\n4,000 rows: ", shown)
+
+
+def test_the_scale_benchmark_reports_both_sizes(tmp_path):
+    shown = command(tmp_path, "python", ROOT / "benchmarks/scale.py", "--samples", 5000).stdout
+    assert re.search(r"500 samples: .*\n5,000 samples: normalised in .* private memory", shown)

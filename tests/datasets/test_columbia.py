@@ -2,11 +2,10 @@ import cv2
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from support import dark_centre_px
+from support import dark_centre_px, read_all
 
-from gazeline.datasets import columbia
 from gazeline.errors import GazelineError
-from gazeline.storage.store import Skipped
+from gazeline.storage.samples import Skipped
 
 HEADER = "IMAGE," + ",".join(
     f"{eye}_EYE_{end}_{axis}" for eye in ("RIGHT", "LEFT") for end in ("IN", "OUT") for axis in "XY"
@@ -35,7 +34,7 @@ def write_face(folder, name, head_yaw_deg=0, tilt_px=0):
 @pytest.mark.parametrize(("head_yaw_deg", "tilt_px"), [(0, 0), (30, 0), (-15, 12)])
 def test_labels_sides_and_scale(tmp_path, head_yaw_deg, tilt_px):
     write_face(tmp_path, f"0007_2m_{head_yaw_deg}P_10V_-5H", head_yaw_deg, tilt_px)
-    right, left = columbia.read(tmp_path)
+    right, left = read_all("columbia", tmp_path)
     assert (right.person, right.eye, left.eye, right.image) == ("0007", "right", "left", left.image)
     assert (
         (right.true_pitch_deg, right.true_yaw_deg)
@@ -53,7 +52,7 @@ def test_unusable_images_are_skipped_with_their_reasons(tmp_path):
     good.with_name("0001_2m_0P_10V_0H.JPG").write_bytes(good.read_bytes())
     good.with_name("._0001_2m_0P_0V_0H.png").write_text("left by macOS")
     cv2.imwrite(str(write_face(tmp_path, "0001_2m_0P_10V_5H")), np.zeros((20, 60), np.uint8))
-    items = list(columbia.read(tmp_path))
+    items = read_all("columbia", tmp_path)
     assert len(items) == 5
     assert items[2:] == [
         Skipped("0001/0001_2m_0P_0V_5H.png", "not a readable image", 2),
@@ -66,18 +65,18 @@ def test_unusable_images_are_skipped_with_their_reasons(tmp_path):
     ]
 
 
-def test_a_wrong_folder_gets_a_message_at_once(tmp_path):
-    with pytest.raises(GazelineError, match="is not a folder"):
-        columbia.read(tmp_path / "missing")
-    with pytest.raises(GazelineError, match="holds no Columbia images"):
-        columbia.read(tmp_path)
+def test_missing_corners_or_images_get_a_message_at_once(tmp_path):
     image = write_face(tmp_path, "0001_2m_0P_0V_0H")
-    with pytest.raises(GazelineError, match=r"eye_corner_locations\.csv is missing"):
-        columbia.read(image.parent)
+    image.unlink()
+    with pytest.raises(GazelineError, match="holds no Columbia images"):
+        read_all("columbia", tmp_path)
+    (tmp_path / "eye_corner_locations.csv").unlink()
+    with pytest.raises(GazelineError, match="It is a separate download"):
+        read_all("columbia", tmp_path)
 
 
 def test_real_irises_move_with_the_labels_in_both_eyes(shared):
-    samples = [eye for eye in columbia.read(shared / "columbia") if "_0P_" in eye.image]
+    samples = [eye for eye in read_all("columbia", shared / "columbia") if "_0P_" in eye.image]
     assert len({eye.person for eye in samples}) == 50
     for side in ("left", "right"):
         eyes = [eye for eye in samples if eye.eye == side]

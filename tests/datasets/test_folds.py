@@ -1,6 +1,6 @@
 import pytest
 
-from gazeline.datasets.folds import split_people
+from gazeline.datasets.folds import split_fixed, split_people
 from gazeline.errors import GazelineError
 from gazeline.storage.settings import Split
 
@@ -11,7 +11,7 @@ def path(tmp_path):
 
 
 def split(people, folds, path, share=0.2):
-    return split_people(list(people), Split(list(range(folds)), share), path)
+    return split_people(list(people), Split("folds", list(range(folds)), share), path)
 
 
 def test_roles_never_share_a_person_and_everyone_is_tested_once(path, rng):
@@ -71,3 +71,14 @@ def test_a_bad_row_is_named(path, row):
     path.write_text(f"person,fold\nb,0\n{row}\n")
     with pytest.raises(GazelineError, match="row 3"):
         split("abcd", 2, path)
+
+
+def test_a_fixed_split_scores_its_own_people_or_else_the_last_training_ones(path):
+    settings, training = Split("fixed", [0], 0.2), dict.fromkeys("abcde", "train")
+    (own,) = split_fixed(training | {"v": "test"}, settings, path).values()
+    (held,) = split_fixed(training, settings, path).values()
+    assert (own.train, own.validation, own.test) == (list("abcd"), ["e"], ["v"])
+    assert (held.train, held.validation, held.test) == (list("abc"), ["d"], ["e"])
+    assert len(split("abcd", 2, path)) == 2
+    with pytest.raises(GazelineError, match="has 2 training people"):
+        split_fixed(dict.fromkeys("ab", "train"), settings, path)

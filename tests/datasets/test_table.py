@@ -5,12 +5,11 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
-from support import dark_centre_px
+from support import dark_centre_px, read_all
 
-from gazeline.datasets import table
-from gazeline.datasets.images import UnusableError, read_grey
+from gazeline.datasets.images import UnusableError, read_image
 from gazeline.errors import GazelineError
-from gazeline.storage.store import Skipped
+from gazeline.storage.samples import Skipped
 
 
 @pytest.fixture
@@ -23,7 +22,7 @@ def read(tmp_path):
 
     def read(text):
         (tmp_path / "samples.csv").write_text(text)
-        return list(table.read(tmp_path))
+        return read_all("table", tmp_path)
 
     return read
 
@@ -59,6 +58,8 @@ def test_paths_may_be_windows_or_absolute_and_missing_files_are_skipped(read, tm
         ("image,person,eye\n../a,b,left", "row 2, column image: '../a' is outside"),
         ("image,person,eye,frame\na,b,left,1\nc,b,left,1", "row 3, column frame"),
         ("image,person,eye,px_per_mm\na,b,left,0", "row 2, column px_per_mm"),
+        ("image,person,eye,label_convention\na,b,left,old", "must be unscaled or scaled"),
+        ("image,person,left_outer_x_px\na,b,1", "lacks the column right_outer_x_px"),
     ],
 )
 def test_a_bad_list_names_its_cause(read, text, message):
@@ -72,12 +73,6 @@ def test_labels_in_radians_are_refused(read):
         read("image,person,eye,true_pitch_deg,true_yaw_deg\n" + rows)
 
 
-def test_a_linked_folder_is_refused_because_dvc_would_not_watch_it(read, tmp_path):
-    (tmp_path / "more").symlink_to(tmp_path / "eyes")
-    with pytest.raises(GazelineError, match="more is a link to a folder"):
-        read("image,person,eye\nmore/a.png,a,left")
-
-
 def test_depth_colour_and_exif_rotation_do_not_matter(tmp_path):
     grey = np.tile(np.arange(256, dtype=np.uint8), (4, 1))
     turned = Image.Exif()
@@ -86,18 +81,18 @@ def test_depth_colour_and_exif_rotation_do_not_matter(tmp_path):
     Image.fromarray(grey).convert("RGBA").save(tmp_path / "colour.png")
     Image.fromarray(grey[::-1, ::-1]).save(tmp_path / "turned.png", exif=turned)
     for path in tmp_path.iterdir():
-        assert_array_equal(read_grey(path), grey)
+        assert_array_equal(read_image(path), grey)
 
 
 def test_a_truncated_jpeg_is_not_filled_in(tmp_path, rng):
     _, encoded = cv2.imencode(".jpg", rng.integers(0, 256, (64, 96), np.uint8))
     (tmp_path / "half.jpg").write_bytes(encoded[: len(encoded) // 2])
     with pytest.raises(UnusableError, match="not a readable image"):
-        read_grey(tmp_path / "half.jpg")
+        read_image(tmp_path / "half.jpg")
 
 
 def test_real_mpiigaze_crops(shared):
-    eyes = list(table.read(shared / "mpiigaze-p00"))
+    eyes = read_all("table", shared / "mpiigaze-p00")
     assert len(eyes) == 3000
     for side in ("left", "right"):
         ones = [eye for eye in eyes if eye.eye == side]

@@ -8,7 +8,7 @@ from support import dark_centre_px, write_unityeyes
 from gazeline.datasets import unityeyes
 from gazeline.errors import GazelineError
 from gazeline.models.reconstruction import reconstruct_deg
-from gazeline.storage.store import Skipped
+from gazeline.storage.samples import Skipped
 
 
 @pytest.fixture

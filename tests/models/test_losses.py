@@ -3,8 +3,9 @@ import math
 import pytest
 import torch
 
+from gazeline.geometry.angles import angular_error_deg
 from gazeline.models.hybrid_gaze_net import HybridGazeNet
-from gazeline.models.losses import Targets, gaze_loss, hybrid_losses
+from gazeline.models.losses import Targets, angular_loss_deg, gaze_loss, hybrid_losses
 
 
 @pytest.mark.parametrize(
@@ -71,3 +72,12 @@ def test_each_model_has_the_papers_losses_and_its_own_way_to_gaze(
     reached = {key.split(".")[0] for key, x in network.named_parameters() if x.grad is not None}
     assert (set(losses), reached) == (terms, {"backbone", "kappa", *gaze_reaches})
     assert network.uses_synthetic == (name != "baseline")
+
+
+def test_the_angular_loss_is_the_angle_and_finite_at_both_ends(rng):
+    first_deg, second_deg = rng.uniform(-80, 80, (2, 50, 2))
+    loss_deg = angular_loss_deg(torch.tensor(first_deg), torch.tensor(second_deg))
+    assert float(loss_deg) == pytest.approx(angular_error_deg(first_deg, second_deg).mean())
+    gaze_deg = torch.zeros(2, 2, requires_grad=True)
+    angular_loss_deg(gaze_deg, torch.tensor([[0.0, 0], [0, 180]])).backward()
+    assert gaze_deg.grad.isfinite().all()

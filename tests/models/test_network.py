@@ -6,6 +6,7 @@ import torch
 from numpy.testing import assert_allclose, assert_array_equal
 
 from gazeline.errors import GazelineError
+from gazeline.geometry.patch import EYE
 from gazeline.geometry.view import View
 from gazeline.models.bundle import load_model, save_model
 from gazeline.models.estimate import Estimates, estimate_patches
@@ -72,7 +73,9 @@ def test_every_view_puts_a_landmark_back_where_it_was(views):
 
     patch = torch.zeros(1, 1, 64, 96)
     patch[..., 20, 30] = 1
-    found_px = Brightest({}, views=views, uses_synthetic=True).predict(patch).landmarks_px
+    found_px = (
+        Brightest({}, patch=EYE, views=views, uses_synthetic=True).predict(patch).landmarks_px
+    )
     assert_allclose(found_px[0], [[30, 20]] * 10)
 
 

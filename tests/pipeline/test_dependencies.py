@@ -1,5 +1,7 @@
 """`dvc.yaml` lists the code that each stage really uses."""
 
+from pathlib import Path
+
 import grimp
 import pytest
 from ruamel.yaml import YAML
@@ -10,10 +12,11 @@ STAGES = YAML(typ="safe").load(ROOT / "dvc.yaml")["stages"]
 NO_EFFECT = (
     *("errors", "progress", "tracking", "pipeline/train.py", "pipeline/pretrain.py"),
     *("storage/settings.py", "storage/layout.py", "storage/files.py", "storage/tensors.py"),
-    "storage/card.py",
+    *("storage/card.py", "storage/samples.py", "storage/shards.py"),
 )
 # The trainings share a module, but only the folds read the split.
 UNUSED = {"pretrain": ("storage/split.py",), "train_final": ("storage/split.py",)}
+UNUSED["train_on"] = ("synthesis",)
 
 
 @pytest.fixture(scope="module")
@@ -24,13 +27,16 @@ def graph():
 def listed_code(name):
     deps = STAGES[name].get("do", STAGES[name])["deps"]
     # Under the default params, both data paths are the renderer's.
-    deps = ["${src}/synthesis" if dep.endswith(".path}") else dep for dep in deps]
+    deps = [
+        "${src}/synthesis" if dep.endswith(".path}") and "item" not in dep else dep for dep in deps
+    ]
     return tuple(dep.removeprefix("${src}").lstrip("/") for dep in deps if "${src}" in dep)
 
 
 @pytest.mark.parametrize("name", STAGES)
 def test_every_imported_module_is_a_dependency(graph, name):
-    module = f"gazeline.pipeline.{name.removesuffix('_final').removesuffix('_pretrained')}"
+    command = STAGES[name].get("do", STAGES[name])["cmd"]
+    module = f"gazeline.pipeline.{Path(command.split()[1]).stem}"
     used = {module, *graph.find_upstream_modules(module)}
     files = {
         other.removeprefix("gazeline.").replace(".", "/") + ".py"

@@ -114,7 +114,7 @@ def test_mlflow_has_the_run_its_curves_its_report_and_its_model(workspace, monke
     )
     assert "report.html" in {file.path for file in client.list_artifacts(run.info.run_id)}
 
-    patch = Store(workspace / "work/samples").patches[0]
+    patch = Store(workspace / "work/samples/main").patches(np.arange(1))[0]
     inputs = {"patches": np.stack([patch, patch[:, ::-1]]), "is_right": np.array([False, True])}
     left, right = mlflow.pyfunc.load_model("models:/gazeline/1").predict(inputs)["gaze_deg"]
     assert left == pytest.approx(right * [1, -1], abs=0.01)

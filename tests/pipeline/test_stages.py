@@ -5,19 +5,15 @@ from pathlib import Path
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
+from running import run_folds
 from support import write_crops
 
 from gazeline.errors import GazelineError
 from gazeline.pipeline import (
     ablate,
-    calibrate,
     evaluate,
     normalize,
-    predict,
     split,
-    synthesize,
-    train_pt,
-    transform,
 )
 from gazeline.storage import layout
 from gazeline.storage.files import read_json
@@ -32,17 +28,6 @@ SAMPLES = Path("crops/samples.csv")
 def own(tiny):
     write_crops(SAMPLES.parent)
     return set_params(layout.PARAMS, {"normalize.dataset": "table", "normalize.path": "crops"})
-
-
-def run_folds(params, *folds):
-    for stage in (normalize, split, synthesize):
-        stage.run(params)
-    train("pretrain", params)
-    predict.run(params, "pretrain")
-    for fold in folds:
-        train(fold, params)
-        for stage in (predict, calibrate, train_pt, transform):
-            stage.run(params, fold)
 
 
 def edit_samples(**columns):

@@ -128,7 +128,7 @@ def test_calibration_rows_correct_their_person_with_no_reference_and_are_not_sco
     result.table.with_columns(table.select(TRUTH)).write_parquet(tmp_path / "out.parquet")
     first, second = evaluate_table(tmp_path / "out.parquet")["per_person"]
     assert (first["samples"], second["samples"]) == (400 - 18, 400)
-    assert first["refined"] < 0.5 < 2 < first["initial"]
+    assert first["refined"] < 0.5 < first["initial"] / 4
 
 
 def test_calibration_at_one_target_gives_an_offset_and_no_gain():

@@ -4,7 +4,9 @@ import torch
 from numpy.testing import assert_allclose
 
 from gazeline.storage import layout
-from gazeline.storage.store import Sample, Store, write_store
+from gazeline.storage.samples import Sample
+from gazeline.storage.shards import write_store
+from gazeline.storage.store import Store
 from gazeline.synthesis.labelled import SOURCE
 from gazeline.training import eyes as eyes_module
 from gazeline.training.augment import augment, mirror_some
@@ -50,7 +52,8 @@ def test_a_blend_takes_an_eye_of_like_pose_from_its_own_rows_alone(tmp_path, rng
         for shade in (0, 20, 70)
         for n, (pitch, head) in enumerate(poses)
     ]  # fmt: skip
-    eyes = Eyes(write_store(tmp_path, SOURCE, samples), np.arange(6))
+    write_store(tmp_path, SOURCE, samples)
+    eyes = Eyes(Store(tmp_path), np.arange(6))
     rows = np.tile(np.arange(3), 20)
     added = []
     for _ in range(8):

@@ -148,7 +148,7 @@ def test_the_bare_entry_point_trains_the_same_weights_without_other_packages(pre
         json.dumps(asdict(replace(pretrained, ablation={"hgn": entrant})))
     )
     absent = ["PIL", "dvc", "mlflow", "pandas", "polars", "prefect", "pydantic", "rich", "ruamel"]
-    absent.append("huggingface_hub")
+    absent += ["av", "h5py", "huggingface_hub", "scipy"]
     script = f"""
 import runpy, sys, torch._dynamo  # which probes for optional packages in its own way
 class Absent:

@@ -1,3 +1,4 @@
+import shutil
 import subprocess
 
 import pytest
@@ -47,20 +48,25 @@ def test_the_paper_preset_has_the_published_recipe_and_none_of_our_additions(tmp
 @pytest.mark.parametrize(
     ("folder", "options", "message"),
     [
-        ("ws", {"dataset": "eve"}, "No dataset 'eve'. Use demo, columbia, table"),
+        ("ws", {"dataset": "mpii"}, "No dataset 'mpii'. Use demo, columbia, eve, gazehub"),
         ("ws", {"preset": "fast"}, "No preset 'fast'"),
         ("ws", {"dataset": "table"}, "needs its folder"),
         ("ws", {"data": "empty"}, "The demo reads no folder"),
         ("ws", {"dataset": "table", "data": "missing"}, "missing is not a folder"),
-        ("ws", {"dataset": "table", "data": "empty"}, "samples.csv is missing"),
-        ("ws", {"dataset": "columbia", "data": "empty"}, "holds no Columbia images"),
-        ("empty/ws", {"dataset": "table", "data": "empty"}, "The workspace lies in the data"),
-        ("ws", {"dataset": "table", "data": "ws/work/samples"}, "which runs overwrite"),
+        ("ws", {"dataset": "table", "data": "empty"}, "empty has no samples.csv"),
+        ("crops/ws", {"dataset": "table", "data": "crops"}, "The workspace lies in the data"),
+        ("ws", {"dataset": "table", "data": "linked"}, "eyes is a link to a folder"),
+        ("ws", {"test_on": [("table", "ws/work/samples")]}, "which runs overwrite"),
+        ("ws", {"model": "initnet"}, "the demo has only grey eyes"),
+        ("ws", {"dataset": "table", "data": "crops", "model": "face_resnet"}, "reads 224×224"),
+        ("ws", {"train_on": [("table", "crops")], "test_on": [("table", "crops")]}, "in both"),
     ],
 )
 def test_a_refused_workspace_leaves_nothing(tmp_path, monkeypatch, folder, options, message):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "empty").mkdir()
+    shutil.copytree(write_crops(tmp_path / "crops", 1, 1), "linked", ignore=lambda *_: ["eyes"])
+    (tmp_path / "linked/eyes").symlink_to(tmp_path / "crops/eyes")
     with pytest.raises(GazelineError, match=message):
         init_workspace(folder, **options)
     assert not (tmp_path / folder).exists()

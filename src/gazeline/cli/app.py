@@ -9,9 +9,11 @@ import typer
 from typer import Argument, Option
 
 from gazeline.cli import refinement
-from gazeline.cli.options import Force, OutputTable
-from gazeline.errors import exit_on_error
+from gazeline.cli.options import Force, OutputTable, parse_pair
+from gazeline.errors import GazelineError, exit_on_error
 from gazeline.progress import say
+
+_READERS = "columbia, eve, gazehub, mpiifacegaze, mpiigaze, table, utmultiview or xgaze."
 
 app = typer.Typer(
     help="Train eye-gaze estimators and correct their per-person error.",
@@ -30,15 +32,56 @@ def main() -> None:
 @app.command()
 def init(
     folder: Annotated[Path, Argument(metavar="DIR")],
-    dataset: Annotated[str, Option(metavar="NAME", help="demo, columbia or table.")] = "demo",
+    dataset: Annotated[str, Option(metavar="NAME", help=f"demo, {_READERS}")] = "demo",
     data: Annotated[Path | None, Option(help="The dataset's folder.")] = None,
     preset: Annotated[str, Option(metavar="NAME", help="quick, full or paper.")] = "quick",
+    model: Annotated[
+        str | None, Option(metavar="NAME", help="Instead of the dataset's usual.")
+    ] = None,
+    train_on: Annotated[
+        list[str] | None, Option(metavar="NAME=PATH", help="Another dataset to train on too.")
+    ] = None,
+    test_on: Annotated[
+        list[str] | None, Option(metavar="NAME=PATH", help="Another, to test the final model on.")
+    ] = None,
 ) -> None:
     """Make a workspace: the pipeline and its params, under git and DVC."""
     from gazeline.workspace.create import init_workspace
 
-    init_workspace(folder, dataset, data, preset)
+    more_training, tests = (
+        [parse_pair(text, "NAME=PATH, as in mpiigaze=../MPIIGaze") for text in texts or []]
+        for texts in (train_on, test_on)
+    )
+    init_workspace(
+        folder, dataset, data, preset, model=model, train_on=more_training, test_on=tests
+    )
     say(f"Made the workspace {folder}. Go there and type: gazeline run")
+
+
+@app.command()
+def inspect(
+    folder: Annotated[
+        Path | None, Argument(metavar="[DATA]", help="By default, this workspace's.")
+    ] = None,
+    dataset: Annotated[str | None, Option(metavar="NAME", help=_READERS)] = None,
+    output: Annotated[Path | None, Option("--output", "-o", help="An .html file.")] = None,
+    limit: Annotated[int | None, Option(min=1, help="Samples to read of each person.")] = None,
+    force: Force = False,
+) -> None:
+    """Count a dataset's samples, and picture their labels."""
+    from gazeline.cli.tables import show_inspection
+    from gazeline.evaluation.inspection import inspect_dataset, inspect_workspace
+    from gazeline.storage.tables import check_output
+
+    if (folder is None) != (dataset is None):
+        raise GazelineError("Give both a folder and --dataset or, in a workspace, neither.")
+    if output or folder:
+        output = output or Path("inspect.html")
+        check_output(output, force=force, inputs=[folder] if folder else [])
+    if folder and dataset and output:
+        show_inspection(inspect_dataset(folder, dataset, output, limit))
+    else:
+        show_inspection(inspect_workspace(".", output, limit))
 
 
 @app.command()
@@ -60,7 +103,7 @@ def run(
 def ablate(
     models: Annotated[
         list[str] | None,
-        Argument(help="Built-in names or module:Class. With none, the paper's seven."),
+        Argument(help="Built-in names or module:Class. With none, all that fit the patch."),
     ] = None,
 ) -> None:
     """Train more models on the same folds, and compare them with this workspace's."""
@@ -75,10 +118,10 @@ def predict(
     folder: Annotated[Path, Argument(metavar="INPUT", help="A dataset's folder.")],
     model: Annotated[Path, Option(metavar="DIR", help="A model, such as outputs/model.")],
     output: OutputTable,
-    dataset: Annotated[str, Option(metavar="NAME", help="columbia or table.")],
+    dataset: Annotated[str, Option(metavar="NAME", help=_READERS)],
     force: Force = False,
 ) -> None:
-    """Write a gaze table for a dataset's eyes, truth included."""
+    """Write a gaze table for a dataset's samples, truth included."""
     from gazeline.inference.dataset import predict_dataset
     from gazeline.storage.tables import check_output, suffix_of, write_table
 

@@ -1,6 +1,7 @@
 """Results as tables in the terminal."""
 
 import sys
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -8,7 +9,7 @@ from rich import box
 from rich.console import Console
 from rich.table import Column, Table
 
-from gazeline.evaluation.steps import LABELS, dataset_label, model_label
+from gazeline.evaluation.steps import LABELS, dataset_label, model_label, single_label
 from gazeline.storage import layout
 
 Result = Mapping[str, Any]
@@ -17,14 +18,15 @@ Result = Mapping[str, Any]
 def show_run(metrics: Result) -> None:
     print(
         f"\n{dataset_label(metrics)}, preset {metrics['preset']}, {model_label(metrics['model'])}: "
-        f"{metrics['people']} people, {metrics['samples']} eyes, {metrics['protocol']}"
+        f"{metrics['people']} people, {metrics['samples']} samples, {metrics['protocol']}"
     )
-    columns = {"One eye": metrics["error_deg"], "Both eyes": metrics["both_eyes_error_deg"]}
-    columns = {name: errors for name, errors in columns.items() if errors}
-    rows = (
-        [LABELS[step], *(f"{errors[step]:.2f}°" for errors in columns.values())] for step in LABELS
-    )
-    _show(["Mean error", *columns], rows)
+    _show_steps(metrics, single_label(metrics))
+    for other in metrics["also_trained_on"].values():
+        print(f"Also trained on {other['dataset']}. {other['caveat'] or ''}")
+    for key, other in metrics["cross_dataset"].items():
+        print(f"Final model on {key}. People: {other['people']}. Samples: {other['samples']}.")
+        _show_steps(other, single_label(metrics))
+        print(other["caveat"] or "", end="\n" * bool(other["caveat"]))
     if metrics["ablation"]:
         _show_ablation(metrics["ablation"])
     if metrics["skipped_samples"]:
@@ -32,9 +34,47 @@ def show_run(metrics: Result) -> None:
     print(f"Report: {layout.REPORT.resolve()}")
 
 
+def _show_steps(scores: Result, single: str) -> None:
+    columns = [
+        (single, scores["error_deg"], "°"),
+        ("Both eyes", scores["both_eyes_error_deg"], "°"),
+    ]
+    if screen := scores["screen"]:
+        kind = "both_eyes_error" if screen["both_eyes_error_px"] else "error"
+        columns += [("On screen", screen[f"{kind}_cm"], " cm"), ("", screen[f"{kind}_px"], " px")]
+    columns = [column for column in columns if column[1]]
+    _show(
+        ["Mean error", *(name for name, _, _ in columns)],
+        (
+            [LABELS[step], *(f"{errors[step]:.2f}{unit}" for _, errors, unit in columns)]
+            for step in scores["error_deg"]
+        ),
+    )
+
+
+def show_inspection(facts: Result) -> None:
+    print(f"{facts['dataset']}: {facts['patch']}, {facts['label_convention']} labels")
+    _show(
+        ["Person", "Samples", "Labelled", "Skipped", "Pitch", "Yaw"],
+        (
+            [str(row[name]) for name in ("person", "samples", "labelled", "skipped")]
+            + [
+                f"{mean_deg:.1f}° ± {deviation_deg:.1f}°"
+                for mean_deg, deviation_deg in zip(
+                    row["mean_deg"] or [], row["deviation_deg"] or [], strict=True
+                )
+            ]
+            for row in facts["people"]
+        ),
+    )
+    for reason, count in Counter(item["reason"] for item in facts["skipped"]).most_common():
+        print(f"Files skipped, {reason}: {count}")
+    print(f"Check the signs, and see the skipped files: {facts['page']}")
+
+
 def _show_ablation(ablation: Result) -> None:
     _show(
-        ["Model", "One eye", f"Against {model_label(ablation['against'])}", "95% interval"],
+        ["Model", "Error", f"Against {model_label(ablation['against'])}", "95% interval"],
         (
             [
                 model_label(name),
@@ -61,6 +101,11 @@ def show_scores(result: Result) -> None:
             for name, count, row in rows
         ),
     )
+    for unit in ("cm", "px") if result.get("screen") else ():
+        errors = result["screen"][f"error_{unit}"].items()
+        print("On the screen:", ", ".join(f"{step} {error:.2f} {unit}" for step, error in errors))
+    for caveat in result["caveats"]:
+        print(caveat if caveat.isprintable() else repr(caveat))
     if result["unscored_rows"]:
         print(f"Left out, for calibration or lack of a value: {result['unscored_rows']} rows")
 

@@ -1,6 +1,7 @@
 """Folds by person. A person keeps their fold for good, so that runs stay comparable."""
 
 from collections import Counter
+from collections.abc import Mapping
 from pathlib import Path
 
 import polars as pl
@@ -8,8 +9,9 @@ import polars as pl
 from gazeline.errors import GazelineError
 from gazeline.storage import cells
 from gazeline.storage.delimited import read_delimited, write_delimited
-from gazeline.storage.files import replacing
+from gazeline.storage.files import replacing, write_text
 from gazeline.storage.grid import ROW
+from gazeline.storage.samples import Role
 from gazeline.storage.settings import Split
 from gazeline.storage.split import Roles
 
@@ -49,6 +51,28 @@ def split_people(people: list[str], settings: Split, path: Path) -> dict[int, Ro
     return roles
 
 
+def split_fixed(roles: Mapping[str, Role | None], settings: Split, path: Path) -> dict[int, Roles]:
+    """The dataset's own split. Where it has nobody to score, its last training people are."""
+    if None in roles.values():
+        raise GazelineError("This dataset has no split of its own. Set split.protocol to folds.")
+    train, test = (
+        [name for name in sorted(roles) if roles[name] == role] for role in ("train", "test")
+    )
+    if len(train) < 2 + (not test):
+        raise GazelineError(
+            f"The dataset has {len(train)} training people, and needs one to train on, one to "
+            "validate on, and one to score unless it has its own. Add people."
+        )
+    held = max(round(settings.validation_share * len(train)), 1)
+    if not test:
+        count = min(held, len(train) - 2)
+        train, test = train[:-count], train[-count:]
+    held = min(held, len(train) - 1)
+    if not path.exists():  # DVC expects it, and one with folds in it is the user's to delete
+        write_text(path, "person,fold\n")
+    return {0: Roles(train=train[:-held], validation=train[-held:], test=test)}
+
+
 def _roles(fold_of: dict[str, int], fold: int, settings: Split) -> Roles:
     # Validation people come from the next folds, so that each fold has other ones.
     in_turn = sorted(fold_of, key=lambda person: (fold_of[person] - fold) % len(settings.folds))
@@ -75,6 +99,8 @@ def _refuse_lost_zeros(newcomers: list[str], absent: list[str], path: Path) -> N
 
 def _read_folds(path: Path) -> pl.DataFrame:
     table = read_delimited(path, key="person")
+    if table.is_empty():
+        return pl.DataFrame(schema=_SCHEMA)
     cells.require_columns(table, _SCHEMA, path)
     table = cells.with_numbers(table, ["fold"], path)
     cells.require_filled(table, _SCHEMA, path)

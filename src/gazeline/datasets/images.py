@@ -1,57 +1,47 @@
-"""Finding and decoding a dataset's files."""
+"""Decoding a dataset's images."""
 
-import os
 from pathlib import Path
+from typing import IO
 
 import cv2
 import numpy as np
 from PIL import Image as Pillow
 from PIL import ImageOps
 
-from gazeline.errors import GazelineError
 from gazeline.geometry.patch import Image
 
 MAX_PIXELS = 80_000_000
+
+_FORMATS = ("JPEG", "PNG", "BMP", "TIFF", "WEBP", "PPM")  # Pillow would run a program for EPS
 
 
 class UnusableError(Exception):
     """Why one file gives no sample. Readers skip it and go on."""
 
 
-def require_folder(folder: Path) -> None:
-    if not folder.is_dir():
-        raise GazelineError(f"{folder} is not a folder. Give the folder that holds the data.")
-    for parent, children, _ in os.walk(folder):
-        for link in filter(Path.is_symlink, (Path(parent, name) for name in children)):
-            raise GazelineError(
-                f"{link} is a link to a folder, in which DVC would see no change. "
-                "Replace it with a folder of links to the files, as `cp -rs` makes."
-            )
+def read_image(source: Path | IO[bytes], channels: int = 1) -> Image:
+    """Upright and of 8 bits: grey, or RGB if it has colour and three channels are wanted.
 
-
-def find_files(folder: Path, *suffixes: str) -> list[Path]:
-    """Files at any depth, in a fixed order, without the hidden ones that macOS leaves."""
-    require_folder(folder)
-    return sorted(
-        path
-        for path in folder.rglob("*")
-        if path.suffix.lower() in suffixes and not path.name.startswith(".")
-    )
-
-
-def read_grey(path: Path) -> Image:
-    """An upright 8-bit grey image. Pillow decodes it, as OpenCV fills in a truncated JPEG."""
+    Pillow decodes it, as OpenCV fills in a truncated JPEG.
+    """
     try:
-        with Pillow.open(path) as file:
+        with Pillow.open(source, formats=_FORMATS) as file:
             if file.width * file.height > MAX_PIXELS:
                 raise Pillow.DecompressionBombError
-            grey = np.asarray(ImageOps.exif_transpose(file).convert("F"))
+            is_deep = file.mode[0] in "IF"
+            mode = "F" if is_deep else "L" if channels == 1 else "RGB"
+            file.draft(mode, file.size)  # a JPEG's colour is then not even decoded
+            ImageOps.exif_transpose(file, in_place=True)
+            image = np.asarray(file.convert(mode))
     except FileNotFoundError:
         raise UnusableError("no such file") from None
     except Pillow.DecompressionBombError:
         raise UnusableError(f"over {MAX_PIXELS // 10**6} megapixels") from None
     except (OSError, ValueError, SyntaxError):
         raise UnusableError("not a readable image") from None
+    if mode == "RGB":
+        return image
     # Equalisation follows, so the stretch changes nothing but lets any bit depth fit.
-    stretched = cv2.normalize(grey, np.empty(0), 0, 255, cv2.NORM_MINMAX, cv2.CV_8U)
-    return np.asarray(stretched, np.uint8)
+    return np.asarray(
+        cv2.normalize(image, np.empty(0), 0, 255, cv2.NORM_MINMAX, cv2.CV_8U), np.uint8
+    )

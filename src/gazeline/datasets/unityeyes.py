@@ -5,21 +5,21 @@ from pathlib import Path
 
 import numpy as np
 
-from gazeline.datasets.images import UnusableError, find_files, read_grey
+from gazeline.datasets.folders import find_files
+from gazeline.datasets.images import UnusableError, read_image
 from gazeline.errors import GazelineError
 from gazeline.geometry.angles import Floats, to_angles
 from gazeline.geometry.patch import PX_PER_MM, Crop, cut_patch
 from gazeline.progress import say, track
 from gazeline.storage.files import read_json
+from gazeline.storage.samples import Sample, Skipped, Source
 from gazeline.storage.settings import Synthesize
-from gazeline.storage.store import Sample, Skipped, Source
 
 SOURCE = Source(
     name="unityeyes",
     synthetic=True,
     credit="UnityEyes (Wood, Baltrušaitis, Morency, Robinson and Bulling, ETRA 2016)",
     licence="research use",
-    label_convention="optical axis, in the camera's frame",
 )
 
 # Its camera is orthographic, aimed at the eyeball's centre, and sees this much from top to bottom.
@@ -72,7 +72,7 @@ def _sample(path: Path) -> Sample:
         look = _points([labels["eye_details"]["look_vec"]]).reshape(4)
     except (ValueError, KeyError, TypeError, AttributeError):
         raise UnusableError("not a UnityEyes label file") from None
-    image = read_grey(path.with_suffix(".jpg"))
+    image = read_image(path.with_suffix(".jpg"))
     height_px, width_px = image.shape
 
     def in_image(points: Floats) -> Floats:

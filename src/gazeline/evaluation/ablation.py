@@ -5,7 +5,7 @@ from typing import Any
 
 import polars as pl
 
-from gazeline.evaluation.scores import both_eyes_error_deg, interval_95, per_person, row_errors
+from gazeline.evaluation.scores import both_eyes_error, interval_95, per_person, row_errors
 from gazeline.evaluation.steps import INITIAL
 from gazeline.geometry.angles import Floats
 from gazeline.storage.settings import MODEL_NAMES
@@ -20,7 +20,7 @@ def compare_models(
     people_deg = {model: _people_deg(table) for model, table in tables.items()}
     models = {}
     for model in dict.fromkeys(model for model in (*MODEL_NAMES, *tables) if model in tables):
-        both = both_eyes_error_deg(tables[model], INITIAL)
+        both = both_eyes_error(tables[model], INITIAL)
         differences_deg = people_deg[model] - people_deg[against]
         models[model] = {
             "error_deg": float(people_deg[model].mean()),

@@ -1,21 +1,24 @@
 """A sheet of eyes, with the landmarks and the gaze that a network finds in them."""
 
 import math
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
 
 from gazeline.evaluation.figures import new_figure
-from gazeline.geometry.angles import to_vector
+from gazeline.geometry.angles import Floats, to_vector
 from gazeline.geometry.eyeball import EYEBALL_CENTRE, IRIS_CENTRE
-from gazeline.geometry.patch import CENTRE_PX, HEIGHT_PX, WIDTH_PX
+from gazeline.geometry.patch import Image, Patch
 from gazeline.models.estimate import estimate
 from gazeline.models.network import GazeNetwork
 from gazeline.storage.store import Rows, Store
 
-_COLUMNS, _MAX_EYES = 6, 24
+COLUMNS, TRUE_COLOUR = 6, "#35a7ff"
+
+_MAX_EYES = 24
 _MAX_RANKED = 1000
-_ARROW_PX = 90
 
 
 def eyes_figure(network: GazeNetwork, store: Store, rows: Rows) -> Figure:
@@ -35,22 +38,41 @@ def _some(rows: Rows, most: int) -> Rows:
     return np.random.default_rng(0).permutation(rows)[:most]
 
 
-def _sheet(network: GazeNetwork, store: Store, rows: Rows) -> Figure:
-    estimates = estimate(network, store, rows)
-    lines = math.ceil(len(rows) / _COLUMNS)
-    figure, axes = new_figure(1.2 * lines, lines, _COLUMNS)
+def draw_patch(plot: Any, patch: Image) -> None:
+    plot.imshow(patch, cmap="gray", vmin=0, vmax=255, interpolation="bilinear")
+    plot.set_autoscale_on(False)
+
+
+def draw_arrow(
+    plot: Any, store: Store, row: int, from_px: Floats, gaze_deg: Floats, colour: str
+) -> None:
+    """A direction in the dataset's frame, as it appears in that sample's patch."""
+    view = replace(store.view(np.array([row])), is_right=np.zeros(1, bool))
+    size_px = store.patch.width_px
+    arrow_px = 0.95 * size_px * to_vector(view.gaze_to_model(gaze_deg[None]))[0, :2]
+    if np.isfinite(arrow_px).all():
+        plot.arrow(*from_px, *arrow_px, color=colour, width=size_px / 250, head_width=size_px / 35)
+
+
+def new_sheet(patch: Patch, lines: int) -> tuple[Figure, list[Any]]:
+    figure, axes = new_figure(
+        (1.45 * patch.height_px / patch.width_px + 0.25) * lines, lines, COLUMNS
+    )
     for plot in axes:
         plot.set_axis_off()
-    for plot, row, points_px, gaze_deg, quality in zip(
-        axes, rows, estimates.landmarks_px, estimates.gaze_deg, estimates.quality, strict=False
-    ):
-        plot.imshow(store.patches[row], cmap="gray", vmin=0, vmax=255, interpolation="bilinear")
+    return figure, axes
+
+
+def _sheet(network: GazeNetwork, store: Store, rows: Rows) -> Figure:
+    estimates = estimate(network, store, rows, landmarks=True)
+    figure, axes = new_sheet(store.patch, math.ceil(len(rows) / COLUMNS))
+    for place, (plot, row, patch) in enumerate(zip(axes, rows, store.patches(rows), strict=False)):
+        points_px = estimates.landmarks_px[place]
+        draw_patch(plot, patch)
         plot.plot(*points_px[:EYEBALL_CENTRE].T, ".", color="#3ddc5a", markersize=3)
         plot.plot(*points_px[EYEBALL_CENTRE], "+", color="#ffd92f", markersize=6)
-        from_px = CENTRE_PX if np.isnan(points_px).any() else points_px[IRIS_CENTRE]
-        for angles_deg, colour in ((store.gaze_deg[row], "#35a7ff"), (gaze_deg, "#ff3b3b")):
-            arrow_px = _ARROW_PX * to_vector(angles_deg)[:2]
-            plot.arrow(*from_px, *arrow_px, color=colour, width=0.3, head_width=2.5)
-        plot.set(xlim=(-0.5, WIDTH_PX - 0.5), ylim=(HEIGHT_PX - 0.5, -0.5))
-        plot.set_title(f"quality {quality:.2f}", fontsize=8, pad=2)
+        from_px = store.patch.centre_px if np.isnan(points_px).any() else points_px[IRIS_CENTRE]
+        draw_arrow(plot, store, row, from_px, store.gaze_deg[row], TRUE_COLOUR)
+        draw_arrow(plot, store, row, from_px, estimates.gaze_deg[place], "#ff3b3b")
+        plot.set_title(f"quality {estimates.quality[place]:.2f}", fontsize=8, pad=2)
     return figure

@@ -31,7 +31,7 @@ def steps_figure(error_deg: Mapping[str, float]) -> Figure:
     bars = plot.barh([LABELS[step] for step in error_deg], list(error_deg.values()), color=colours)
     plot.bar_label(bars, fmt="%.2f°", padding=3)
     plot.invert_yaxis()
-    plot.set_xlabel("Single-eye error (°)")
+    plot.set_xlabel("Error of one sample (°)")
     return figure
 
 
@@ -45,7 +45,7 @@ def people_figure(people: pl.DataFrame) -> Figure:
     if len(people) <= _MAX_NAMED_PEOPLE:
         names = people["person"].str.slice(0, 24)
         plot.set_xticks(places, names, rotation=90, fontsize=8, parse_math=False)
-    plot.set(xlabel="Person", ylabel="Single-eye error (°)", ylim=(0, None))
+    plot.set(xlabel="Person", ylabel="Error of one sample (°)", ylim=(0, None))
     plot.legend(frameon=False)
     return figure
 
@@ -99,7 +99,7 @@ def ablation_figure(ablation: Mapping[str, Any]) -> Figure:
             plot.plot(scores[mean], place, "o", color=AFTER)
         plot.set(ylim=(len(models) - 0.5, -0.5), yticks=[])
     axes[0].set_yticks(range(len(models)), [model_label(name) for name in models])
-    axes[0].set_xlabel("Single-eye error (°)")
+    axes[0].set_xlabel("Error of one sample (°)")
     axes[1].set_xlabel(f"Difference from {model_label(ablation['against'])} (°)")
     axes[1].axvline(0, color="black", linewidth=0.7)
     return figure

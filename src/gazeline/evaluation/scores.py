@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from gazeline.geometry.angles import Floats, angular_error_deg, to_angles, to_vector
-from gazeline.storage.columns import ANGLES, FRAME, named
+from gazeline.storage.columns import ANGLES, FRAME, PIXELS, SCREEN, SCREEN_MM, named, quantities_in
 
 _MIN_PAIRED_SHARE = 0.9
 _RESAMPLES = 10_000
@@ -56,8 +56,10 @@ def interval_95(of_people: Floats) -> list[float] | None:
     return [float(end) for end in np.quantile(means, [0.025, 0.975])]
 
 
-def both_eyes(table: pl.DataFrame, steps: Mapping[str, str]) -> pl.DataFrame | None:
-    """A row for each frame, with the mean of its eyes' directions; None if under 90% are paired."""
+def both_eyes(
+    table: pl.DataFrame, steps: Mapping[str, str], quantities: tuple[str, str] = ANGLES
+) -> pl.DataFrame | None:
+    """A row for each frame, with the mean of its eyes; None if under 90% are paired."""
     table = scored_rows(table)
     frame = [name for name in FRAME if name in table.columns]
     if "eye" not in table.columns or not {"image", "time_s"} & set(frame):
@@ -71,15 +73,39 @@ def both_eyes(table: pl.DataFrame, steps: Mapping[str, str]) -> pl.DataFrame | N
         return None
     columns: dict[str, Floats] = {}
     for prefix in ["true_", *steps.values()]:
-        names = named(prefix)
-        sides = (names, [f"{name}_right" for name in names])
-        mean_deg = to_angles(np.add(*(to_vector(pairs.select(side).to_numpy()) for side in sides)))
-        columns.update(zip(names, mean_deg.T, strict=True))
+        names = named(prefix, quantities)
+        left_eye, right_eye = (
+            pairs.select(name + end for name in names).to_numpy() for end in ("", "_right")
+        )
+        mean = (left_eye + right_eye) / 2
+        if quantities == ANGLES:
+            mean = to_angles(to_vector(left_eye) + to_vector(right_eye))
+        columns.update(zip(names, mean.T, strict=True))
     return pairs.select("person").with_columns(pl.DataFrame(columns))
 
 
-def both_eyes_error_deg(table: pl.DataFrame, steps: Mapping[str, str]) -> dict[str, float] | None:
-    pairs = both_eyes(table, steps)
-    if pairs is None or (errors := row_errors(pairs, steps)).is_empty():
+def both_eyes_error(
+    table: pl.DataFrame, steps: Mapping[str, str], quantities: tuple[str, str] = ANGLES
+) -> dict[str, float] | None:
+    pairs = both_eyes(table, steps, quantities)
+    if pairs is None or (errors := row_errors(pairs, steps, quantities)).is_empty():
         return None
     return mean_over_people(errors)
+
+
+def screen_errors(table: pl.DataFrame, steps: Mapping[str, str]) -> dict[str, object] | None:
+    """In pixels and centimetres, for one eye and for both; None without a screen."""
+    has_points = PIXELS in quantities_in(table.columns, "true_", *steps.values())
+    if not has_points or not {*SCREEN, *SCREEN_MM} <= set(table.columns):
+        return None
+    if row_errors(table, steps, PIXELS).is_empty():
+        return None
+    in_cm = table.with_columns(
+        pl.col(f"^.*{name}$") * pl.col(size_mm) / pl.col(size_px) / 10
+        for name, size_mm, size_px in zip(PIXELS, SCREEN_MM, SCREEN, strict=True)
+    )
+    scores: dict[str, object] = {}
+    for unit, points in (("px", table), ("cm", in_cm)):
+        scores[f"error_{unit}"] = mean_over_people(row_errors(points, steps, PIXELS))
+        scores[f"both_eyes_error_{unit}"] = both_eyes_error(points, steps, PIXELS)
+    return scores

@@ -40,6 +40,8 @@ _MODELS = {
     "mtl_no_landmarks": "MTL without landmarks",
     "hgn": "HGN",
     "hgn_uncertainty": "HGN + uncertainty",
+    "initnet": "InitNet",
+    "face_resnet": "Full-face ResNet",
 }
 
 
@@ -49,3 +51,7 @@ def model_label(name: str) -> str:
 
 def dataset_label(metrics: Mapping[str, Any]) -> str:
     return f"{metrics['dataset']}{' (synthetic)' if metrics['synthetic'] else ''}"
+
+
+def single_label(metrics: Mapping[str, Any]) -> str:
+    return "Face" if metrics["model"] == "face_resnet" else "One eye"

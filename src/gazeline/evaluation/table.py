@@ -8,12 +8,13 @@ import polars as pl
 
 from gazeline.errors import GazelineError
 from gazeline.evaluation.scores import (
-    both_eyes_error_deg,
+    both_eyes_error,
     interval_95,
     mean_over_people,
     per_person,
     row_errors,
     scored_rows,
+    screen_errors,
 )
 from gazeline.evaluation.steps import INITIAL
 from gazeline.storage.columns import ANGLES, FRAME, named, quantities_in, unit_of
@@ -33,8 +34,10 @@ def evaluate_table(path: Path | str) -> dict[str, Any]:
         f"error_{unit_of(quantities)}": mean_over_people(errors),
     }
     if quantities == ANGLES:
-        result["both_eyes_error_deg"] = both_eyes_error_deg(table, steps)
-    return result | {"per_person": people.rows(named=True)}
+        result["both_eyes_error_deg"] = both_eyes_error(table, steps)
+        result["screen"] = screen_errors(table, steps)
+    caveats = table.get_column("caveat", default=pl.Series([])).drop_nulls().unique().sort()
+    return result | {"caveats": list(map(str, caveats)), "per_person": people.rows(named=True)}
 
 
 def compare_tables(first: Path | str, second: Path | str) -> dict[str, Any]:

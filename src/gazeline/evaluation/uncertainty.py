@@ -1,7 +1,6 @@
 """Whether sigma means what it says. These scores pool all eyes that have truth."""
 
 import math
-from statistics import NormalDist
 from typing import Any
 
 import polars as pl
@@ -9,9 +8,9 @@ import polars as pl
 from gazeline.evaluation.scores import row_errors
 from gazeline.evaluation.steps import INITIAL
 from gazeline.geometry.angles import Floats
+from gazeline.models.estimate import SIGMAS_FOR_COVERAGE
 from gazeline.storage.columns import named
 
-_SIGMAS_FOR_90 = NormalDist().inv_cdf(0.95)
 _KEPT_SHARE = 0.8
 
 
@@ -20,7 +19,7 @@ def uncertainty_scores(predictions: pl.DataFrame) -> dict[str, Any]:
     labelled = predictions.drop_nulls(named("true_"))
     covered = {
         axis: (pl.col(f"{axis}_deg") - pl.col(f"true_{axis}_deg")).abs()
-        <= _SIGMAS_FOR_90 * pl.col(f"sigma_{axis}_deg")
+        <= SIGMAS_FOR_COVERAGE * pl.col(f"sigma_{axis}_deg")
         for axis in ("pitch", "yaw")
     }
     errors_deg = errors_by_quality_deg(labelled)

@@ -43,11 +43,11 @@ def roll(angles_deg: ArrayLike, roll_deg: ArrayLike) -> Floats:
 
 
 def rotation(angles_deg: ArrayLike) -> Floats:
-    """The 3×3 rotation, without roll, that turns the direction (0, 0) to one (pitch, yaw)."""
+    """(..., 3, 3) rotations, without roll, that turn the direction (0, 0) to (..., 2) angles."""
     z = -to_vector(angles_deg)
     x = np.cross([0.0, 1.0, 0.0], z)
-    x /= np.linalg.norm(x)
-    return np.stack([x, np.cross(z, x), z], axis=1)
+    x /= np.linalg.norm(x, axis=-1, keepdims=True)
+    return np.stack([x, np.cross(z, x), z], axis=-1)
 
 
 def wrap_deg(angle_deg: Floats, near_deg: ArrayLike = 0) -> Floats:

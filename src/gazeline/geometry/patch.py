@@ -1,10 +1,11 @@
-"""The eye patch that every network reads: its size, its scale, and the one function that cuts it.
+"""The patches that networks read: their sizes and scales, and the one function that cuts them.
 
-Pixel centres lie on whole numbers, and points are (x, y).
+Pixel centres lie on whole numbers, and points are (x, y). Colour is RGB.
 """
 
 import math
 from dataclasses import dataclass
+from typing import Protocol
 
 import cv2
 import numpy as np
@@ -14,48 +15,96 @@ from gazeline.geometry.angles import Floats
 
 Image = NDArray[np.uint8]
 
-HEIGHT_PX, WIDTH_PX = 64, 96
-PX_PER_MM = 2.56
-CENTRE_PX = np.array([WIDTH_PX - 1, HEIGHT_PX - 1]) / 2
 
-# Stores and models carry this, so that weights never meet patches that were cut another way.
-PREPROCESSING = {
-    "height_px": HEIGHT_PX,
-    "width_px": WIDTH_PX,
-    "px_per_mm": PX_PER_MM,
-    "colour": "grey",
-    "contrast": "histogram-equalised",
-    "mirrored_in_model": "right",
-}
+@dataclass(frozen=True)
+class Patch:
+    """Stores and models carry one, so that weights never meet patches that were cut another way."""
+
+    region: str  # eye or face
+    height_px: int
+    width_px: int
+    px_per_mm: float
+    colour: str  # rgb, or grey, which is histogram-equalised
+
+    def __str__(self) -> str:
+        kind = "grey" if self.channels == 1 else "colour"
+        return f"{self.width_px}×{self.height_px} {kind} {self.region}s"
+
+    @property
+    def channels(self) -> int:
+        return 1 if self.colour == "grey" else 3
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return (self.height_px, self.width_px, 3)[: 2 if self.channels == 1 else 3]
+
+    @property
+    def centre_px(self) -> Floats:
+        return np.array([(self.width_px - 1) / 2, (self.height_px - 1) / 2])
+
+
+EYE = Patch("eye", 64, 96, 2.56, "grey")
+COLOUR_EYE = Patch("eye", 128, 128, 3.0, "rgb")
+FACE = Patch("face", 224, 224, 1.6, "rgb")
+PATCHES = {"eye": EYE, "colour_eye": COLOUR_EYE, "face": FACE}
+
+# The eyeball model, and so the renderer, work on `EYE` alone.
+HEIGHT_PX, WIDTH_PX, PX_PER_MM, CENTRE_PX = (
+    EYE.height_px,
+    EYE.width_px,
+    EYE.px_per_mm,
+    EYE.centre_px,
+)
+
+
+class Region(Protocol):
+    """Where a patch lies in a source image."""
+
+    @property
+    def px_per_mm(self) -> float: ...
+
+    def warp(self, image: Image, size_px: tuple[int, int], px_per_mm: float) -> Image:
+        """The region, centred in an image of this width, height and scale."""
 
 
 @dataclass(frozen=True)
 class Crop:
-    """Where an eye lies in a source image."""
+    """A region of an image that needs no change of perspective."""
 
-    centre_px: tuple[float, float]  # midway between the eye's corners
+    centre_px: tuple[float, float]  # for an eye, midway between its corners
     px_per_mm: float
     roll_deg: float = 0.0  # the clockwise turn that makes the eyes level
 
-    @property
-    def linear(self) -> Floats:
-        cos, sin = math.cos(math.radians(self.roll_deg)), math.sin(math.radians(self.roll_deg))
-        return np.asarray(np.multiply([[cos, -sin], [sin, cos]], PX_PER_MM / self.px_per_mm))
-
     def to_patch(self, points_px: ArrayLike) -> Floats:
-        """(..., 2) points of the source image, in the patch."""
-        return np.asarray((np.asarray(points_px) - self.centre_px) @ self.linear.T + CENTRE_PX)
+        """(..., 2) points of the source image, in the grey eye patch."""
+        centred_px = np.asarray(points_px) - self.centre_px
+        return np.asarray(centred_px @ self._linear(PX_PER_MM).T + CENTRE_PX)
+
+    def warp(self, image: Image, size_px: tuple[int, int], px_per_mm: float) -> Image:
+        linear = self._linear(px_per_mm)
+        matrix = np.column_stack([linear, (np.array(size_px) - 1) / 2 - linear @ self.centre_px])
+        return np.asarray(cv2.warpAffine(image, matrix, size_px, borderMode=cv2.BORDER_REPLICATE))
+
+    def _linear(self, px_per_mm: float) -> Floats:
+        cos, sin = math.cos(math.radians(self.roll_deg)), math.sin(math.radians(self.roll_deg))
+        return np.asarray(np.multiply([[cos, -sin], [sin, cos]], px_per_mm / self.px_per_mm))
 
 
-def cut_patch(image: Image, crop: Crop) -> Image:
-    """The equalised patch of a grey image. Past the image's border, the edge is repeated."""
+def centred(image: Image, px_per_mm: float) -> Crop:
+    """The middle of an image that is a patch already."""
+    return Crop(((image.shape[1] - 1) / 2, (image.shape[0] - 1) / 2), px_per_mm)
+
+
+def cut_patch(image: Image, region: Region, patch: Patch = EYE) -> Image:
+    """From a grey or colour image. Past its border, the edge is repeated."""
     # A warp reads only the nearest pixels, so a large source is warped finely and then averaged.
-    fine = max(1, round(crop.px_per_mm / PX_PER_MM))
-    matrix = fine * np.column_stack([crop.linear, crop.to_patch([0, 0])])
-    matrix[:, 2] += (fine - 1) / 2
-    size = (WIDTH_PX * fine, HEIGHT_PX * fine)
-    warped = cv2.warpAffine(image, matrix, size, borderMode=cv2.BORDER_REPLICATE)
-    return equalise(cv2.resize(warped, (WIDTH_PX, HEIGHT_PX), interpolation=cv2.INTER_AREA))
+    fine = min(max(1, round(region.px_per_mm / patch.px_per_mm)), 16)
+    size_px = (patch.width_px, patch.height_px)
+    warped = region.warp(image, (fine * size_px[0], fine * size_px[1]), fine * patch.px_per_mm)
+    cut = cv2.resize(warped, size_px, interpolation=cv2.INTER_AREA)
+    if patch.channels == 1:
+        return equalise(cut if cut.ndim == 2 else cv2.cvtColor(cut, cv2.COLOR_RGB2GRAY))
+    return np.asarray(cut if cut.ndim == 3 else cv2.cvtColor(cut, cv2.COLOR_GRAY2RGB), np.uint8)
 
 
 def equalise(patch: ArrayLike) -> Image:

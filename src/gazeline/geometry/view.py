@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from gazeline.geometry.angles import Floats, roll
+from gazeline.geometry.angles import Floats, roll, rotation, to_angles, to_vector
 from gazeline.geometry.eyeball import MIRRORED_LANDMARKS
 from gazeline.geometry.patch import WIDTH_PX, Image
 
@@ -16,10 +16,13 @@ class View:
 
     is_right: NDArray[np.bool_]
     roll_deg: Floats  # the turn that its patch was cut with
+    toward_deg: Floats | None = None  # (N, 2): the direction that its patch was cut to face
 
     def mirror_patches(self, patches: Image) -> Image:
-        """(N, H, W) patches into the view, or back."""
-        return np.where(self.is_right[:, None, None], patches[..., ::-1], patches)
+        """(N, H, W) or (N, H, W, 3) patches into the view, or back."""
+        mirrored = patches.copy()
+        mirrored[self.is_right] = patches[self.is_right, :, ::-1]
+        return mirrored
 
     def mirror_landmarks(self, landmarks_px: Floats) -> Floats:
         """(N, 10, 2) landmarks into the view, or back."""
@@ -28,10 +31,17 @@ class View:
 
     def gaze_to_model(self, gaze_deg: Floats) -> Floats:
         """(N, 2) directions from the dataset's frame into the view."""
+        if self.toward_deg is not None:
+            gaze_deg = to_angles(
+                np.einsum("nji,nj->ni", rotation(self.toward_deg), to_vector(gaze_deg))
+            )
         return self._mirror_yaw(roll(gaze_deg, self.roll_deg))
 
     def gaze_from_model(self, gaze_deg: Floats) -> Floats:
-        return roll(self._mirror_yaw(gaze_deg), -self.roll_deg)
+        gaze_deg = roll(self._mirror_yaw(gaze_deg), -self.roll_deg)
+        if self.toward_deg is None:
+            return gaze_deg
+        return to_angles(np.einsum("nij,nj->ni", rotation(self.toward_deg), to_vector(gaze_deg)))
 
     def sigma_from_model(self, sigma_deg: Floats) -> Floats:
         """(N, 2) deviations of independent pitch and yaw, along the dataset's axes."""

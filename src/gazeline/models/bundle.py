@@ -1,6 +1,7 @@
 """A saved model: safetensors weights and a JSON card, which load from their folder alone."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +9,6 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file
 
 from gazeline.errors import GazelineError
-from gazeline.geometry.patch import PREPROCESSING
 from gazeline.models.hybrid_gaze_net import HybridGazeNet
 from gazeline.models.network import GazeNetwork
 from gazeline.storage.card import CARD, FORMAT_VERSION, read_card
@@ -24,7 +24,7 @@ def save_model(network: GazeNetwork, folder: Path, facts: Mapping[str, object]) 
     card = {
         "format_version": FORMAT_VERSION,
         "architecture": network.architecture,
-        "preprocessing": PREPROCESSING,
+        "preprocessing": asdict(network.patch),
     }
     write_json(folder / CARD, card | dict(facts))
 
@@ -33,14 +33,14 @@ def load_model(folder: Path, needs: Iterable[str] = ()) -> tuple[HybridGazeNet, 
     """The network, ready to predict, and its card, which must have the keys in `needs`."""
     card = read_card(folder)
     try:
-        if card["preprocessing"] != PREPROCESSING:
-            raise GazelineError(
-                f"{folder} needs patches cut as {card['preprocessing']}, "
-                f"but gazeline cuts them as {PREPROCESSING}. Train the model again."
-            )
         if ":" in card["architecture"]["name"]:
             raise GazelineError(f"{folder} needs its author's code, and a model never runs code.")
         network = HybridGazeNet(**card["architecture"])
+        if card["preprocessing"] != asdict(network.patch):
+            raise GazelineError(
+                f"{folder} needs patches cut as {card['preprocessing']}, "
+                f"but gazeline cuts them as {asdict(network.patch)}. Train the model again."
+            )
         network.load_state_dict(load_file(folder / WEIGHTS))
     except (ValueError, KeyError, TypeError, RuntimeError, FileNotFoundError, SafetensorError):
         raise GazelineError(

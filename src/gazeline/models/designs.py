@@ -1,4 +1,4 @@
-"""The paper's seven models, as the parts that each has."""
+"""The first paper's seven models and the second's two, as the parts that each has."""
 
 from dataclasses import dataclass
 
@@ -10,6 +10,7 @@ class Design:
     radius: bool = True
     geometry: bool = False  # gaze is computed from the landmarks and radius, and not regressed
     uncertainty: bool = False
+    angular_loss: bool = False
 
 
 DESIGNS = {
@@ -20,4 +21,6 @@ DESIGNS = {
     "mtl_no_landmarks": Design(landmarks=False),
     "hgn": Design(geometry=True),
     "hgn_uncertainty": Design(geometry=True, uncertainty=True),
+    "initnet": Design(synthetic=False, landmarks=False, radius=False, angular_loss=True),
+    "face_resnet": Design(synthetic=False, landmarks=False, radius=False),
 }

@@ -1,15 +1,16 @@
-"""HybridGazeNet, which computes gaze from the iris and the eyeball, and its ablations."""
+"""HybridGazeNet, which computes gaze from the iris and the eyeball, and plainer networks."""
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from gazeline.geometry.eyeball import LANDMARK_COUNT, MEAN_RADIUS_MM
-from gazeline.geometry.patch import PX_PER_MM
+from gazeline.geometry.patch import PATCHES, PX_PER_MM
 from gazeline.models.designs import DESIGNS
 from gazeline.models.network import ANGLE_UNIT_DEG, GazeNetwork, Output
 from gazeline.models.reconstruction import reconstruct_deg, soft_argmax_px
 from gazeline.models.resnet import ResNet18
+from gazeline.storage.settings import PATCH_OF
 
 
 class HybridGazeNet(GazeNetwork):
@@ -18,8 +19,10 @@ class HybridGazeNet(GazeNetwork):
     def __init__(self, name: str, width: int, decoder_width: int, views: int = 1) -> None:
         design = DESIGNS[name]
         architecture = {"name": name, "width": width, "decoder_width": decoder_width}
-        super().__init__(architecture, views=views, uses_synthetic=design.synthetic)
-        self.backbone = ResNet18(width)
+        patch = PATCHES[PATCH_OF[name]]
+        super().__init__(architecture, patch=patch, views=views, uses_synthetic=design.synthetic)
+        self.angular_loss = design.angular_loss
+        self.backbone = ResNet18(width, patch.channels)
         features = self.backbone.channels[-1]
         self.gaze_head = None if design.geometry else nn.Linear(features, 2)
         self.radius_head = nn.Linear(features, 1) if design.radius else None

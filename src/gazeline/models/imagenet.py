@@ -1,4 +1,4 @@
-"""ResNet-18's weights from ImageNet, made fit for grey eyes."""
+"""ResNet-18's weights from ImageNet."""
 
 from huggingface_hub import hf_hub_download
 from safetensors.torch import load_file
@@ -13,7 +13,7 @@ _INPUT_GAIN = 0.5 / 0.226
 
 
 def imagenet_weights() -> dict[str, Tensor]:
-    """For `ResNet18(64)`. They are downloaded once, into Hugging Face's cache."""
+    """For `ResNet18(64, 3)`. They are downloaded once, into Hugging Face's cache."""
     try:
         path = hf_hub_download(_REPOSITORY, "model.safetensors", revision=_REVISION)
     except OSError as error:
@@ -22,5 +22,5 @@ def imagenet_weights() -> dict[str, Tensor]:
             "point HF_HUB_CACHE at a copy of its cache, or set model.initial_weights to random."
         ) from None
     weights = {name: value for name, value in load_file(path).items() if not name.startswith("fc.")}
-    weights["conv1.weight"] = _INPUT_GAIN * weights["conv1.weight"].sum(1, keepdim=True)
+    weights["conv1.weight"] = _INPUT_GAIN * weights["conv1.weight"]
     return weights

@@ -21,13 +21,18 @@ class Targets:
 
 
 def hybrid_losses(
-    output: Output, kappa_deg: Tensor, targets: Targets, settings: Loss
+    output: Output, kappa_deg: Tensor, targets: Targets, settings: Loss, angular: bool = False
 ) -> dict[str, Tensor]:
     """The weighted terms of Eq. 11 that the network has heads for. Their sum is the loss."""
     synthetic, axis_deg = len(targets.radius_px), output.optical_axis_deg
     visual_deg = axis_deg + kappa_deg if settings.learns_kappa else axis_deg
     gaze_deg = torch.cat([axis_deg[:synthetic], visual_deg[synthetic:]])
-    losses = {"gaze": settings.gaze_weight * gaze_loss(gaze_deg, targets.gaze_deg, output.alpha)}
+    if angular:
+        losses = {"gaze": settings.gaze_weight * angular_loss_deg(gaze_deg, targets.gaze_deg)}
+    else:
+        losses = {
+            "gaze": settings.gaze_weight * gaze_loss(gaze_deg, targets.gaze_deg, output.alpha)
+        }
     if synthetic and output.heatmaps is not None:
         wanted = target_heatmaps(targets.landmarks_px, settings.heatmap_sigma_px)
         apart = (output.heatmaps[:synthetic] - wanted).abs().sum((1, 2, 3)).mean()
@@ -42,6 +47,14 @@ def gaze_loss(gaze_deg: Tensor, true_deg: Tensor, alpha: Tensor) -> Tensor:
     """Eq. 15, with the quadratic part under 1° that gives it a lower bound."""
     error = functional.smooth_l1_loss(gaze_deg, true_deg, reduction="none")
     return (torch.exp(-alpha) * error + alpha / 2).sum(-1).mean()
+
+
+def angular_loss_deg(gaze_deg: Tensor, true_deg: Tensor) -> Tensor:
+    """InitNet's loss. As printed, its arccosine has no gradient where the two are equal."""
+    pitch, yaw = torch.stack([gaze_deg, true_deg]).deg2rad().unbind(-1)
+    first, second = torch.stack([pitch.cos() * yaw.sin(), pitch.sin(), pitch.cos() * yaw.cos()], -1)
+    sine = torch.linalg.vector_norm(torch.linalg.cross(first, second), dim=-1)
+    return torch.atan2(sine, (first * second).sum(-1)).rad2deg().mean()
 
 
 def target_heatmaps(landmarks_px: Tensor, sigma_px: float) -> Tensor:

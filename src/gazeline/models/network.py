@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from gazeline.geometry.eyeball import LANDMARK_COUNT, MIRRORED_LANDMARKS
-from gazeline.geometry.patch import WIDTH_PX
+from gazeline.geometry.patch import EYE, WIDTH_PX, Patch
 
 # Adam moves a weight by about the learning rate each step, and angles have degrees to go.
 ANGLE_UNIT_DEG = 10.0
@@ -36,17 +36,18 @@ class Prediction(NamedTuple):
 
 
 class GazeNetwork(nn.Module):
-    """Takes (N, 1, 64, 96) left eyes or mirrored right ones, from 0 to 1, to an `Output`."""
+    """Takes (N, C, H, W) faces, left eyes or mirrored right ones, from 0 to 1, to an `Output`."""
 
     sigma_scale: Tensor
 
     def __init__(
-        self, architecture: dict[str, object], *, views: int, uses_synthetic: bool
+        self, architecture: dict[str, object], *, patch: Patch, views: int, uses_synthetic: bool
     ) -> None:
         super().__init__()
         self.architecture = architecture | {"views": views}
-        self.views = views
-        self.uses_synthetic = uses_synthetic
+        self.patch, self.views = patch, views
+        self.uses_synthetic = uses_synthetic and patch == EYE  # the renderer draws nothing else
+        self.angular_loss = False
         # The average person's angle between the two axes. Synthetic labels have none.
         self.kappa = nn.Parameter(torch.zeros(2))
         self.register_buffer("sigma_scale", torch.ones(2))

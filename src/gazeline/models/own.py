@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from gazeline.errors import GazelineError, exit_on_error
-from gazeline.geometry.patch import HEIGHT_PX, WIDTH_PX
+from gazeline.geometry.patch import EYE, PATCHES, Patch
 from gazeline.models.network import GazeNetwork, Output
 from gazeline.storage.settings import Entrant
 
@@ -18,9 +18,9 @@ _TRIAL_BATCH = 3
 
 
 class OwnNetwork(GazeNetwork):
-    def __init__(self, name: str, network: nn.Module, views: int) -> None:
+    def __init__(self, name: str, network: nn.Module, patch: Patch, views: int) -> None:
         uses_synthetic = getattr(network, "uses_synthetic", True)
-        super().__init__({"name": name}, views=views, uses_synthetic=uses_synthetic)
+        super().__init__({"name": name}, patch=patch, views=views, uses_synthetic=uses_synthetic)
         self.network = network
 
     def forward(self, patches: Tensor) -> Output:
@@ -38,7 +38,7 @@ class OwnNetwork(GazeNetwork):
         return Output(gaze_deg, alpha=sigma_deg.square().log1p() / 2)
 
 
-def own_network(entrant: Entrant, views: int = 1) -> OwnNetwork:
+def own_network(entrant: Entrant, patch: Patch = EYE, views: int = 1) -> OwnNetwork:
     """Import, build and try the network. The current folder is the workspace."""
     root = Path.cwd()
     code = root / entrant.code
@@ -51,8 +51,8 @@ def own_network(entrant: Entrant, views: int = 1) -> OwnNetwork:
         made = pkgutil.resolve_name(entrant.name)()
         if not isinstance(made, nn.Module):
             raise GazelineError(f"{entrant.name} is not a torch.nn.Module.")
-        network = OwnNetwork(entrant.name, made, views).eval()
-        network(torch.zeros(_TRIAL_BATCH, 1, HEIGHT_PX, WIDTH_PX))
+        network = OwnNetwork(entrant.name, made, patch, views).eval()
+        network(torch.zeros(_TRIAL_BATCH, patch.channels, patch.height_px, patch.width_px))
     except GazelineError:
         raise
     except Exception as error:
@@ -89,4 +89,4 @@ def _require_tracked(entrant: Entrant, imported: set[str]) -> None:
 
 if __name__ == "__main__":
     with exit_on_error():
-        own_network(Entrant(*sys.argv[1:]))
+        own_network(Entrant(*sys.argv[1:3]), PATCHES[sys.argv[3]])

@@ -1,4 +1,4 @@
-"""ResNet-18 for grey images, at any width, under the parameter names of torchvision and timm."""
+"""ResNet-18 at any width, under the parameter names of torchvision and timm."""
 
 import torch
 from torch import Tensor, nn
@@ -53,10 +53,10 @@ class BasicBlock(nn.Module):
 class ResNet18(nn.Module):
     """`width` is the first stage's channel count; the published network has 64."""
 
-    def __init__(self, width: int) -> None:
+    def __init__(self, width: int, colours: int = 1) -> None:
         super().__init__()
         self.channels = [width, 2 * width, 4 * width, 8 * width]
-        self.conv1 = nn.Conv2d(1, width, 7, 2, 3, bias=False)
+        self.conv1 = nn.Conv2d(colours, width, 7, 2, 3, bias=False)
         self.bn1 = nn.BatchNorm2d(width)
         self.layer1 = _stage(width, width, stride=1)
         self.layer2 = _stage(width, 2 * width, stride=2)
@@ -64,7 +64,7 @@ class ResNet18(nn.Module):
         self.layer4 = _stage(4 * width, 8 * width, stride=2)
 
     def forward(self, images: Tensor) -> list[Tensor]:
-        """(N, 1, H, W) images to features at 1/4, 1/8, 1/16 and 1/32 of their size."""
+        """(N, C, H, W) images to features at 1/4, 1/8, 1/16 and 1/32 of their size."""
         features = functional.max_pool2d(self.bn1(self.conv1(images)), 3, 2, 1).relu()
         levels = []
         for layer in (self.layer1, self.layer2, self.layer3, self.layer4):

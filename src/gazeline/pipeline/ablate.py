@@ -8,6 +8,7 @@ from gazeline.inference.store import predict_rows
 from gazeline.models.network import GazeNetwork
 from gazeline.progress import say
 from gazeline.storage import layout
+from gazeline.storage.columns import TO_SCREEN
 from gazeline.storage.files import read_json
 from gazeline.storage.settings import Params
 from gazeline.storage.split import read_roles
@@ -31,5 +32,8 @@ def run(params: Params, entrant: str) -> None:
         )
         for fold in read_json(layout.SPLIT)
     )
-    write_table(table.sort("person", maintain_order=True), layout.entrant_table(entrant))
+    write_table(
+        table.sort("person", maintain_order=True).drop(TO_SCREEN, strict=False),
+        layout.entrant_table(entrant),
+    )
     shutil.rmtree(layout.CHECKPOINTS / entrant)

@@ -9,7 +9,14 @@ from gazeline.evaluation.metrics import run_metrics
 from gazeline.evaluation.refinement import error_by_history, history_figure
 from gazeline.evaluation.report import write_page
 from gazeline.evaluation.scores import per_person, row_errors
-from gazeline.evaluation.steps import LABELS, PREFIXES, TABLE_2, dataset_label, model_label
+from gazeline.evaluation.steps import (
+    LABELS,
+    PREFIXES,
+    TABLE_2,
+    dataset_label,
+    model_label,
+    single_label,
+)
 from gazeline.models import compute
 from gazeline.models.bundle import load_model
 from gazeline.models.designs import DESIGNS
@@ -63,13 +70,16 @@ def run(params: Params) -> None:
     if not (store.source.synthetic or params.evaluate.real_eyes_in_report):
         synthetic = Store(layout.SYNTHETIC)
         caption = f"Synthetic training eyes; real ones stay in {layout.LOCAL_EYES}."
-        page |= sheets(synthetic, np.arange(len(synthetic)), caption)
+        no_eyes = {"eyes": None, "eyes_caption": f"Real samples stay in {layout.LOCAL_EYES}."}
+        fits = synthetic.patch == store.patch
+        page |= sheets(synthetic, np.arange(len(synthetic)), caption) if fits else no_eyes
     write_page(
         "report.html",
         layout.REPORT,
         **page,
         metrics=metrics,
         labels=LABELS,
+        single=single_label(metrics),
         online_labels=TABLE_2,
         model_label=model_label,
         people=people.rows(named=True),

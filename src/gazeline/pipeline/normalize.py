@@ -1,17 +1,28 @@
-"""A dataset's images to the sample store."""
+"""A dataset's images to a sample store: the workspace's own, or one more to train on."""
 
 from pathlib import Path
 
-from gazeline.datasets.readers import open_dataset, store_samples
+from gazeline.datasets.normalise import announced, normalise
+from gazeline.datasets.readers import open_dataset, other_request, own_request
 from gazeline.storage import layout
 from gazeline.storage.settings import Params
+from gazeline.storage.shards import write_store
+from gazeline.storage.store import Store
 from gazeline.synthesis import demo
 
 
-def run(params: Params) -> None:
+def run(params: Params, key: str = "") -> None:
     settings = params.normalize
-    if settings.dataset == "demo":
+    if key:
+        other, convention = params.train_on[key], Store(layout.SAMPLES).source.label_convention
+        request = other_request(settings, convention, for_training=True)
+        dataset = open_dataset(other.dataset, Path(other.path), request)
+        normalise(dataset, request, layout.train_on(key), layout.SHARDS / "train_on" / key)
+    elif settings.dataset == "demo":
         people = demo.render_people(settings.demo_people, settings.demo_frames)
-        store_samples(layout.SAMPLES, demo.SOURCE, people)
+        write_store(layout.SAMPLES, demo.SOURCE, people)
+        announced(Store(layout.SAMPLES))
     else:
-        store_samples(layout.SAMPLES, *open_dataset(settings.dataset, Path(settings.path)))
+        request = own_request(settings)
+        dataset = open_dataset(settings.dataset, Path(settings.path), request)
+        normalise(dataset, request, layout.SAMPLES, layout.OWN_SHARDS)

@@ -1,6 +1,5 @@
 """Initial predictions: a fold's, or the pretrained network's for everyone."""
 
-import numpy as np
 import polars as pl
 
 from gazeline.inference.store import predict_rows
@@ -9,15 +8,21 @@ from gazeline.models.bundle import load_model
 from gazeline.storage import layout
 from gazeline.storage.settings import Params
 from gazeline.storage.split import read_roles
-from gazeline.storage.store import Store
+from gazeline.storage.store import Store, thinned
 from gazeline.storage.tables import write_table
+
+_MAX_PRETRAINED = 50_000
 
 
 def run(params: Params, training: str) -> None:
     store = Store(layout.SAMPLES)
     network = load_model(layout.network(training))[0].to(compute.set_up(params.compute))
     if training == layout.PRETRAIN:
-        table = predict_rows(network, store, np.arange(len(store)))
+        # A network that had no pretraining has nothing to show, but DVC needs the file.
+        rows = store.labelled(store.rows_of(store.roles))
+        table = predict_rows(
+            network, store, thinned(rows, _MAX_PRETRAINED if network.uses_synthetic else 1)
+        )
     else:
         roles = read_roles(training)  # the validation people guide the refinement
         table = pl.concat(

@@ -24,12 +24,16 @@ def run(params: Params) -> None:
     metrics, predictions = read_json(layout.METRICS), pl.read_parquet(layout.PREDICTIONS)
     network, final = load_model(layout.network(layout.FINAL))
     trial = (PersonTransform.load(), params.transform.min_gain)
-    study = Study(predictions.clear(), predictions.drop("valid"))
+    directions = predictions.drop("valid", "^.*_px$")  # all that the model gives by itself
+    study = Study(directions.clear(), directions)
     reference = study.references.of(None, online=False, trial=trial)
     card = {
         "gazeline_version": __version__,
         "training_data": {**asdict(store.source), "digest": store.digest},
-        "synthetic_data": asdict(synthetic.source),
+        "more_training_data": [
+            asdict(Store(layout.train_on(key)).source) for key in params.train_on
+        ],
+        "synthetic_data": asdict(synthetic.source) if network.uses_synthetic else None,
         "epochs": final["epochs"],
         "precision": final["precision"],
         "cross_validation": metrics,
@@ -38,7 +42,7 @@ def run(params: Params) -> None:
     save_model(network, layout.MODEL, card)
 
     # The final training's key covers the data, and the precision that `auto` came to.
-    key = digest(asdict(params), final["key"], layout.SPLIT, code_digest("."))
+    key = digest(asdict(params), final["key"], layout.SPLIT, layout.METRICS, code_digest("."))
     publication = Publication(
         name=f"{dataset_label(metrics)}, {params.preset}, {params.model.name}",
         key=key,

@@ -2,9 +2,7 @@
 
 from dataclasses import asdict
 
-import numpy as np
-
-from gazeline.datasets.folds import split_people
+from gazeline.datasets.folds import split_fixed, split_people
 from gazeline.errors import GazelineError
 from gazeline.storage import layout
 from gazeline.storage.files import write_json
@@ -14,11 +12,14 @@ from gazeline.storage.store import Store
 
 def run(params: Params) -> None:
     store = Store(layout.SAMPLES)
-    person = store.column("person")
-    if unlabelled := set(person) - set(person[store.labelled(np.arange(len(store)))]):
+    people = {name: role for name, role in store.roles.items() if role != "leaderboard"}
+    if unlabelled := sorted(set(people) - set(store.labelled_people)):
         raise GazelineError(
-            f"No sample of {', '.join(sorted(unlabelled)[:10])} has true_pitch_deg and "
+            f"No sample of {', '.join(unlabelled[:10])} has true_pitch_deg and "
             "true_yaw_deg. Label them, or move them to a folder for `gazeline predict`."
         )
-    roles = split_people(sorted(set(person)), params.split, layout.FOLDS)
+    if params.split.protocol == "fixed":
+        roles = split_fixed(people, params.split, layout.FOLDS)
+    else:
+        roles = split_people(sorted(people), params.split, layout.FOLDS)
     write_json(layout.SPLIT, {fold: asdict(people) for fold, people in roles.items()})

@@ -7,13 +7,13 @@ from gazeline.storage import layout
 from gazeline.storage.settings import Params
 from gazeline.storage.split import read_roles
 from gazeline.storage.store import Store
-from gazeline.storage.tables import table_of
+from gazeline.storage.tables import truth_of
 from gazeline.storage.tensors import save_tensors
 
 
 def run(params: Params, fold: str) -> None:
     torch.set_num_threads(params.compute.threads)
     store = Store(layout.SAMPLES)
-    truth = table_of(store, store.rows_of(read_roles(fold).train))
+    truth = truth_of(store, read_roles(fold).train)
     transform = train_on_truth(truth, params.train_pt, params.seed)
     save_tensors(transform.state_dict(), layout.person_transform(fold))

@@ -3,24 +3,42 @@
 import polars as pl
 import torch
 
-from gazeline.pipeline.calibrate import known_truth
 from gazeline.refinement.person_transform import PersonTransform
 from gazeline.refinement.refiner import Method
-from gazeline.refinement.steps import in_time_order, with_method
-from gazeline.refinement.study import Study
+from gazeline.refinement.steps import dataset_study, in_time_order, with_method
 from gazeline.storage import layout
+from gazeline.storage.columns import TO_SCREEN
+from gazeline.storage.samples import Source
 from gazeline.storage.settings import Params
-from gazeline.storage.tables import write_table
+from gazeline.storage.split import read_roles
+from gazeline.storage.store import Store
+from gazeline.storage.tables import truth_of, write_table
 
 
 def run(params: Params, fold: str) -> None:
-    torch.set_num_threads(params.compute.threads)
-    table = pl.read_parquet(layout.fold_table("calibrate", fold)).with_row_index()
-    test, validation = in_time_order(table.filter("is_test")), table.remove("is_test")
-    transform = PersonTransform.load(layout.person_transform(fold))
+    store, table = Store(layout.SAMPLES), pl.read_parquet(layout.fold_table("calibrate", fold))
+    test, validation = table.filter("is_test").drop("is_test"), table.remove("is_test")
+    references = truth_of(store, read_roles(fold).known), validation
+    result = with_both_methods(test, references, store.source, params, fold)
+    write_table(result, layout.fold_table("transform", fold))
 
+
+def with_both_methods(
+    table: pl.DataFrame,
+    references: tuple[pl.DataFrame | None, pl.DataFrame | None],
+    source: Source,
+    params: Params,
+    fold: str,
+) -> pl.DataFrame:
+    """`references` are the paper's and the default method's. The transform is that of `fold`."""
+    torch.set_num_threads(params.compute.threads)
+    transform = PersonTransform.load(layout.person_transform(fold))
     paper = Method(name="paper", validity_sigmas=params.calibrate.validity_sigmas)
     default = Method(min_history=params.transform.min_history, min_gain=params.transform.min_gain)
-    result = with_method(test, Study(test, known_truth(fold)), paper, transform)
-    result = with_method(result, Study(test, validation), default, transform)
-    write_table(result.sort("index").drop("index", "is_test"), layout.fold_table("transform", fold))
+
+    result = ordered = in_time_order(table.with_row_index())
+    for method, reference in zip((paper, default), references, strict=True):
+        apart = source.cameras_apart and method is paper  # the default method has sessions
+        study = dataset_study(ordered, reference, cameras_apart=apart)
+        result = with_method(result, study, method, transform)
+    return result.sort("index").drop("index", TO_SCREEN, strict=False)

@@ -1,5 +1,6 @@
 """A gaze table as arrays, person by person."""
 
+import copy
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -62,15 +63,19 @@ class Log:
         self.scale = np.broadcast_to(1.0, (len(table), 2))
         if by_screen:
             self.scale = table.select(SCREEN).to_numpy()
-            if np.isnan(self.scale).any():
+            lacks = pl.any_horizontal(pl.col(SCREEN).is_null()) & pl.col(PIXELS[0]).is_not_null()
+            if PIXELS[0] in table.columns and table.select(lacks.any()).item():
                 raise GazelineError(
                     f"Some rows lack {' or '.join(SCREEN)}. Give --screen for them."
                 )
         self.samples = _samples(table, quantities, fits, self.scale)
-        rows = (
-            table.select("person").with_row_index().group_by("person").agg("index").sort("person")
-        )
-        self._rows = dict(zip(rows["person"], rows["index"], strict=True))
+        self._rows = _rows_by_name(table["person"])
+
+    def regrouped(self, names: pl.Series) -> Self:
+        """The same rows, with `names` for their people."""
+        other = copy.copy(self)
+        other._rows = _rows_by_name(names)
+        return other
 
     @property
     def people(self) -> list[str]:
@@ -93,6 +98,11 @@ class Log:
 
     def __getitem__(self, person: str) -> Samples:
         return self.samples[self.rows_of(person)]
+
+
+def _rows_by_name(names: pl.Series) -> dict[str, pl.Series]:
+    rows = names.to_frame("name").with_row_index().group_by("name").agg("index").sort("name")
+    return dict(zip(rows["name"], rows["index"], strict=True))
 
 
 def has_screens(table: pl.DataFrame, quantities: Quantities) -> bool:

@@ -1,20 +1,37 @@
-"""The paper's steps and the default method side by side, each under its own prefix."""
+"""The paper's steps and the default method side by side, each under its own prefix.
+
+A dataset's table that has screen geometry is refined on the screen, and gets its angles from there.
+"""
 
 import numpy as np
 import polars as pl
 
 from gazeline.refinement.columns import with_points, with_verdicts
+from gazeline.refinement.outcome import Outcome
 from gazeline.refinement.person_transform import PersonTransform
 from gazeline.refinement.refiner import Method
 from gazeline.refinement.study import Study
-from gazeline.storage.columns import FRAME
+from gazeline.storage.columns import FRAME, TO_SCREEN
+from gazeline.storage.tables import with_directions
+
+
+def dataset_study(
+    table: pl.DataFrame, reference: pl.DataFrame | None, *, cameras_apart: bool = False
+) -> Study:
+    """With no `reference`, the table's other people are each one's."""
+    if TO_SCREEN in table.columns:
+        table = table.drop("^.*(pitch|yaw)_deg$")
+    if not cameras_apart:
+        return Study(table, reference)
+    return Study(table, reference, history=pl.concat_str("person", "session", separator="\n"))
 
 
 def with_self_calibration(table: pl.DataFrame, study: Study, sigmas: float) -> pl.DataFrame:
     """Add `sc_…` and `sc_vm_…` to a table with the rows of `study`."""
     for prefix, used in (("sc_", None), ("sc_vm_", sigmas)):
-        outcome = study.refine(Method(name="paper", validity_sigmas=used))
-        table = with_points(table, prefix, study.quantities, outcome)
+        table = _with(
+            table, prefix, study, study.refine(Method(name="paper", validity_sigmas=used))
+        )
     return table
 
 
@@ -25,7 +42,7 @@ def with_method(
     prefix = "pt_" if method.name == "paper" else "refined_"
     for name, online in ((f"{prefix}online_", True), (prefix, False)):
         outcome = study.refine(method, online=online, transform=transform)
-        table = with_points(table, name, study.quantities, outcome)
+        table = _with(table, name, study, outcome)
     return with_verdicts(table.drop("note", strict=False), outcome.distrust, outcome.hold)
 
 
@@ -36,3 +53,7 @@ def in_time_order(table: pl.DataFrame) -> pl.DataFrame:
     frames = table.select(pl.struct(FRAME).rank("dense")).to_series().to_numpy()
     order = np.random.default_rng(0).permutation(len(table) + 1)[frames]
     return table.sort("person", pl.Series(order), maintain_order=True)
+
+
+def _with(table: pl.DataFrame, prefix: str, study: Study, outcome: Outcome) -> pl.DataFrame:
+    return with_directions(with_points(table, prefix, study.quantities, outcome), prefix)

@@ -42,7 +42,10 @@ class Study:
         reference: Given = None,
         screen_px: Floats | None = None,
         fit_on: FitOn | None = None,
+        *,
+        history: pl.Expr | None = None,
     ) -> None:
+        """`history` names parts of a person that are to be refined apart."""
         self.table = table
         self.quantities = quantities = _quantities(table, reference, screen_px)
         known = reference if isinstance(reference, pl.DataFrame) else None
@@ -57,6 +60,14 @@ class Study:
             raise GazelineError("--fit-on needs a reference with such rows, and a model has none.")
         logs = [Log(each, quantities, _rows(each, fit_on), by_screen=by_screen) for each in tables]
         self.log = logs[0]
+        self._parts = (
+            self.log if history is None else self.log.regrouped(table.select(history).to_series())
+        )
+        self._owners = dict(
+            table.select(part=pl.col("person") if history is None else history, person="person")
+            .unique()
+            .rows()
+        )
 
         has_screen = quantities == PIXELS and (by_screen or screen_px is not None)
         self.references = References(
@@ -87,9 +98,9 @@ class Study:
         """For every row, in the table's order and units."""
         count = len(self.table)
         whole = Outcome(np.empty((count, 2)), np.empty(count, np.uint8), np.empty(count, np.uint8))
-        for person in track(self.log.people, "refining"):
-            refiner = self.refiner(person, method, online=online, transform=transform)
-            for rows in self.log.batches_of(person, _CHUNK_ROWS if online else count):
+        for name in track(self._parts.people, "refining"):
+            refiner = self.refiner(self._owners[name], method, online=online, transform=transform)
+            for rows in self._parts.batches_of(name, _CHUNK_ROWS if online else count):
                 part = refiner.refine(self.log.samples[rows], transform)
                 whole.moves[rows] = part.moves * self.log.scale[rows]
                 whole.distrust[rows], whole.hold[rows] = part.distrust, part.hold

@@ -67,7 +67,7 @@ def train_on_truth(
         raise GazelineError(
             "Training needs true_pitch_deg and true_yaw_deg, or true_x_px and true_y_px."
         )
-    quantities = found[0] if screen_px is None else found[-1]
+    quantities = found[0] if screen_px is None and not has_screens(table, PIXELS) else found[-1]
     log = Log(table, quantities, None, by_screen=has_screens(table, quantities))
     people = [(log[name], true_viewing(log[name], log.unit)) for name in log.people]
     viewings = [viewing for _, viewing in people if viewing]
@@ -77,7 +77,9 @@ def train_on_truth(
     if log.unit == "screen" or (screen_px is not None and quantities == PIXELS):
         field = screen_field(None if log.unit == "screen" else screen_px)
     paths = [each for samples, viewing in people if viewing for each in _paths(samples, field)]
-    width, height = field.size[::-1] if log.unit == "deg" else field.size * log.scale[0]
+    width, height = (
+        field.size[::-1] if log.unit == "deg" else field.size * np.nanmedian(log.scale, 0)
+    )
     aspect = float(np.clip(width / height, 0.5, 2))
 
     def excerpt(rng: np.random.Generator) -> tuple[Floats, float]:

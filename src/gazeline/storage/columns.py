@@ -8,10 +8,17 @@ Quantities = tuple[str, str]
 ANGLES = ("pitch_deg", "yaw_deg")
 PIXELS = ("x_px", "y_px")
 SCREEN = ("screen_width_px", "screen_height_px")
+SCREEN_MM = ("screen_width_mm", "screen_height_mm")
+TO_SCREEN = "to_screen"  # only between stages
 FRAME = ("person", "session", "image", "time_s")  # what both eyes of one moment share
 
 _KINDS = ("", "true_", "refined_", "sigma_", "left_", "right_")
-NUMBERS = (*(kind + name for kind in _KINDS for name in ANGLES + PIXELS), "time_s", *SCREEN)
+NUMBERS = (
+    *(kind + name for kind in _KINDS for name in ANGLES + PIXELS),
+    "time_s",
+    *SCREEN,
+    *SCREEN_MM,
+)
 FLAGS = ("valid", "calibration")
 TEXTS = ("person", "session", "image", "eye", "note")
 KNOWN = (*TEXTS, *NUMBERS, *FLAGS)

@@ -6,7 +6,9 @@ PARAMS = Path("params.yaml")
 FOLDS = Path("folds.csv")
 
 WORK = Path("work")
-SAMPLES = WORK / "samples"
+SAMPLES = WORK / "samples" / "main"
+SHARDS = WORK / "shards"  # outside every stage's outputs, which DVC deletes before it starts
+OWN_SHARDS = SHARDS / "main"
 SYNTHETIC = WORK / "synthetic"
 SPLIT = WORK / "split.json"
 BACKBONE = WORK / "backbone.safetensors"
@@ -18,6 +20,7 @@ MODEL = Path("outputs/model")
 METRICS = Path("reports/metrics.json")
 REPORT = Path("reports/report.html")
 LOCAL_EYES = Path("reports/eyes.html")
+INSPECTION = Path("reports/inspect.html")
 PLOTS = Path("reports/plots")
 
 MLRUNS = Path("mlruns")
@@ -50,6 +53,26 @@ def fold_table(stage: str, fold: str) -> Path:
 
 def entrant_table(entrant: str) -> Path:
     return WORK / "predict" / "ablation" / f"{entrant}.parquet"
+
+
+def train_on(key: str) -> Path:
+    return WORK / "samples" / "train_on" / key
+
+
+def test_on(key: str) -> Path:
+    return WORK / "test_on" / key
+
+
+def cross_table(key: str) -> Path:
+    return Path("outputs/cross_dataset") / f"{key}.parquet"
+
+
+def cross_scores(key: str) -> Path:
+    return WORK / "predict" / "test_on" / f"{key}.json"
+
+
+def leaderboard(dataset: str) -> Path:
+    return Path("outputs/leaderboard") / dataset
 
 
 def person_transform(fold: str) -> Path:

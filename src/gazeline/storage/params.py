@@ -17,7 +17,7 @@ from ruamel.yaml.events import AliasEvent
 from gazeline.errors import GazelineError
 from gazeline.storage import layout
 from gazeline.storage.files import write_text
-from gazeline.storage.settings import Params
+from gazeline.storage.settings import PATCH_OF, Params
 
 _MAX_BYTES = 2**20
 _MAX_FOLDS = 1000
@@ -33,6 +33,8 @@ def set_params(
 ) -> Params:
     """Write values under dotted keys, keeping comments. If any is refused, none is written."""
     document = _read(path)
+    if (patch := PATCH_OF.get(str(changes.get("model.name")))) is not None:
+        changes = {"normalize.patch": patch, **changes}
     for key, value in changes.items():
         if key not in _keys():
             raise GazelineError(_unknown(key))

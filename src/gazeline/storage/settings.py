@@ -20,8 +20,12 @@ ModelName = Literal[
     "mtl_no_landmarks",
     "hgn",
     "hgn_uncertainty",
+    "initnet",
+    "face_resnet",
 ]
 MODEL_NAMES: tuple[str, ...] = get_args(ModelName)
+PatchName = Literal["eye", "colour_eye", "face"]
+PATCH_OF = dict.fromkeys(MODEL_NAMES, "eye") | {"initnet": "colour_eye", "face_resnet": "face"}
 OWN_NAME = re.compile(r"([A-Za-z]\w*)(\.\w+)*:\w+", re.ASCII)
 
 
@@ -49,22 +53,37 @@ class Compute(Section):
 
 @dataclass(frozen=True)
 class Normalize(Section):
-    dataset: Literal["demo", "columbia", "table"]
+    dataset: str
+    patch: PatchName
+    release: Literal["auto", "normalized", "original"]
     path: str = bounded(min_length=1)
+    rate_hz: float = bounded(gt=0, le=1000)
     demo_people: int = bounded(ge=1, le=1000)
     demo_frames: int = bounded(ge=1, le=100_000)
 
     def __post_init__(self) -> None:
         _check_path(self.dataset, self.path, rendered=self.dataset == "demo")
+        if self.dataset == "demo" and self.patch != "eye":
+            raise ValueError(f"patch is {self.patch}, but the demo has only grey eyes")
+
+
+@dataclass(frozen=True)
+class OtherDataset(Section):
+    dataset: str
+    path: str = bounded(min_length=1)
 
 
 @dataclass(frozen=True)
 class Split(Section):
+    protocol: Literal["folds", "fixed"]
     folds: list[int]
     validation_share: float = bounded(gt=0, lt=1)
 
     def __post_init__(self) -> None:
-        if len(self.folds) < 2 or self.folds != list(range(len(self.folds))):
+        if self.protocol == "fixed":
+            if self.folds != [0]:
+                raise ValueError("folds must be [0] under the fixed protocol")
+        elif len(self.folds) < 2 or self.folds != list(range(len(self.folds))):
             raise ValueError("folds must count from 0 and be two or more, as in [0, 1, 2]")
 
 
@@ -147,7 +166,7 @@ class Optimise(Section):
     epochs: int = bounded(ge=1, le=10_000)
     batch_size: int = bounded(ge=2, le=65_536)
     optimiser: Literal["adamw", "adam"] = bounded()
-    schedule: Literal["cosine", "steps"] = bounded()
+    schedule: Literal["cosine", "steps", "halving"] = bounded()
     learning_rate: float = bounded(gt=0, le=1)
     weight_decay: float = bounded(ge=0, le=1)
     averaged_share: float = bounded(ge=0, le=1)
@@ -203,9 +222,23 @@ class Params(Section):
     transform: Transform
     evaluate: Evaluate
     ablation: dict[str, Entrant]
+    train_on: dict[str, OtherDataset]
+    test_on: dict[str, OtherDataset]
+    leaderboards: list[str]
     seed: int = bounded(ge=0, lt=2**32)
 
     def __post_init__(self) -> None:
         for key, entrant in self.ablation.items():
             if key != entrant.key:
                 raise ValueError(f"ablation.{key} must be called {entrant.key}")
+        patch = self.normalize.patch
+        for name in (self.model.name, *(entrant.name for entrant in self.ablation.values())):
+            if PATCH_OF.get(name, patch) != patch:
+                raise ValueError(
+                    f"{name} reads {PATCH_OF[name]} patches, and normalize.patch is {patch}"
+                )
+        for key in (*self.train_on, *self.test_on):
+            if not re.fullmatch(r"[A-Za-z][\w-]*", key, re.ASCII):
+                raise ValueError(f"the dataset key {key!r} must be letters, digits, _ and -")
+        if self.leaderboards not in ([], [self.normalize.dataset]):
+            raise ValueError(f"leaderboards must be [] or [{self.normalize.dataset}]")

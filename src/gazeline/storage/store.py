@@ -1,163 +1,177 @@
-"""The sample store: memory-mapped eye patches and a Parquet index with one row for each."""
+"""Read sample stores. Patches are memory-mapped, and only the columns in use are loaded."""
 
-from collections.abc import Iterable
-from dataclasses import asdict, dataclass
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property, lru_cache
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from gazeline.errors import GazelineError
 from gazeline.geometry.angles import Floats
 from gazeline.geometry.eyeball import LANDMARK_COUNT
-from gazeline.geometry.patch import HEIGHT_PX, PREPROCESSING, WIDTH_PX, Image
+from gazeline.geometry.patch import Image, Patch
 from gazeline.geometry.view import View
-from gazeline.storage.files import digest, read_json, write_json
-
-FORMAT_VERSION = 1
-MAX_SKIPPED_SHARE = 0.05
+from gazeline.storage.files import digest, read_json
+from gazeline.storage.samples import Source
+from gazeline.storage.shards import FORMAT_VERSION, INDEX, INFO, PATCHES, SCHEMA, Shard
 
 Rows = NDArray[np.intp]
 
-_PATCHES, _INDEX, _INFO = "patches.u8", "index.parquet", "store.json"
-_SCHEMA = pa.schema(
-    {
-        "person": pa.string(),
-        "session": pa.string(),
-        "image": pa.string(),
-        "eye": pa.string(),
-        "time_s": pa.float64(),
-        "true_pitch_deg": pa.float64(),
-        "true_yaw_deg": pa.float64(),
-        "head_pitch_deg": pa.float64(),
-        "head_yaw_deg": pa.float64(),
-        "roll_deg": pa.float64(),
-        "landmarks_px": pa.list_(pa.list_(pa.float32())),
-        "radius_px": pa.float32(),
-    }
-)
-
-
-@dataclass(frozen=True)
-class Sample:
-    """One eye, never mirrored. Gaze is in the dataset's frame, landmarks in the patch's."""
-
-    patch: Image
-    person: str
-    image: str
-    eye: str
-    true_pitch_deg: float | None
-    true_yaw_deg: float | None
-    session: str | None = None
-    time_s: float | None = None
-    head_pitch_deg: float | None = None
-    head_yaw_deg: float | None = None
-    roll_deg: float = 0.0
-    landmarks_px: list[list[float]] | None = None
-    radius_px: float | None = None
-
-
-@dataclass(frozen=True)
-class Skipped:
-    """A source image that gave no samples."""
-
-    file: str
-    reason: str
-    samples: int = 1
-
-
-@dataclass(frozen=True)
-class Source:
-    """What a store's eyes are. Models and reports repeat it."""
-
-    name: str
-    synthetic: bool
-    credit: str
-    licence: str
-    label_convention: str
+_OPEN_FILES = 200
 
 
 class Store:
-    """A store on disk, opened for reading."""
+    """The people of the stores in `more` follow as guests, who are only ever trained on."""
 
-    def __init__(self, folder: Path) -> None:
-        info = read_json(folder / _INFO)
-        if info["format_version"] != FORMAT_VERSION:
+    def __init__(self, folder: Path, more: Sequence[Path] = ()) -> None:
+        infos = [read_json(each / INFO) for each in (folder, *more)]
+        if any(info["format_version"] != FORMAT_VERSION for info in infos):
             raise GazelineError(f"{folder} is from a newer gazeline. Upgrade gazeline to read it.")
-        self.source = Source(**info["source"])
-        self.skipped = [Skipped(**skipped) for skipped in info["skipped"]]
-        self.digest: str = info["digest"]
-        self.index = pq.read_table(folder / _INDEX)
-        self.patches = np.memmap(folder / _PATCHES, np.uint8, "r").reshape(-1, HEIGHT_PX, WIDTH_PX)
-        self.gaze_deg: Floats = np.column_stack(
-            [self.column("true_pitch_deg"), self.column("true_yaw_deg")]
-        )
-        self.head_deg: Floats = np.column_stack(
-            [self.column("head_pitch_deg"), self.column("head_yaw_deg")]
-        )
-        self._is_right = self.column("eye") == "right"
-        self._roll_deg = self.column("roll_deg")
+        self.source = Source.from_json(infos[0]["source"])
+        self.patch = Patch(**infos[0]["preprocessing"])
+        own = [Shard.from_json(shard) for shard in infos[0]["shards"]]
+        self.skipped = [item for shard in own for item in shard.skipped]
+        self.roles = {shard.person: shard.role for shard in own if shard.count}
+        self.has_screen = any(shard.has_screen for shard in own)
+
+        found = [
+            (each / shard.name, f"{each.name}/" * bool(number) + shard.person, shard)
+            for number, (each, info) in enumerate(zip((folder, *more), infos, strict=True))
+            for shard in map(Shard.from_json, info["shards"])
+            if shard.count
+        ]
+        self._stems, self._people = [stem for stem, _, _ in found], [name for _, name, _ in found]
+        self._starts = np.cumsum([0, *(shard.count for _, _, shard in found)])
+        ends = np.cumsum([shard.count for shard in own]).tolist()
+        self.own_shards = [
+            (shard, slice(end - shard.count, end)) for shard, end in zip(own, ends, strict=True)
+        ]
+        self._first_guest = ends[-1]
+        self._mapped = lru_cache(_OPEN_FILES)(self._map)
+        self.digest = digest([shard.digest for _, _, shard in found])
 
     def __len__(self) -> int:
-        return len(self.patches)
+        return int(self._starts[-1])
 
-    def column(self, name: str) -> NDArray[Any]:
-        return np.asarray(self.index[name].to_numpy())
+    def patches(self, rows: Rows) -> Image:
+        patches = np.empty((len(rows), *self.patch.shape), np.uint8)
+        for shard, places, inner in self._by_shard(rows):
+            patches[places] = self._mapped(shard)[inner]
+        return patches
+
+    def table(self, rows: Rows, names: list[str]) -> pa.Table:
+        """Some columns of some rows."""
+        parts, order = [SCHEMA.empty_table().select(names)], [rows[:0]]
+        for shard, places, inner in self._by_shard(rows):
+            parts.append(self._index(shard, names).take(inner))
+            order.append(places)
+        return pa.concat_tables(parts).take(np.argsort(np.concatenate(order)))
 
     def rows_of(self, people: Iterable[str]) -> Rows:
-        return np.flatnonzero(np.isin(self.column("person"), list(people)))
+        """Their samples that may be scored."""
+        return np.flatnonzero(self._is_of(people) & ~self._flags("only_for", "train"))
+
+    def training_rows(self, people: Iterable[str]) -> Rows:
+        """Their labelled samples that may be trained on, and the guests'."""
+        chosen = self._is_of(people)
+        chosen[self._first_guest :] = True
+        return self.labelled(np.flatnonzero(chosen & ~self._flags("only_for", "test")))
 
     def labelled(self, rows: Rows) -> Rows:
-        return rows[np.isfinite(self.gaze_deg[rows]).all(-1)]
+        return rows[np.isfinite(self.gaze_deg[:, 0] + self.gaze_deg[:, 1])[rows]]
+
+    @cached_property
+    def labelled_people(self) -> list[str]:
+        shards = self.own_shards
+        return sorted(
+            {
+                shard.person
+                for shard, rows in shards
+                if np.isfinite(self.gaze_deg[rows]).all(1).any()
+            }
+        )
+
+    def person_numbers(self, rows: Rows) -> Rows:
+        return self._person_of_shard[np.searchsorted(self._starts, rows, "right") - 1]
+
+    @cached_property
+    def gaze_deg(self) -> Floats:
+        return self._numbers(["true_pitch_deg", "true_yaw_deg"], np.float64)
+
+    @cached_property
+    def head_deg(self) -> Floats:
+        return self._numbers(["head_pitch_deg", "head_yaw_deg"], np.float32)
+
+    @cached_property
+    def is_right(self) -> NDArray[np.bool_]:
+        return self._flags("eye", "right")
 
     def view(self, rows: Rows) -> View:
-        return View(self._is_right[rows], self._roll_deg[rows])
+        turns_deg = self._turns_deg[rows].astype(float)
+        toward_deg = turns_deg[:, 1:] if turns_deg[:, 1:].any() else None
+        return View(self.is_right[rows], turns_deg[:, 0], toward_deg)
 
     def eyeballs(self, rows: Rows) -> tuple[Floats, Floats]:
         """The (N, 10, 2) landmarks and (N,) radii, in pixels, that synthetic eyes have."""
-        taken = self.index.select(["landmarks_px", "radius_px"]).take(rows)
-        flat = taken["landmarks_px"].combine_chunks().flatten().flatten().to_numpy()
-        return flat.reshape(len(rows), LANDMARK_COUNT, 2), taken["radius_px"].to_numpy()
+        landmarks_px, radius_px = self._eyeballs
+        return landmarks_px[rows], radius_px[rows]
+
+    @cached_property
+    def _eyeballs(self) -> tuple[Floats, Floats]:
+        table = self.table(np.arange(len(self)), ["landmarks_px", "radius_px"])
+        flat = table["landmarks_px"].combine_chunks().flatten().flatten().to_numpy()
+        return flat.reshape(len(self), LANDMARK_COUNT, 2), table["radius_px"].to_numpy()
+
+    @cached_property
+    def _turns_deg(self) -> Floats:
+        return self._numbers(["roll_deg", "toward_pitch_deg", "toward_yaw_deg"], np.float32)
+
+    @cached_property
+    def _person_of_shard(self) -> Rows:
+        return np.unique(self._people, return_inverse=True)[1]
+
+    def _is_of(self, people: Iterable[str]) -> NDArray[np.bool_]:
+        return np.repeat(np.isin(self._people, list(people)), np.diff(self._starts))
+
+    def _numbers(self, names: list[str], kind: type) -> Floats:
+        values: Floats = np.empty((len(self), len(names)), kind)
+        for shard, start in enumerate(self._starts[:-1]):
+            index = self._index(shard, names)
+            values[start : start + len(index)] = np.column_stack([x.to_numpy() for x in index])
+        return values
+
+    def _flags(self, name: str, value: str) -> NDArray[np.bool_]:
+        columns = (self._index(shard, [name])[name] for shard in range(len(self._stems)))
+        return np.concatenate([pc.equal(x, value).fill_null(False).to_numpy() for x in columns])
+
+    def _by_shard(self, rows: Rows) -> Iterator[tuple[int, Rows, Rows]]:
+        """Each shard that has some of `rows`, with their places among them and within it."""
+        shards = np.searchsorted(self._starts, rows, "right") - 1
+        order = np.argsort(shards, kind="stable")
+        for places in filter(len, np.split(order, np.flatnonzero(np.diff(shards[order])) + 1)):
+            shard = int(shards[places[0]])
+            yield shard, places, rows[places] - self._starts[shard]
+
+    def _index(self, shard: int, names: list[str]) -> pa.Table:
+        with pq.ParquetFile(self._stems[shard].with_suffix(INDEX)) as file:
+            return file.read(names).cast(pa.schema([SCHEMA.field(name) for name in names]))
+
+    def _map(self, shard: int) -> Image:
+        mapped = np.memmap(self._stems[shard].with_suffix(PATCHES), np.uint8, "r")
+        return np.asarray(mapped).reshape(-1, *self.patch.shape)
 
 
-def write_store(folder: Path, source: Source, items: Iterable[Sample | Skipped]) -> Store:
-    """Stream samples into a store, and refuse it if too many were skipped."""
-    folder.mkdir(parents=True, exist_ok=True)
-    columns: dict[str, list[object]] = {name: [] for name in _SCHEMA.names}
-    skipped = []
-    with (folder / _PATCHES).open("wb") as patches:
-        for item in items:
-            if isinstance(item, Skipped):
-                skipped.append(item)
-                continue
-            patches.write(item.patch.tobytes())
-            for name, values in columns.items():
-                values.append(getattr(item, name))
-
-    lost = sum(item.samples for item in skipped)
-    total = lost + len(columns["person"])
-    if lost > MAX_SKIPPED_SHARE * total:
-        raise GazelineError(
-            f"{lost} of {total} samples cannot be used, and the limit is {MAX_SKIPPED_SHARE:.0%}. "
-            f"Mend or remove these:\n{list_skipped(skipped)}"
-        )
-    pq.write_table(pa.table(columns, schema=_SCHEMA), folder / _INDEX)
-    info = {
-        "format_version": FORMAT_VERSION,
-        "source": asdict(source),
-        "preprocessing": PREPROCESSING,
-        "digest": digest(folder / _PATCHES, folder / _INDEX),
-        "skipped": [asdict(item) for item in skipped],
-    }
-    write_json(folder / _INFO, info)
-    return Store(folder)
+def thinned(rows: Rows, most: int) -> Rows:
+    """At most `most` of `rows`, in order, for work that more would not improve."""
+    return (
+        rows if len(rows) <= most else np.sort(np.random.default_rng(0).choice(rows, most, False))
+    )
 
 
-def list_skipped(skipped: list[Skipped], most: int = 20) -> str:
-    lines = [f"  {item.file}: {item.reason}" for item in skipped[:most]]
-    if len(skipped) > most:
-        lines.append(f"  and {len(skipped) - most} more")
-    return "\n".join(lines)
+def in_batches(rows: Rows, size: int) -> list[Rows]:
+    return [rows[size * number :][:size] for number in range(math.ceil(len(rows) / size))]

@@ -3,17 +3,21 @@
 from collections.abc import Iterable
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 
 from gazeline.errors import GazelineError
 from gazeline.geometry.angles import Floats
-from gazeline.storage.columns import FRAME, named
+from gazeline.geometry.screen import direction_deg, point_px
+from gazeline.storage.columns import ANGLES, FRAME, PIXELS, SCREEN, SCREEN_MM, TO_SCREEN, named
 from gazeline.storage.delimited import write_delimited
 from gazeline.storage.files import replacing
-from gazeline.storage.store import Rows, Store
+from gazeline.storage.store import Rows, Store, thinned
 from gazeline.storage.workbook import write_workbook
 
 SUFFIXES = (".parquet", ".csv", ".tsv", ".xlsx")
+
+_MAX_TRUTH_ROWS = 1_000_000
 
 
 def with_angles(table: pl.DataFrame, prefix: str, angles_deg: Floats) -> pl.DataFrame:
@@ -22,8 +26,47 @@ def with_angles(table: pl.DataFrame, prefix: str, angles_deg: Floats) -> pl.Data
 
 
 def table_of(store: Store, rows: Rows) -> pl.DataFrame:
-    """Some samples of a store as a gaze table, with truth and no prediction."""
-    return pl.DataFrame(store.index.select([*FRAME, "eye", *named("true_")]).take(rows))
+    """Some samples of a store as a gaze table, with truth and no prediction.
+
+    With a screen, it has true points too, and each row's projection under `TO_SCREEN`.
+    """
+    names = [*FRAME, "eye", *named("true_")]
+    if not store.has_screen:
+        return pl.DataFrame(store.table(rows, names))
+    table = pl.DataFrame(store.table(rows, [*names, *SCREEN, *SCREEN_MM, TO_SCREEN]))
+    unknown = pl.lit([float("nan")] * 9, pl.List(pl.Float64))
+    return with_screen_points(
+        table.with_columns(pl.col(TO_SCREEN).fill_null(unknown).list.to_array(9)), "true_"
+    )
+
+
+def truth_of(store: Store, people: Iterable[str]) -> pl.DataFrame:
+    """Their labelled samples, or enough of them to show where people look."""
+    return table_of(store, thinned(store.labelled(store.rows_of(people)), _MAX_TRUTH_ROWS))
+
+
+def with_screen_points(table: pl.DataFrame, prefix: str) -> pl.DataFrame:
+    """Add where the angles under `prefix` meet the screen, if the table has one."""
+    if TO_SCREEN not in table.columns:
+        return table
+    points_px = point_px(_projections(table), table.select(named(prefix)).to_numpy())
+    return table.with_columns(
+        pl.DataFrame(points_px, named(prefix, PIXELS), orient="row").fill_nan(None)
+    )
+
+
+def with_directions(table: pl.DataFrame, prefix: str) -> pl.DataFrame:
+    """The reverse, for refined points. A ray that missed the screen stays as it was predicted."""
+    if TO_SCREEN not in table.columns:
+        return table
+    angles_deg = direction_deg(_projections(table), table.select(named(prefix, PIXELS)).to_numpy())
+    return with_angles(
+        table, prefix, np.where(np.isnan(angles_deg), table.select(ANGLES), angles_deg)
+    )
+
+
+def _projections(table: pl.DataFrame) -> Floats:
+    return table[TO_SCREEN].to_numpy().reshape(-1, 3, 3)
 
 
 def suffix_of(path: Path) -> str:

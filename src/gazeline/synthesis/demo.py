@@ -7,7 +7,7 @@ import numpy as np
 
 from gazeline.geometry.angles import Floats, to_angles
 from gazeline.progress import track
-from gazeline.storage.store import Sample, Source
+from gazeline.storage.samples import Sample, Source
 from gazeline.synthesis.renderer import render
 from gazeline.synthesis.scene import Light, Look, Pose
 
@@ -16,7 +16,6 @@ SOURCE = Source(
     synthetic=True,
     credit="synthetic people from gazeline's eye renderer",
     licence="MIT",
-    label_convention="visual axis, in the camera's frame",
 )
 
 _FRAME_RATE_HZ = 2

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from gazeline.progress import track
+from gazeline.storage.samples import Sample, Source
 from gazeline.storage.settings import Synthesize
-from gazeline.storage.store import Sample, Source
 from gazeline.synthesis.renderer import render
 from gazeline.synthesis.scene import Light, Look, Pose
 
@@ -15,7 +15,6 @@ SOURCE = Source(
     synthetic=True,
     credit="gazeline's eye renderer",
     licence="MIT",
-    label_convention="optical axis, in the camera's frame",
 )
 
 _MAX_TURN_DEG = 50  # of the eye in its socket

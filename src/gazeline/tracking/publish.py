@@ -11,6 +11,8 @@ from mlflow.entities import Param, RunTag
 from mlflow.utils.git_utils import get_git_commit
 from mlflow.utils.mlflow_tags import MLFLOW_GIT_COMMIT, MLFLOW_PARENT_RUN_ID
 
+from gazeline.geometry.patch import Patch
+from gazeline.storage.card import read_card
 from gazeline.storage.files import PACKAGE
 from gazeline.tracking import pyfunc
 from gazeline.tracking.history import RUN_KEY, TRAINING_KEY, History
@@ -61,13 +63,14 @@ def publish(publication: Publication) -> bool:
             mlflow.log_artifact(str(path))
         versions = history.client.search_model_versions(f"run_id = '{run.info.run_id}'")
         if publication.model and not versions:
+            patch = Patch(**read_card(publication.model)["preprocessing"])
             mlflow.pyfunc.log_model(
                 name="model",
                 loader_module=pyfunc.__name__,
                 data_path=str(publication.model),
                 code_paths=[str(PACKAGE)],
-                signature=pyfunc.SIGNATURE,
-                input_example=pyfunc.EXAMPLE,
+                signature=pyfunc.signature(patch),
+                input_example=pyfunc.example(patch),
                 pip_requirements=[
                     f"{name}=={version(name).split('+')[0]}" for name in _MODEL_NEEDS
                 ],

@@ -9,23 +9,25 @@ from mlflow.types import Schema, TensorSpec
 from numpy.typing import NDArray
 
 from gazeline.geometry.angles import Floats
-from gazeline.geometry.patch import HEIGHT_PX, WIDTH_PX
+from gazeline.geometry.patch import Patch
 from gazeline.geometry.view import View
 from gazeline.models.bundle import load_model
 from gazeline.models.estimate import estimate_patches
 
 _OUTPUTS = (((-1, 2), "gaze_deg"), ((-1, 2), "sigma_deg"), ((-1,), "quality"))
 
-SIGNATURE = ModelSignature(
-    inputs=Schema(
-        [
-            TensorSpec(np.dtype("uint8"), (-1, HEIGHT_PX, WIDTH_PX), "patches"),
-            TensorSpec(np.dtype("bool"), (-1,), "is_right"),
-        ]
-    ),
-    outputs=Schema([TensorSpec(np.dtype("float64"), *output) for output in _OUTPUTS]),
-)
-EXAMPLE = {"patches": np.zeros((1, HEIGHT_PX, WIDTH_PX), np.uint8), "is_right": np.zeros(1, bool)}
+
+def signature(patch: Patch) -> ModelSignature:
+    inputs = [
+        TensorSpec(np.dtype("uint8"), (-1, *patch.shape), "patches"),
+        TensorSpec(np.dtype("bool"), (-1,), "is_right"),
+    ]
+    outputs = [TensorSpec(np.dtype("float64"), *output) for output in _OUTPUTS]
+    return ModelSignature(Schema(list(inputs)), Schema(list(outputs)))
+
+
+def example(patch: Patch) -> dict[str, NDArray[Any]]:
+    return {"patches": np.zeros((1, *patch.shape), np.uint8), "is_right": np.zeros(1, bool)}
 
 
 class _Model:

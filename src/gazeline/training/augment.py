@@ -11,12 +11,10 @@ from torch import Tensor
 from torch.nn import functional
 
 from gazeline.geometry.angles import Floats, roll
-from gazeline.geometry.patch import CENTRE_PX, HEIGHT_PX, WIDTH_PX
 from gazeline.geometry.view import View
 from gazeline.storage.settings import Augment
 from gazeline.training.batches import Batch
 
-_SIZE_PX = np.array([WIDTH_PX, HEIGHT_PX])
 _CHANCE = 0.25  # of each change that destroys detail
 
 
@@ -54,7 +52,8 @@ def _move(batch: Batch, settings: Augment, rng: np.random.Generator) -> Batch:
     scale = 1 + settings.scale * rng.uniform(-1, 1, count)
     cos, sin = scale * np.cos(np.radians(roll_deg)), scale * np.sin(np.radians(roll_deg))
     linear = np.stack([cos, -sin, sin, cos], -1).reshape(count, 2, 2)
-    shift_px = CENTRE_PX - linear @ CENTRE_PX + settings.shift_px * rng.uniform(-1, 1, (count, 2))
+    centre_px = (_size_px(batch.images) - 1) / 2
+    shift_px = centre_px - linear @ centre_px + settings.shift_px * rng.uniform(-1, 1, (count, 2))
     return replace(
         batch,
         images=_warp(batch.images, linear, shift_px),
@@ -66,9 +65,9 @@ def _move(batch: Batch, settings: Augment, rng: np.random.Generator) -> Batch:
 
 def _warp(images: Tensor, linear: Floats, shift_px: Floats) -> Tensor:
     """Send each point p to `linear @ p + shift_px`."""
-    inverse = np.linalg.inv(linear)
+    inverse, centre_px = np.linalg.inv(linear), (_size_px(images) - 1) / 2
     # grid_sample wants the source of each pixel, from -1 at the first centre to 1 at the last.
-    matrix = np.concatenate([inverse, -inverse @ shift_px[..., None]], -1) / CENTRE_PX[:, None]
+    matrix = np.concatenate([inverse, -inverse @ shift_px[..., None]], -1) / centre_px[:, None]
     matrix[..., 2] -= 1
     x_px, y_px = _pixels(images)
     per_x, per_y, origin = images.new_tensor(matrix[..., None, None, :]).unbind(-1)
@@ -79,7 +78,9 @@ def _warp(images: Tensor, linear: Floats, shift_px: Floats) -> Tensor:
 def _occlude(images: Tensor, settings: Augment, rng: np.random.Generator) -> Tensor:
     x_px, y_px = _pixels(images)
     for _ in range(settings.lines):
-        draws = rng.uniform(0, [*_SIZE_PX, *_SIZE_PX, 1, 1], (len(images), 1, 1, 1, 6))
+        draws = rng.uniform(
+            0, [*_size_px(images), *_size_px(images), 1, 1], (len(images), 1, 1, 1, 6)
+        )
         from_x, from_y, to_x, to_y, shade, width = images.new_tensor(draws).unbind(-1)
         x, y, span_x, span_y = x_px - from_x, y_px - from_y, to_x - from_x, to_y - from_y
         along = ((x * span_x + y * span_y) / (span_x**2 + span_y**2 + 1e-6)).clamp(0, 1)
@@ -90,9 +91,11 @@ def _occlude(images: Tensor, settings: Augment, rng: np.random.Generator) -> Ten
 
 def _downscale(images: Tensor, settings: Augment, rng: np.random.Generator) -> Tensor:
     """One factor for all, since a batch has one size."""
-    small_px = np.rint(_SIZE_PX[::-1] / rng.uniform(1, settings.downscale)).astype(int).tolist()
+    small_px = (
+        np.rint(_size_px(images)[::-1] / rng.uniform(1, settings.downscale)).astype(int).tolist()
+    )
     small = functional.interpolate(images, small_px, mode="bilinear", antialias=True)
-    return functional.interpolate(small, (HEIGHT_PX, WIDTH_PX), mode="bilinear")
+    return functional.interpolate(small, images.shape[2:], mode="bilinear")
 
 
 def _blur(images: Tensor, settings: Augment, rng: np.random.Generator) -> Tensor:
@@ -108,7 +111,11 @@ def _blur(images: Tensor, settings: Augment, rng: np.random.Generator) -> Tensor
     return down @ images @ across.mT
 
 
+def _size_px(images: Tensor) -> Floats:
+    return np.array([images.shape[-1], images.shape[-2]], float)
+
+
 def _pixels(images: Tensor) -> tuple[Tensor, Tensor]:
     """The (1, W) x and the (H, 1) y of the pixels."""
-    x_px, y_px = (torch.arange(float(size), device=images.device) for size in _SIZE_PX)
+    x_px, y_px = (torch.arange(float(size), device=images.device) for size in _size_px(images))
     return x_px[None], y_px[:, None]

@@ -18,7 +18,7 @@ from gazeline.training.eyes import Eyes
 class Batch:
     """N eyes, of which the first S are synthetic."""
 
-    images: Tensor  # (N, 1, H, W), from 0 to 1
+    images: Tensor  # (N, C, H, W), from 0 to 1
     gaze_deg: Floats  # (N, 2)
     landmarks_px: Floats  # (S, 10, 2)
     radius_px: Floats  # (S,)
@@ -75,7 +75,8 @@ class HybridBatches:
             owners: Floats = np.zeros((0, self.eye_count))
             if self.real is not None:
                 real, real_deg, owners = self.real.take_blended(more_rows, device, blend, rng)
-                images, gaze_deg = torch.cat([images, real]), np.vstack([gaze_deg, real_deg])
+                images = torch.cat([images, real]) if len(rows) else real  # which may be faces
+                gaze_deg = np.vstack([gaze_deg, real_deg])
             eyeballs = self.synthetic.store.eyeballs(rows)
             yield Batch(images, gaze_deg, *eyeballs, owners, np.zeros(len(images), bool))
 

@@ -6,16 +6,17 @@ from functools import cached_property
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from gazeline.geometry.angles import Floats
 from gazeline.models.estimate import to_input
-from gazeline.storage.store import Rows, Store
+from gazeline.storage.store import Rows, Store, in_batches, thinned
 
 _RESIDENT_SHARE = 0.3  # of a GPU's free memory, for each store
 _UPLOAD_ROWS = 4096
 _BLEND_CHANCE = 0.6
-_CANDIDATES = 600
+_CANDIDATES, _MAX_POOL = 600, 200_000
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,7 @@ class Eyes:
     _resident: dict[torch.device, Tensor | None] = field(default_factory=dict, init=False)
 
     def take(self, rows: Rows, device: torch.device) -> tuple[Tensor, Floats]:
-        """(N, 1, H, W) images and their (N, 2) gaze. A GPU keeps a store that fits in it."""
+        """(N, C, H, W) images and their (N, 2) gaze. A GPU keeps a store that fits in it."""
         if device not in self._resident:
             self._resident[device] = self._upload(device)
         resident = self._resident[device]
@@ -46,9 +47,9 @@ class Eyes:
         owners = self._owners(rows)
         if not most:
             return images, gaze_deg, owners
-        candidates = rng.integers(len(self.rows), size=_CANDIDATES)
+        candidates = rng.integers(len(self._pool), size=_CANDIDATES)
         apart_deg = np.abs(self._pose_deg(rows)[:, None] - self._poses_deg[candidates])
-        nearest = self.rows[candidates[np.nansum(apart_deg, -1).argmin(1)]]
+        nearest = self._pool[candidates[np.nansum(apart_deg, -1).argmin(1)]]
         others, others_deg = self.take(nearest, device)
         shares = rng.uniform(0, most, len(rows)) * (rng.uniform(size=len(rows)) < _BLEND_CHANCE)
         images.lerp_(others, images.new_tensor(shares)[:, None, None, None])
@@ -64,20 +65,23 @@ class Eyes:
         return int(self._eye_numbers.max()) + 1
 
     @cached_property
-    def _eye_numbers(self) -> Rows:
+    def _eye_numbers(self) -> NDArray[np.int32]:
         """For each row of the store, whose eye it is; -1 outside `rows`."""
-        people = np.unique(self.store.column("person")[self.rows], return_inverse=True)[1]
-        eyes = 2 * people + self.store.view(self.rows).is_right
-        numbers = np.full(len(self.store), -1)
-        numbers[self.rows] = np.unique(eyes, return_inverse=True)[1]
+        eyes = 2 * self.store.person_numbers(self.rows) + self.store.is_right[self.rows]
+        numbers = np.full(len(self.store), -1, np.int32)
+        numbers[self.rows] = (np.bincount(eyes) > 0).cumsum()[eyes] - 1
         return numbers
 
     def _owners(self, rows: Rows) -> Floats:
         return np.equal.outer(self._eye_numbers[rows], np.arange(self.eye_count)).astype(float)
 
     @cached_property
+    def _pool(self) -> Rows:
+        return thinned(self.rows, _MAX_POOL)
+
+    @cached_property
     def _poses_deg(self) -> Floats:
-        return self._pose_deg(self.rows)
+        return self._pose_deg(self._pool)
 
     def _pose_deg(self, rows: Rows) -> Floats:
         """(N, 4): the gaze, then the head's direction, which is NaN if it is not known."""
@@ -85,13 +89,14 @@ class Eyes:
         return np.hstack([view.gaze_to_model(x[rows]) for x in (store.gaze_deg, store.head_deg)])
 
     def _read(self, rows: Rows) -> Tensor:
-        return torch.from_numpy(self.store.view(rows).mirror_patches(self.store.patches[rows]))
+        return torch.from_numpy(self.store.view(rows).mirror_patches(self.store.patches(rows)))
 
     def _upload(self, device: torch.device) -> Tensor | None:
-        if self.store.patches.nbytes > _room_bytes(device):
+        shape = (len(self.store), *self.store.patch.shape)
+        if math.prod(shape) > _room_bytes(device):
             return None
-        resident = torch.empty(self.store.patches.shape, dtype=torch.uint8, device=device)
-        for rows in np.array_split(self.rows, math.ceil(len(self.rows) / _UPLOAD_ROWS)):
+        resident = torch.empty(shape, dtype=torch.uint8, device=device)
+        for rows in in_batches(self.rows, _UPLOAD_ROWS):
             resident[torch.tensor(rows)] = self._read(rows).to(device)
         return resident
 

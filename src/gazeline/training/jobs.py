@@ -1,5 +1,6 @@
 """The trainings of a workspace: pretraining, one for each fold, and the final one."""
 
+import hashlib
 import shutil
 import statistics
 from collections.abc import Callable
@@ -13,7 +14,7 @@ from safetensors.torch import load_file
 
 from gazeline.models import compute
 from gazeline.models.bundle import WEIGHTS, load_model, save_model
-from gazeline.models.estimate import estimate
+from gazeline.models.estimate import COVERAGE, SIGMAS_FOR_COVERAGE, estimate
 from gazeline.models.network import GazeNetwork
 from gazeline.progress import say
 from gazeline.storage import layout
@@ -21,7 +22,7 @@ from gazeline.storage.card import CARD
 from gazeline.storage.files import code_digest, digest, read_json
 from gazeline.storage.settings import Params
 from gazeline.storage.split import read_roles
-from gazeline.storage.store import Store
+from gazeline.storage.store import Store, thinned
 from gazeline.training.batches import HybridBatches
 from gazeline.training.checkpoint import Curve
 from gazeline.training.eyes import Eyes
@@ -32,7 +33,7 @@ from gazeline.training.untrained import untrained_network
 Reporter = Callable[[str, Curve], None]
 
 _HELD_OUT_EVERY = 20  # of the synthetic eyes, to validate pretraining
-_COVERAGE = 0.9
+_MAX_VALIDATION = 50_000
 
 
 @dataclass(frozen=True)
@@ -100,7 +101,8 @@ def _pretraining(params: Params, entrant: str) -> _Job:
 
 
 def _hybrid(name: str, params: Params, entrant: str) -> _Job:
-    store, synthetic = Store(layout.SAMPLES), Store(layout.SYNTHETIC)
+    store = Store(layout.SAMPLES, [layout.train_on(key) for key in params.train_on])
+    synthetic = Store(layout.SYNTHETIC)
     network, made_from = untrained_network(params, entrant)
     pretrained = layout.network(layout.PRETRAIN, entrant) / WEIGHTS
     network.load_state_dict(load_file(pretrained))
@@ -111,15 +113,17 @@ def _hybrid(name: str, params: Params, entrant: str) -> _Job:
         last_epoch = statistics.median_high(read_json(path / CARD)["epochs"] for path in folders)
         scales = torch.stack([load_model(path)[0].sigma_scale for path in folders])
         network.sigma_scale = scales.quantile(0.5, dim=0)
-        rows, validation = np.arange(len(store)), None
+        rows, validation = store.training_rows(store.roles), None
     else:
         roles = read_roles(name)
         last_epoch = settings.epochs
-        rows = store.rows_of(roles.train)
-        validation = Eyes(store, store.labelled(store.rows_of(roles.validation)))
+        rows = store.training_rows(roles.train)
+        validation = Eyes(
+            store, thinned(store.labelled(store.rows_of(roles.validation)), _MAX_VALIDATION)
+        )
     batches = HybridBatches(
         synthetic=Eyes(synthetic, np.arange(len(synthetic))),
-        real=Eyes(store, store.labelled(rows)),
+        real=Eyes(store, rows),
         batch_size=settings.batch_size,
         synthetic_share=settings.synthetic_share,
         uses_synthetic=network.uses_synthetic,
@@ -132,7 +136,10 @@ def _hybrid(name: str, params: Params, entrant: str) -> _Job:
 def _key(job: _Job, precision: str) -> str:
     """A hash of params, data and code: a checkpoint is resumed only if all three are the same."""
     sets = (job.batches.synthetic, job.batches.real, job.validation)
-    data = [eyes and [eyes.store.digest, eyes.rows.tolist()] for eyes in sets]
+    data = [
+        eyes and [eyes.store.digest, hashlib.sha256(eyes.rows.tobytes()).hexdigest()]
+        for eyes in sets
+    ]
     return digest(
         asdict(job.recipe),
         precision,
@@ -146,7 +153,5 @@ def _sigma_correction(network: GazeNetwork, validation: Eyes) -> torch.Tensor:
     """The factor on each axis that gives a normal 90% interval 90% of the validation errors."""
     estimates = estimate(network, validation.store, validation.rows)
     misses_deg = np.abs(estimates.gaze_deg - validation.store.gaze_deg[validation.rows])
-    reach = np.quantile(misses_deg / estimates.sigma_deg, _COVERAGE, axis=0)
-    return network.sigma_scale.new_tensor(
-        reach / statistics.NormalDist().inv_cdf(0.5 + _COVERAGE / 2)
-    )
+    reach = np.quantile(misses_deg / estimates.sigma_deg, COVERAGE, axis=0)
+    return network.sigma_scale.new_tensor(reach / SIGMAS_FOR_COVERAGE)

@@ -97,6 +97,8 @@ def best_epoch(curve: Curve) -> int:
 def learning_rate(settings: Optimise, done_share: float) -> float:
     if settings.schedule == "steps":  # the paper's: a tenth after 20 and 60 of 100 epochs
         return settings.learning_rate * 0.1 ** ((done_share > 0.2) + (done_share > 0.6))
+    if settings.schedule == "halving":  # InitNet's
+        return settings.learning_rate * 0.5 ** math.floor(done_share * settings.epochs)
     warm_up = min(done_share / _WARM_UP_SHARE, 1)
     return settings.learning_rate * warm_up * (1 + math.cos(math.pi * done_share)) / 2
 
@@ -127,7 +129,9 @@ def train_epoch(
             output = network(batch.images)
         own_deg = _OWN_KAPPA_UNIT_DEG * state.own_kappas
         kappa_deg = batch.kappa_deg(network.kappa_deg, own_deg)
-        losses = hybrid_losses(output, kappa_deg, batch.targets(), recipe.loss)
+        losses = hybrid_losses(
+            output, kappa_deg, batch.targets(), recipe.loss, network.angular_loss
+        )
         losses["gaze"] = losses["gaze"] + _OWN_KAPPA_WEIGHT * own_deg.square().mean()
 
         optimiser.zero_grad()

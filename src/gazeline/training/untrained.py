@@ -5,6 +5,7 @@ from pathlib import Path
 import torch
 from safetensors.torch import load_file
 
+from gazeline.geometry.patch import PATCHES
 from gazeline.models.hybrid_gaze_net import HybridGazeNet
 from gazeline.models.network import GazeNetwork
 from gazeline.models.own import own_network
@@ -19,11 +20,14 @@ def untrained_network(params: Params, entrant: str) -> tuple[GazeNetwork, str]:
     model = params.model
     name = params.ablation[entrant].name if entrant else model.name
     if name not in MODEL_NAMES:
-        own = own_network(params.ablation[entrant], model.views)
+        own = own_network(params.ablation[entrant], PATCHES[params.normalize.patch], model.views)
         return own, digest(own.architecture, *_files(Path(params.ablation[entrant].code)))
     network = HybridGazeNet(name, model.width, model.decoder_width, model.views)
     if model.initial_weights != "random":
-        network.backbone.load_state_dict(load_file(layout.BACKBONE))
+        weights = load_file(layout.BACKBONE)
+        if network.patch.channels == 1:
+            weights["conv1.weight"] = weights["conv1.weight"].sum(1, keepdim=True)
+        network.backbone.load_state_dict(weights)
     return network, digest(network.architecture, model.initial_weights)
 
 

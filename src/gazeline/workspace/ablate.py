@@ -8,14 +8,15 @@ from typing import Any
 from gazeline.errors import GazelineError
 from gazeline.storage import layout
 from gazeline.storage.params import load_params
-from gazeline.storage.settings import MODEL_NAMES, MODELS_PATH, OWN_NAME, Entrant
+from gazeline.storage.settings import MODEL_NAMES, MODELS_PATH, OWN_NAME, PATCH_OF, Entrant
 from gazeline.workspace.run import run_workspace
 
 
 def run_ablation(folder: Path | str = ".", models: Sequence[str] = ()) -> dict[str, Any]:
-    """Add `models`, or else the paper's seven, run whatever is stale, and return the metrics."""
+    """Add `models`, or else all that read this patch, run, and return the metrics."""
     params = load_params(Path(folder) / layout.PARAMS)
-    added = [_entrant(Path(folder), name) for name in models or MODEL_NAMES]
+    alike = [name for name in MODEL_NAMES if PATCH_OF[name] == params.normalize.patch]
+    added = [_entrant(Path(folder), name) for name in models or alike]
     ablation = {
         entrant.key: asdict(entrant)
         for entrant in (*params.ablation.values(), *added)

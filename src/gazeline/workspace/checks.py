@@ -6,36 +6,53 @@ import sys
 from pathlib import Path
 
 from gazeline.datasets import unityeyes
-from gazeline.datasets.readers import open_dataset
+from gazeline.datasets.dataset import Request
+from gazeline.datasets.readers import open_dataset, own_request
 from gazeline.errors import GazelineError, ReportedError
 from gazeline.storage import layout
-from gazeline.storage.settings import MODELS_PATH, Entrant, Params
+from gazeline.storage.settings import MODELS_PATH, Entrant, Normalize, OtherDataset, Params
 
 
 def check_run(workspace: Path, params: Params) -> None:
     """Refuse a missing GPU, a broken network, and a missing, empty or unfit data folder."""
-    if params.normalize.dataset != "demo":
-        check_dataset(workspace, params.normalize.dataset, workspace / params.normalize.path)
+    check_datasets(workspace, params)
     if params.synthesize.source == "unityeyes":
         _check_watchable(workspace, workspace / params.synthesize.path)
         unityeyes.find_labels(workspace / params.synthesize.path)
     for entrant in params.ablation.values():
         if entrant.code != MODELS_PATH:
-            _check_own_network(workspace, entrant)
+            _check_own_network(workspace, entrant, params.normalize.patch)
     if params.compute.device == "cuda":
         from gazeline.models.compute import set_up  # noqa: PLC0415 (torch is slow to import)
 
         set_up(params.compute)
 
 
-def check_dataset(workspace: Path, dataset: str, folder: Path) -> None:
-    _check_watchable(workspace, folder)
-    open_dataset(dataset, folder)
+def check_datasets(workspace: Path, params: Params) -> None:
+    """Each must be readable, and share nobody with another, which would flatter the model."""
+    settings, owners = params.normalize, dict[tuple[str, str], str]()
+    own: list[tuple[Normalize | OtherDataset, Request]] = []
+    if settings.dataset != "demo":
+        own.append((settings, own_request(settings)))
+    other = Request(own_request(settings).patch)
+    places = own + [(each, other) for each in (*params.train_on.values(), *params.test_on.values())]
+    for number, (place, request) in enumerate(places):
+        folder = workspace / place.path
+        _check_watchable(workspace, folder)
+        dataset = open_dataset(place.dataset, folder, request)
+        for person in dataset.people:
+            if twin := owners.get((dataset.cohort, person.name)):
+                raise GazelineError(
+                    f"{person.name} is in both {twin} and {place.path}, so the model would be "
+                    "tested on someone whom it knows. Leave one out."
+                )
+            if number < len(own) + len(params.train_on):
+                owners[dataset.cohort, person.name] = place.path
 
 
-def _check_own_network(workspace: Path, entrant: Entrant) -> None:
+def _check_own_network(workspace: Path, entrant: Entrant, patch: str) -> None:
     # In a process of its own, so that a caller's interpreter never holds a stale copy of the code.
-    trial = [sys.executable, "-P", "-m", "gazeline.models.own", entrant.name, entrant.code]
+    trial = [sys.executable, "-P", "-m", "gazeline.models.own", entrant.name, entrant.code, patch]
     if subprocess.run(trial, cwd=workspace, check=False).returncode:
         raise ReportedError(f"{entrant.name} cannot be used. The cause is on standard error.")
 
@@ -50,6 +67,11 @@ def _check_watchable(workspace: Path, folder: Path) -> None:
         if folder.resolve().is_relative_to(workspace.resolve() / generated):
             raise GazelineError(f"{folder} is under {generated}/, which runs overwrite. Move it.")
     for path in folder.rglob("*"):
+        if path.is_symlink() and path.is_dir():
+            raise GazelineError(
+                f"{path} is a link to a folder, in which DVC would see no change. "
+                "Replace it with a folder of links to the files, as `cp -rs` makes."
+            )
         if not os.access(path, os.R_OK):
             raise GazelineError(
                 f"{path} cannot be opened, and DVC must hash it. Mend or remove it."

@@ -2,14 +2,15 @@
 
 import shutil
 import subprocess
+import tempfile
+from functools import partial
 from pathlib import Path
-
-from ruamel.yaml import YAML
 
 from gazeline.errors import GazelineError
 from gazeline.storage import layout
 from gazeline.storage.params import set_params
-from gazeline.workspace.checks import check_dataset
+from gazeline.workspace.checks import check_datasets
+from gazeline.workspace.defaults import Others, first_params, keyed
 from gazeline.workspace.source import TEMPLATE, link_package
 
 _HERE = Path(__file__).parent
@@ -20,11 +21,26 @@ _RESERVED = (".git", ".gitignore", ".dvc", "src", "work", "outputs", "reports", 
 
 
 def init_workspace(
-    folder: Path | str, dataset: str = "demo", data: Path | str | None = None, preset: str = "quick"
+    folder: Path | str,
+    dataset: str = "demo",
+    data: Path | str | None = None,
+    preset: str = "quick",
+    *,
+    model: str | None = None,
+    train_on: Others = (),
+    test_on: Others = (),
 ) -> None:
-    """Make `folder` a git and DVC repository with the pipeline and its params, in one commit."""
+    """Make `folder` a git and DVC repository with the pipeline and its params, in one commit.
+
+    `train_on` and `test_on` are more datasets, each as its reader's name and its folder.
+    """
     folder = Path(folder)
-    changes = _changes(folder, dataset, None if data is None else Path(data), preset)
+    changes = first_params(folder, dataset, None if data is None else Path(data), preset, model)
+    for key, others in (("train_on", train_on), ("test_on", test_on)):
+        changes |= {key: keyed(folder, others)} if others else {}
+    with tempfile.TemporaryDirectory() as scratch:  # so that a refusal leaves nothing behind
+        trial = shutil.copyfile(TEMPLATE / layout.PARAMS, Path(scratch, layout.PARAMS))
+        set_params(trial, changes, check=partial(check_datasets, folder))
     for name in (*_FILES, *_FOLDERS, *_RESERVED):
         if (folder / name).exists():
             raise GazelineError(f"{folder / name} exists already. Choose a new folder.")
@@ -47,26 +63,6 @@ def init_workspace(
     # The user wrote none of this, and may have no git identity yet.
     author = ("-c", "user.name=gazeline", "-c", "user.email=", "-c", "commit.gpgsign=false")
     _git(folder, *author, "commit", "--message", "Create a gazeline workspace")
-
-
-def _changes(folder: Path, dataset: str, data: Path | None, preset: str) -> dict[str, object]:
-    choices = YAML(typ="safe").load(_HERE / "presets.yaml")
-    for kind, name in (("dataset", dataset), ("preset", preset)):
-        if name not in choices[f"{kind}s"]:
-            raise GazelineError(f"No {kind} {name!r}. Use {', '.join(choices[f'{kind}s'])}.")
-    changes = {"preset": preset, **choices["presets"][preset], **choices["datasets"][dataset]}
-    if dataset == "demo":
-        if data is not None:
-            raise GazelineError("The demo reads no folder. Name your data's kind with --dataset.")
-        return {} if preset == "quick" else changes
-    if data is None:
-        raise GazelineError(f"The dataset {dataset} needs its folder. Give it with --data.")
-
-    check_dataset(folder, dataset, data)
-    # Either way, the workspace can be moved and still find its data.
-    path, root = data.resolve(), folder.resolve()
-    path = path.relative_to(root) if path.is_relative_to(root) else path
-    return changes | {"normalize.dataset": dataset, "normalize.path": str(path)}
 
 
 def _git(folder: Path, *arguments: str) -> None:

@@ -19,6 +19,9 @@ from gazeline.errors import GazelineError
 from gazeline.storage import layout
 from gazeline.storage.params import load_params
 
+# The stages that repeat over a mapping in the params.
+_MAPPINGS = {"ablate": "ablation", "train_on": "train_on", "test_on": "test_on"}
+
 
 @contextmanager
 def steady_inputs() -> Iterator[None]:
@@ -37,7 +40,8 @@ def _snapshot(stage: str) -> dict[str, object]:
     name, _, item = stage.partition("@")
     definition = pipeline["stages"][name].get("do", pipeline["stages"][name])
     params = asdict(load_params())
-    loop = {"key": item, "item": params["ablation"].get(item, item)}
+    members = params[_MAPPINGS[name]] if name in _MAPPINGS else {}
+    loop = {"key": item, "item": members.get(item, item)}
     values: Any = reduce(dict.__or__, pipeline.get("vars", []), params | loop)
 
     def value_of(key: str) -> Any:

@@ -1,4 +1,5 @@
 # What `gazeline init` changes in params.yaml, which as it stands is the demo under `quick`.
+# Each dataset's reader adds its own protocol and range of gaze.
 presets:
   quick:
     synthesize.count: 20000
@@ -46,19 +47,21 @@ presets:
     train.synthetic_share: 0.2
     train_pt.steps: 1000
 
-# Synthetic eyes cover each dataset's gaze and head pose, with some room.
-datasets:
-  demo: {}
-  columbia:
-    split.folds: 5
-    split.validation_share: 0.125
-    synthesize.pitch_deg: [-18, 18]
-    synthesize.yaw_deg: [-25, 25]
-    synthesize.head_pitch_deg: [-10, 10]
-    synthesize.head_yaw_deg: [-35, 35]
-  table:
-    split.folds: 5
-    synthesize.pitch_deg: [-30, 20]
-    synthesize.yaw_deg: [-35, 35]
-    synthesize.head_pitch_deg: [-20, 20]
-    synthesize.head_yaw_deg: [-30, 30]
+# For initnet and face_resnet, whose patches the renderer does not draw.
+without_synthetic_eyes:
+  synthesize.count: 1
+  train.synthetic_share: 0
+  augment.blend: 0
+
+# What `paper` changes for them.
+paper_recipes:
+  initnet:
+    train.epochs: 8
+    train.batch_size: 360
+    train.schedule: halving
+    train.learning_rate: 0.000144
+    train.weight_decay: 0.005
+  face_resnet:
+    model.initial_weights: imagenet
+    train.epochs: 25
+    train.batch_size: 50

@@ -2,28 +2,40 @@
 
 import math
 import re
+from collections import defaultdict
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
-from gazeline.datasets.images import UnusableError, find_files, read_grey
+from gazeline.datasets.dataset import Dataset, Items, Person, Request, gaze_range
+from gazeline.datasets.folders import child, find_files, require_layout
+from gazeline.datasets.images import UnusableError, read_image
 from gazeline.errors import GazelineError
 from gazeline.geometry.angles import Floats
-from gazeline.geometry.patch import Crop, cut_patch
-from gazeline.progress import track
+from gazeline.geometry.patch import COLOUR_EYE, EYE, Crop, Patch, cut_patch
 from gazeline.storage.cells import refuse, require_columns, require_filled, with_numbers
 from gazeline.storage.delimited import read_delimited
-from gazeline.storage.store import Sample, Skipped, Source
+from gazeline.storage.samples import Published, Sample, Skipped, Source
 
 SOURCE = Source(
     name="columbia",
     synthetic=False,
     credit="Columbia Gaze (Smith, Yin, Feiner and Nayar, UIST 2013)",
     licence="non-commercial use only",
-    label_convention="target direction, in the camera's frame",
+    published=[
+        Published("HybridGazeNet's baseline", 4.61),
+        Published("HybridGazeNet", 3.70),
+        Published("HybridGazeNet + uncertainty", 3.62),
+    ],
+    differences=[
+        "The paper has full-size images of all 56 people, a private landmark detector and folds "
+        "that it does not list."
+    ],
 )
+DEFAULTS = {"split.folds": 5, "split.validation_share": 0.125} | gaze_range((-18, 18), 25, 10, 35)
 
 _CORNERS = "eye_corner_locations.csv"
 _NAME = re.compile(r"(\d+)_2m_(-?\d+)P_(-?\d+)V_(-?\d+)H", re.IGNORECASE)
@@ -33,25 +45,34 @@ _EYE_DISTANCE_MM = 63.0
 _MIN_EYE_DISTANCE_PX = 10
 
 
-def read(folder: Path) -> Iterator[Sample | Skipped]:
-    """Check the folder now, and cut both eyes of each image as they are asked for."""
-    images: dict[str, Path] = {}
+def find(folder: Path, request: Request) -> Dataset:
+    mend = "It is a separate download; put it beside the people's folders."
+    require_layout(folder, _CORNERS, [re.escape(_CORNERS)], mend=mend)
+    images: dict[str, dict[str, Path]] = defaultdict(dict)
     for path in find_files(folder, ".jpg", ".jpeg", ".png"):
-        if _NAME.fullmatch(path.stem) and images.setdefault(path.stem, path) != path:
-            raise GazelineError(f"{images[path.stem]} and {path} are the same sample. Remove one.")
+        name = _NAME.fullmatch(path.stem)
+        if name and (twin := images[name[1]].setdefault(path.stem, path)) != path:
+            raise GazelineError(f"{twin} and {path} are the same sample. Remove one.")
     if not images:
         raise GazelineError(
             f"{folder} holds no Columbia images, which have names like 0001_2m_0P_10V_-5H.jpg. "
-            "Give the folder of the unpacked dataset."
+            "Unpack them there."
         )
-    return _samples(folder, list(images.values()), read_corners(folder))
+    corners_px = read_corners(folder)
+    people = []
+    for person, paths in sorted(images.items()):
+        own_px = {
+            path: corners_px.get(name, np.full((2, 2, 2), np.nan)) for name, path in paths.items()
+        }
+        read = partial(_samples, folder, own_px, request.patch)
+        facts = [each.tolist() for each in own_px.values()]
+        people.append(Person(person, read, list(own_px), len(_EYES) * len(paths), facts))
+    return Dataset(SOURCE, people, [EYE, COLOUR_EYE], SOURCE.name, DEFAULTS)
 
 
 def read_corners(folder: Path) -> dict[str, Floats]:
     """For each image, (eye, corner, xy) in pixels; NaN where a cell is empty."""
-    path = folder / _CORNERS
-    if not path.is_file():
-        raise GazelineError(f"{path} is missing. It is a separate download; put it there.")
+    path = child(folder, _CORNERS)
     table = read_delimited(path, key="image")
     require_columns(table, _COLUMNS, path)
     require_filled(table, ["image"], path)
@@ -75,29 +96,27 @@ def crops(image: str, corners_px: Floats) -> dict[str, Crop]:
     }
 
 
-def _samples(
-    folder: Path, images: list[Path], corners_px: dict[str, Floats]
-) -> Iterator[Sample | Skipped]:
-    for path in track(images, "cutting eyes"):
+def _samples(folder: Path, images: dict[Path, Floats], patch: Patch) -> Items:
+    for path, corners_px in images.items():
         try:
-            yield from _both_eyes(path, corners_px.get(path.stem))
+            yield from _both_eyes(path, corners_px, patch)
         except UnusableError as reason:
             yield Skipped(path.relative_to(folder).as_posix(), str(reason), samples=len(_EYES))
 
 
-def _both_eyes(path: Path, corners_px: Floats | None) -> Iterator[Sample]:
-    if corners_px is None or np.isnan(corners_px).any():
+def _both_eyes(path: Path, corners_px: Floats, patch: Patch) -> Iterator[Sample]:
+    if np.isnan(corners_px).any():
         raise UnusableError(f"no corners in {_CORNERS}")
-    image = read_grey(path)
+    image = read_image(path, patch.channels)
     centres_px = corners_px.mean(axis=1)
-    outside = ((centres_px < 0) | (centres_px > image.shape[::-1])).any()
+    outside = ((centres_px < 0) | (centres_px > image.shape[1::-1])).any()
     if outside or centres_px[1, 0] - centres_px[0, 0] < _MIN_EYE_DISTANCE_PX:
         raise UnusableError(f"its corners in {_CORNERS} do not fit the image")
 
     person, head_yaw_deg, up_deg, right_deg = _NAME.findall(path.stem)[0]
     for eye, crop in crops(path.stem, corners_px).items():
         yield Sample(
-            patch=cut_patch(image, crop),
+            patch=cut_patch(image, crop, patch),
             person=person,
             image=path.stem,
             eye=eye,

@@ -1,0 +1,90 @@
+"""Time normalising and one epoch on a synthetic MPIIGaze and on one ten times as large.
+
+Private memory leaves out the memory-mapped patches, which the system can drop. Linux only.
+"""
+
+import argparse
+import multiprocessing
+import re
+import tempfile
+import threading
+import time
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+
+import numpy as np
+from scipy.io import savemat
+
+from gazeline.datasets.dataset import Request
+from gazeline.datasets.normalise import normalise
+from gazeline.datasets.readers import open_dataset
+from gazeline.models.hybrid_gaze_net import HybridGazeNet
+from gazeline.storage.params import load_params
+from gazeline.storage.shards import write_store
+from gazeline.storage.store import Store
+from gazeline.synthesis import labelled
+from gazeline.training.batches import HybridBatches
+from gazeline.training.eyes import Eyes
+from gazeline.training.loop import Recipe, start, train_epoch
+
+_PEOPLE, _DAY_FRAMES = 4, 250
+
+
+def write_days(folder: Path, samples: int) -> None:
+    rng = np.random.default_rng(0)
+    eye = {
+        "image": rng.integers(0, 256, (_DAY_FRAMES, 36, 60), np.uint8),
+        "gaze": rng.normal([0, 0, -1], 0.15, (_DAY_FRAMES, 3)),
+        "pose": np.zeros((_DAY_FRAMES, 3)),
+    }
+    names = np.array([f"{row:04d}.jpg" for row in range(_DAY_FRAMES)], object)
+    for day in range(samples // (2 * _DAY_FRAMES)):
+        path = folder / f"Data/Normalized/p{day % _PEOPLE:02d}/day{day:05d}.mat"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        savemat(path, {"data": {"left": eye, "right": eye}, "filenames": names})
+
+
+def measure(folder: Path) -> tuple[float, float, float]:
+    """The seconds to normalise and to train, and the peak of private memory in GB."""
+    peaks_kb = [0]
+
+    def watch() -> None:
+        while True:
+            status = Path("/proc/self/status").read_text()
+            peaks_kb[0] = max(peaks_kb[0], int(re.findall(r"RssAnon:\s+(\d+)", status)[0]))
+            time.sleep(0.05)
+
+    threading.Thread(target=watch, daemon=True).start()
+    params = load_params(Path(__file__).parents[1] / "params.yaml")
+    one_eye = [next(labelled.render_eyes(params.synthesize, 0))]
+    write_store(folder / "synthetic", labelled.SOURCE, one_eye)
+
+    started_s = time.perf_counter()
+    dataset = open_dataset("mpiigaze", folder / "data", Request())
+    store = normalise(dataset, Request(), folder / "store", folder / "shards")
+    between_s = time.perf_counter()
+    real = Eyes(store, store.training_rows(store.roles))
+    batches = HybridBatches(Eyes(Store(folder / "synthetic"), np.arange(1)), real, 256, 0)
+    recipe = Recipe(params.train, params.loss, params.augment, params.compute, 0, 1)
+    train_epoch(start(HybridGazeNet("baseline", 4, 4), batches, recipe), batches, recipe, 0)
+    return between_s - started_s, time.perf_counter() - between_s, peaks_kb[0] / 1e6
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--samples", type=int, default=400_000)
+    most, results = parser.parse_args().samples, []
+    for samples in (most // 10, most):
+        pool = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
+        with tempfile.TemporaryDirectory() as scratch, pool:
+            write_days(Path(scratch, "data"), samples)
+            results.append(pool.submit(measure, Path(scratch)).result())
+        (cut_s, train_s, peak_gb), ratios = results[-1], np.divide(results[-1], results[0])
+        print(
+            f"{samples:,} samples: normalised in {cut_s:.1f} s ({ratios[0]:.1f}×), an epoch in "
+            f"{train_s:.1f} s ({ratios[1]:.1f}×), {peak_gb:.2f} GB of private memory"
+        )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,141 @@
+"""A dataset at a glance, so that a wrong sign is seen before hours of training."""
+
+import tempfile
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from gazeline.datasets.dataset import Dataset, Request
+from gazeline.datasets.normalise import cut_people
+from gazeline.datasets.readers import find_dataset, open_dataset, own_request
+from gazeline.errors import GazelineError
+from gazeline.evaluation.eyes import COLUMNS, TRUE_COLOUR, draw_arrow, draw_patch, new_sheet
+from gazeline.evaluation.figures import new_figure
+from gazeline.evaluation.report import write_page
+from gazeline.geometry.angles import Floats
+from gazeline.storage import layout
+from gazeline.storage.params import load_params
+from gazeline.storage.samples import list_skipped
+from gazeline.storage.shards import gather_store
+from gazeline.storage.store import Rows, Store, thinned
+
+_MAX_POINTS = 200_000
+_EXTREME_SHARE = 0.1
+_DIRECTIONS = {
+    "Looks up": (0, 1),
+    "Looks down": (0, -1),
+    "Looks left": (1, 1),
+    "Looks right": (1, -1),
+}
+
+
+def inspect_dataset(
+    folder: Path | str, dataset: str, page: Path | str, most: int | None = None
+) -> dict[str, Any]:
+    """Write the page, and return its counts. `most` limits the samples read of each person."""
+    request = Request(find_dataset(dataset, Path(folder), Request()).patches[0])
+    return _inspect(open_dataset(dataset, Path(folder), request), request, Path(page), most, None)
+
+
+def inspect_workspace(
+    workspace: Path | str = ".", page: Path | str | None = None, most: int | None = None
+) -> dict[str, Any]:
+    """The same for a workspace's dataset. What it cuts is kept for the next run."""
+    workspace = Path(workspace)
+    settings = load_params(workspace / layout.PARAMS).normalize
+    page = workspace / layout.INSPECTION if page is None else Path(page)
+    if settings.dataset == "demo":
+        if not (workspace / layout.SAMPLES).is_dir():
+            raise GazelineError("The demo has no folder to inspect until it has run.")
+        return _write(Store(workspace / layout.SAMPLES), page)
+    request = own_request(settings)
+    dataset = open_dataset(settings.dataset, workspace / settings.path, request)
+    return _inspect(dataset, request, page, most, None if most else workspace / layout.OWN_SHARDS)
+
+
+def _inspect(
+    dataset: Dataset, request: Request, page: Path, most: int | None, cache: Path | None
+) -> dict[str, Any]:
+    if cache:
+        cache.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=cache and cache.parent) as scratch:
+        shards = cut_people(dataset, request, cache or Path(scratch, "shards"), most)
+        gather_store(Path(scratch, "store"), dataset.source, request.patch, shards)
+        store = Store(Path(scratch, "store"))
+        if not len(store):
+            raise GazelineError(f"No sample can be used:\n{list_skipped(store.skipped)}")
+        return _write(store, page)
+
+
+def _write(store: Store, page: Path) -> dict[str, Any]:
+    people = []
+    for shard, rows in store.own_shards:
+        gaze_deg = store.gaze_deg[rows]
+        gaze_deg = gaze_deg[np.isfinite(gaze_deg).all(1)]
+        people.append(
+            {
+                "person": shard.person,
+                "samples": shard.count,
+                "labelled": len(gaze_deg),
+                "skipped": sum(item.samples for item in shard.skipped),
+                "mean_deg": gaze_deg.mean(0).tolist() if len(gaze_deg) else None,
+                "deviation_deg": gaze_deg.std(0).tolist() if len(gaze_deg) else None,
+            }
+        )
+    facts = {
+        "dataset": store.source.name,
+        "patch": str(store.patch),
+        "label_convention": store.source.label_convention,
+        "people": people,
+        "skipped": [asdict(item) for item in store.skipped],
+    }
+    labelled = thinned(store.labelled(np.arange(len(store))), _MAX_POINTS)
+    write_page(
+        "inspection.html",
+        page,
+        **facts,
+        label=f"{store.source.name}{' (synthetic)' * store.source.synthetic}",
+        source=store.source,
+        distribution=len(labelled)
+        and _distribution(store.gaze_deg[labelled], store.head_deg[labelled]),
+        sheet=_sheet(store, labelled),
+    )
+    return facts | {"page": str(page.resolve())}
+
+
+def _distribution(gaze_deg: Floats, head_deg: Floats) -> Figure:
+    figure, axes = new_figure(3.4, 1, 2)
+    for plot, name, angles_deg in zip(axes, ("Gaze", "Head"), (gaze_deg, head_deg), strict=True):
+        pitch_deg, yaw_deg = angles_deg[np.isfinite(angles_deg).all(1)].T
+        if len(pitch_deg):
+            plot.hist2d(yaw_deg, pitch_deg, 45, cmin=1, cmap="viridis_r")
+            plot.set(title=name, xlabel="Yaw (°), positive to image left", ylabel="Pitch (°)")
+            plot.use_sticky_edges = False
+            plot.autoscale()
+            plot.invert_xaxis()
+        else:
+            plot.set_axis_off()
+    return figure
+
+
+def _sheet(store: Store, labelled: Rows) -> Figure:
+    """A line for each direction, from the tenth that looks furthest that way, and a random one."""
+    lines = {}
+    for name, (axis, sign) in _DIRECTIONS.items() if len(labelled) else []:
+        order = np.argsort(-sign * store.gaze_deg[labelled, axis], kind="stable")
+        lines[name] = labelled[order[: max(round(_EXTREME_SHARE * len(order)), 1)]]
+    lines["Any"] = np.arange(len(store))
+    figure, axes = new_sheet(store.patch, len(lines))
+    for line, (name, rows) in enumerate(lines.items()):
+        chosen = thinned(rows, COLUMNS)
+        names = store.table(chosen, ["eye"])["eye"].to_pylist()
+        for plot, row, patch, eye in zip(
+            axes[line * COLUMNS :], chosen, store.patches(chosen), names, strict=False
+        ):
+            draw_patch(plot, patch)
+            draw_arrow(plot, store, row, store.patch.centre_px, store.gaze_deg[row], TRUE_COLOUR)
+            plot.set_title(name + (f" ({eye} eye)" if eye else ""), fontsize=8, pad=2)
+    return figure

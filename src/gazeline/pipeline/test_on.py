@@ -1,0 +1,46 @@
+"""The final model on another dataset, with a transform that was trained on this one."""
+
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from gazeline.datasets.normalise import normalise
+from gazeline.datasets.readers import open_dataset, other_request
+from gazeline.errors import GazelineError
+from gazeline.evaluation.metrics import step_errors
+from gazeline.evaluation.steps import INITIAL, PREFIXES
+from gazeline.inference.store import predict_rows
+from gazeline.models import compute
+from gazeline.models.bundle import load_model
+from gazeline.pipeline.transform import with_both_methods
+from gazeline.refinement.steps import dataset_study, with_self_calibration
+from gazeline.storage import layout
+from gazeline.storage.files import write_json
+from gazeline.storage.samples import convention_caveat
+from gazeline.storage.settings import Params
+from gazeline.storage.store import Store
+from gazeline.storage.tables import write_table
+
+
+def run(params: Params, key: str) -> None:
+    other, convention = params.test_on[key], Store(layout.SAMPLES).source.label_convention
+    request = other_request(params.normalize, convention, for_training=False)
+    dataset = open_dataset(other.dataset, Path(other.path), request)
+    store = normalise(dataset, request, layout.test_on(key), layout.SHARDS / "test_on" / key)
+    if not store.labelled_people:
+        raise GazelineError(f"{other.path} has no labels to test on. Use `gazeline predict`.")
+    network = load_model(layout.network(layout.FINAL))[0].to(compute.set_up(params.compute))
+    table = predict_rows(network, store, store.labelled(np.arange(len(store))))
+
+    # People look elsewhere in another set-up, so each one's reference is that dataset's others.
+    study = dataset_study(table, None, cameras_apart=store.source.cameras_apart)
+    table = with_self_calibration(table, study, params.calibrate.validity_sigmas)
+    table = with_both_methods(table, (None, None), store.source, params, fold="0")
+    steps = {step: PREFIXES[step] for step in PREFIXES if step != "predict_mean"}
+    scores = step_errors(table, steps if len(store.labelled_people) > 1 else INITIAL)
+    if caveat := convention_caveat(convention, store.source):
+        table = table.with_columns(caveat=pl.lit(caveat))
+    write_table(table, layout.cross_table(key))
+    facts = {"dataset": other.dataset, "caveat": caveat, "credit": store.source.credit}
+    write_json(layout.cross_scores(key), facts | scores)

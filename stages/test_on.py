@@ -1,0 +1,5 @@
+"""Test the final model on another dataset. The argument is its key under test_on."""
+
+from gazeline.pipeline import run_stage
+
+run_stage("test_on")
