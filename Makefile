@@ -1,13 +1,17 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: run test lint format
+.PHONY: run test test-slow lint format
 
 run: .venv/installed
 	@$(BIN)/gazeline run
 
 test: lint
 	$(BIN)/pytest
+
+test-slow: .venv/installed
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[all]"
+	$(BIN)/pytest -m slow
 
 lint: .venv/installed
 	$(BIN)/ruff check .

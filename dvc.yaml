@@ -6,7 +6,7 @@ stages:
   normalize:
     cmd: python3 stages/normalize.py
     params: [normalize]
-    deps: ["${normalize.path}",
+    deps: ["${normalize.path}", forgotten.txt,
            stages/normalize.py, "${src}/pipeline/normalize.py", "${src}/datasets",
            "${src}/storage", "${src}/geometry"]
     outs:
@@ -17,7 +17,7 @@ stages:
     do:
       cmd: python3 stages/normalize.py ${key}
       params: ["train_on.${key}", normalize.patch, normalize.rate_hz]
-      deps: ["${item.path}", work/samples/main,
+      deps: ["${item.path}", forgotten.txt, work/samples/main,
              stages/normalize.py, "${src}/pipeline/normalize.py", "${src}/datasets",
              "${src}/storage", "${src}/geometry"]
       outs:
@@ -138,7 +138,8 @@ stages:
     do:
       cmd: python3 stages/test_on.py ${key}
       params: ["test_on.${key}", normalize.patch, normalize.rate_hz, compute, calibrate, transform]
-      deps: ["${item.path}", work/samples/main, work/final, work/train_pt/0.safetensors,
+      deps: ["${item.path}", forgotten.txt, work/samples/main, work/final,
+             work/train_pt/0.safetensors,
              stages/test_on.py, "${src}/pipeline/test_on.py", "${src}/pipeline/transform.py",
              "${src}/evaluation", "${src}/inference/store.py", "${src}/refinement",
              "${src}/datasets", "${src}/models", "${src}/storage", "${src}/geometry"]

@@ -6,6 +6,7 @@ compute:
   device: cpu      # or cuda
   precision: auto  # of training: bf16, fp32, or auto for bf16 where the processor has it
   threads: 2
+  devices: 1       # that share each training, through torchrun
 
 normalize:
   # demo (synthetic), columbia, eve, gazehub, mpiifacegaze, mpiigaze, table, utmultiview or xgaze
@@ -99,6 +100,16 @@ transform:
 
 evaluate:
   real_eyes_in_report: false  # the report goes to MLflow
+
+gate:
+  tolerance_deg: 0.1  # a model may err this much more than the champion, and still replace it
+
+tracking:
+  uri: ""         # an MLflow server; if empty, mlruns/ in this workspace
+  name: gazeline  # of the experiment and the model; on a shared server, one for each workspace
+
+# Stages side by side: none; ray, on this machine; or a cluster, as auto or ray://HOST:10001
+parallel: none
 
 # More datasets, each as key: {dataset: NAME, path: FOLDER}
 train_on: {}  # every fold also trains on all their people

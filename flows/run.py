@@ -1,12 +1,10 @@
 """The flow behind `gazeline run`: every stage of dvc.yaml, as a Prefect task."""
 
-from gazeline.workspace.stages import stage_names
-from gazeline.workspace.tasks import reproduce, run_flow
+from gazeline.workspace.tasks import run_flow, run_stages
 
 
 def pipeline() -> None:
-    for stage in stage_names():
-        reproduce(stage)
+    run_stages(retry_delays_s=[2, 10])
 
 
 if __name__ == "__main__":

@@ -1,10 +1,17 @@
-"""The stages' functions, called in order without DVC."""
+"""Running pipelines in tests, and seeing what they did."""
+
+import os
+from contextlib import contextmanager
+
+import pytest
 
 from gazeline.pipeline import calibrate, normalize, predict, split, synthesize, train_pt, transform
+from gazeline.tracking.history import History
 from gazeline.training.jobs import train
 
 
 def run_folds(params, *folds):
+    """The stages' functions, in order, without DVC."""
     for stage in (normalize, split, synthesize):
         stage.run(params)
     for key in params.train_on:
@@ -15,3 +22,56 @@ def run_folds(params, *folds):
         train(fold, params)
         for stage in (predict, calibrate, train_pt, transform):
             stage.run(params, fold)
+
+
+def mlflow_runs(folder):
+    """The client, and each parent run, oldest first, with its children by name."""
+    history = History(folder)
+    runs = history.client.search_runs([history.experiment_id], order_by=["start_time"])
+    assert {run.info.status for run in runs} == {"FINISHED"}
+
+    def under(parent_id):
+        return [run for run in runs if run.data.tags.get("mlflow.parentRunId") == parent_id]
+
+    parents = [(x, {run.info.run_name: run for run in under(x.info.run_id)}) for x in under(None)]
+    assert sum(1 + len(children) for _, children in parents) == len(runs)
+    return history.client, parents
+
+
+_WATCHER = """
+import sys
+
+def watch(event, arguments):
+    if event in ("socket.connect", "socket.sendto") and isinstance(arguments[1], tuple):
+        host = arguments[1][0]
+    elif event in ("socket.getaddrinfo", "socket.gethostbyname") and arguments[0]:
+        host = arguments[0]
+    else:
+        return
+    host = host.decode() if isinstance(host, bytes) else host
+    host = "127.0.0.1" if host in ("localhost", "::1") else host
+    with open({log!r}, "a") as log:
+        print(host, file=log)
+    if host != "127.0.0.1":
+        raise OSError("stopped before it left the process")
+
+sys.addaudithook(watch)
+"""
+
+
+@contextmanager
+def watching_sockets(folder):
+    """Every Python started in this block logs the hosts that it asks for, and is stopped.
+
+    Only loopback is let through. Tools go quiet under CI, so they are not told of it.
+    """
+    (folder / "watcher").mkdir()
+    (folder / "watcher/sitecustomize.py").write_text(_WATCHER.format(log=str(folder / "hosts.log")))
+    told = ("CI", "GITHUB_", "PYTEST_", "DO_NOT_TRACK", "DVC_NO_", "MLFLOW_", "PREFECT_")
+    with pytest.MonkeyPatch.context() as patch:
+        for name in [
+            name for name in os.environ if name.startswith(told) or "proxy" in name.lower()
+        ]:
+            patch.delenv(name)
+        patch.setenv("PYTHONPATH", str(folder / "watcher"))
+        yield

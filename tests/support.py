@@ -50,13 +50,14 @@ class Net(nn.Module):
 """
 
 
-def command(folder, program, *arguments, activated=True, check=True):
+def command(folder, program, *arguments, activated=True, check=True, typed=""):
     """Run one of this environment's programs as a user would."""
     path = f"{BIN}{os.pathsep}{os.defpath}" if activated else os.defpath
     done = subprocess.run(
         [BIN / program, *map(str, arguments)],
         cwd=folder,
         env=os.environ | {"PATH": path},
+        input=typed,
         capture_output=True,
         text=True,
         check=False,

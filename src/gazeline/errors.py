@@ -4,11 +4,23 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-EXIT_USER_ERROR = 2
+EXIT_USER_ERROR, EXIT_PASSING, EXIT_INTERRUPTED = 2, 75, 130
+
+_LASTING = (
+    FileNotFoundError,
+    FileExistsError,
+    IsADirectoryError,
+    NotADirectoryError,
+    PermissionError,
+)
 
 
 class GazelineError(Exception):
     """A fault that the user can mend. The message names the file, row or key, and the mend."""
+
+
+class PassingError(GazelineError):
+    """A fault that may pass by itself, such as a server that is down, and so is worth a retry."""
 
 
 class ReportedError(GazelineError):
@@ -24,6 +36,7 @@ def exit_on_error() -> Iterator[None]:
         raise SystemExit(EXIT_USER_ERROR) from None
     except (GazelineError, OSError) as error:
         print(f"error: {error}", file=sys.stderr)
-        raise SystemExit(EXIT_USER_ERROR) from None
+        passes = isinstance(error, PassingError | OSError) and not isinstance(error, _LASTING)
+        raise SystemExit(EXIT_PASSING if passes else EXIT_USER_ERROR) from None
     except KeyboardInterrupt:
-        raise SystemExit(130) from None
+        raise SystemExit(EXIT_INTERRUPTED) from None

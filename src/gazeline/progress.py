@@ -1,5 +1,6 @@
 """Progress and notices, on standard error so that standard output holds results alone."""
 
+import os
 import sys
 import time
 from collections.abc import Iterator, Sequence
@@ -12,7 +13,8 @@ _INTERVAL_S, _MAX_INTERVAL_S = 5.0, 60.0
 
 
 def say(message: str) -> None:
-    print(message, file=sys.stderr, flush=True)
+    if os.environ.get("RANK", "0") == "0":  # under torchrun, one process speaks for all
+        print(message, file=sys.stderr, flush=True)
 
 
 def track(items: Sequence[T], label: str) -> Iterator[T]:

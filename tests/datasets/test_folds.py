@@ -79,6 +79,6 @@ def test_a_fixed_split_scores_its_own_people_or_else_the_last_training_ones(path
     (held,) = split_fixed(training, settings, path).values()
     assert (own.train, own.validation, own.test) == (list("abcd"), ["e"], ["v"])
     assert (held.train, held.validation, held.test) == (list("abc"), ["d"], ["e"])
-    assert len(split("abcd", 2, path)) == 2
+    assert path.read_text().split()[1:] == [f"{name},0" for name in "abcdev"]
     with pytest.raises(GazelineError, match="has 2 training people"):
         split_fixed(dict.fromkeys("ab", "train"), settings, path)

@@ -12,7 +12,7 @@ STAGES = YAML(typ="safe").load(ROOT / "dvc.yaml")["stages"]
 NO_EFFECT = (
     *("errors", "progress", "tracking", "pipeline/train.py", "pipeline/pretrain.py"),
     *("storage/settings.py", "storage/layout.py", "storage/files.py", "storage/tensors.py"),
-    *("storage/card.py", "storage/samples.py", "storage/shards.py"),
+    *("storage/card.py", "storage/params.py", "storage/samples.py", "storage/shards.py"),
 )
 # The trainings share a module, but only the folds read the split.
 UNUSED = {"pretrain": ("storage/split.py",), "train_final": ("storage/split.py",)}

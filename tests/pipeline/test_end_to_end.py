@@ -17,11 +17,11 @@ from contextlib import closing, suppress
 import numpy as np
 import polars as pl
 import pytest
+from running import mlflow_runs, watching_sockets
 from support import BIN, OWN_NETWORK, TINY, command, write_crops, write_unityeyes
 
 from gazeline.storage.params import set_params
 from gazeline.storage.store import Store
-from gazeline.tracking.history import History
 from gazeline.workspace.create import init_workspace
 
 STEPS = ["predict_mean", "initial", "sc", "sc_vm", "pt", "refined"]
@@ -38,28 +38,14 @@ def repro(folder, *targets):
     return re.findall(r"Running stage '(\w+)", command(folder, "dvc", "repro", *targets).stdout)
 
 
-def mlflow_runs(folder):
-    """The client, and each parent run, oldest first, with its children by name."""
-    history = History(folder)
-    runs = history.client.search_runs([history.experiment_id], order_by=["start_time"])
-    assert {run.info.status for run in runs} == {"FINISHED"}
-
-    def under(parent_id):
-        return [run for run in runs if run.data.tags.get("mlflow.parentRunId") == parent_id]
-
-    return history.client, [
-        (parent, {run.info.run_name: run for run in under(parent.info.run_id)})
-        for parent in under(None)
-    ]
-
-
 @pytest.fixture(scope="module")
 def first_run(tmp_path_factory):
     home = tmp_path_factory.mktemp("home")
     command(home, "gazeline", "init", "my wörk 100%", activated=False)
     changes = [word for key, value in TINY.items() for word in ("--set", f"{key}={value}")]
     folder = home / "my wörk 100%"
-    return folder, command(folder, "gazeline", "run", *changes, activated=False)
+    with watching_sockets(home):
+        return folder, command(folder, "gazeline", "run", *changes, activated=False)
 
 
 @pytest.fixture
@@ -90,9 +76,17 @@ def test_a_run_ends_with_its_errors_and_calls_them_synthetic(first_run):
     )
 
 
+def test_a_run_attempts_no_connection_beyond_loopback(workspace):
+    assert set((workspace.parent / "hosts.log").read_text().split()) == {"127.0.0.1"}
+
+
 def test_prefect_ran_each_stage_as_a_task(workspace):
     with closing(sqlite3.connect(workspace / ".prefect/prefect.db")) as database:
         tasks = database.execute("select name, state_type from task_run").fetchall()
+        logs = [message for (message,) in database.execute("select message from log")]
+        (page,) = database.execute("select data from artifact").fetchone()
+    assert any("kept epoch" in message for message in logs)
+    assert mlflow_runs(workspace)[1][0][0].info.run_id in page
     stages = command(workspace, "dvc", "stage", "list", "--name-only").stdout.split()
     assert len(stages) == 19
     assert sorted(tasks) == sorted((stage, "COMPLETED") for stage in stages)
@@ -123,6 +117,7 @@ def test_mlflow_has_the_run_its_curves_its_report_and_its_model(workspace, monke
 
 def test_a_copied_workspace_uses_its_own_artifacts(workspace, tmp_path):
     shutil.copytree(workspace / "mlruns", tmp_path / "mlruns")
+    shutil.copyfile(workspace / "params.yaml", tmp_path / "params.yaml")
     client, [(run, _), *_] = mlflow_runs(tmp_path)
     assert run.info.artifact_uri.startswith(tmp_path.as_uri())
     assert "report.html" in {file.path for file in client.list_artifacts(run.info.run_id)}
@@ -274,6 +269,37 @@ def test_the_model_predicts_a_dataset_and_replaces_files_only_when_forced(worksp
     command(tmp_path, *predict, "out.csv", "--force")
     refused = command(tmp_path, *predict, crops / "samples.csv", "--force", check=False)
     assert "never replaced" in refused.stderr
+
+
+def test_a_version_is_promoted_predicts_by_its_uri_and_is_forgotten_with_a_person(
+    workspace, tmp_path
+):
+    folder = shutil.copytree(workspace, tmp_path / "copy", symlinks=True)
+    assert "1 (champion)" in command(folder, "gazeline", "promote", 1).stdout
+    crops = write_crops(tmp_path / "crops", people=1, frames=2)
+    predict = ("gazeline", "predict", crops, "--dataset=table", "--model=models:/gazeline@champion")
+    command(folder, *predict, "-o", tmp_path / "out.csv")
+    assert len(pl.read_csv(tmp_path / "out.csv")) == 4
+
+    assert (
+        "nothing of 'nobody'" in command(folder, "gazeline", "forget", "nobody", check=False).stderr
+    )
+    declined = command(folder, "gazeline", "forget", "synthetic-02", check=False, typed="n\n")
+    assert "the model versions: 1" in declined.stdout
+    assert (folder / "outputs/model").exists()
+    weights = (folder / "work/train/0/model.safetensors").read_bytes()
+    assert (
+        "Out of reach" in command(folder, "gazeline", "forget", "synthetic-02", typed="y\n").stdout
+    )
+
+    files = {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+    naming = [path.name for path, content in files.items() if b"synthetic-02" in content]
+    assert naming == ["forgotten.txt"]
+    assert weights not in files.values()
+    assert not [path for path in files if "mlruns/artifacts" in str(path)]
+    assert "gazeline promote" in command(folder, *predict, "-o", "new.csv", check=False).stderr
+    assert repro(folder, "split", "pretrain") == ["normalize", "split"]
+    assert "synthetic-02" not in Store(folder / "work/samples/main").roles
 
 
 @pytest.mark.parametrize("real", [False, True])

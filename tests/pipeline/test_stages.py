@@ -115,4 +115,16 @@ def test_an_entrant_scores_what_it_would_as_the_workspaces_model(own):
     as_entrant = pl.read_parquet(layout.entrant_table("mtl")).filter(fold=1)
     as_main = pl.read_parquet(layout.fold_table("predict", "1")).filter("is_test")
     assert_frame_equal(as_entrant.drop("fold", "synthetic"), as_main.drop("is_test"), abs_tol=1e-3)
-    assert not any(layout.CHECKPOINTS.iterdir())
+
+
+def test_a_vanished_person_stops_the_run_and_keeps_their_shard_unless_forgotten(own):
+    for stage in (normalize, split):
+        stage.run(own)
+    pl.read_csv(SAMPLES, infer_schema=False).remove(person="002").write_csv(SAMPLES)
+    with pytest.raises(GazelineError, match=r"002 of folds\.csv is no longer in the dataset"):
+        normalize.run(own)
+    assert len(list(layout.OWN_SHARDS.iterdir())) == 6
+    layout.FORGOTTEN.write_text("002\n003\n")
+    for stage in (normalize, split):
+        stage.run(own)
+    assert sorted(read_roles("0").known + read_roles("0").test) == ["000", "001", "004", "005"]

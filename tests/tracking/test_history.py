@@ -1,11 +1,14 @@
+import socket
+
 import pytest
 
+from gazeline.storage import layout
+from gazeline.storage.params import set_params
 from gazeline.tracking.history import TRAINING_KEY, History
 from gazeline.tracking.live import live_curve
 
 
-def test_a_curve_is_live_and_a_resumed_one_repeats_nothing(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
+def test_a_curve_is_live_and_a_resumed_one_repeats_nothing(tiny):
     curve = [{"epoch": epoch, "gaze_loss": 1 / epoch} for epoch in (1, 2, 3)]
     history = History()
 
@@ -26,3 +29,13 @@ def test_a_curve_is_live_and_a_resumed_one_repeats_nothing(tmp_path, monkeypatch
     with live_curve("0") as report:
         report("key", curve)
     assert seen() == ("FINISHED", [1, 2, 3])
+
+
+def test_training_goes_on_without_its_server(tiny, capsys):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        set_params(layout.PARAMS, {"tracking.uri": f"http://127.0.0.1:{closed.getsockname()[1]}"})
+        with live_curve("0") as report:
+            for epoch in (1, 2):
+                report("key", [{"epoch": epoch}])
+    assert capsys.readouterr().err.count("MLflow cannot be reached") == 1

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 from support import OWN_NETWORK, command
 
 from gazeline.errors import GazelineError
@@ -35,7 +36,7 @@ def epochs_run(name, params, stop_after=None, entrant=""):
         if len(curve) == stop_after:
             raise KeyboardInterrupt
 
-    train(name, params, report, entrant)
+    train(name, params, report, entrant, keep_checkpoint=bool(entrant))
     return epochs
 
 
@@ -64,7 +65,7 @@ def test_an_own_network_resumes_exactly_and_its_finished_trainings_are_not_repea
     params = replace(prepared, ablation={key: Entrant("resumed:Net", "resumed.py")})
     weights = layout.network("0", key) / "model.safetensors"
     for name in ("pretrain", "0"):
-        train(name, params, entrant=key)
+        train(name, params, entrant=key, keep_checkpoint=True)
     uninterrupted = weights.read_bytes()
     shutil.rmtree(layout.CHECKPOINTS / key / "0")
     with pytest.raises(KeyboardInterrupt):
@@ -159,3 +160,50 @@ sys.meta_path.insert(0, Absent)
 runpy.run_module("gazeline.training", run_name="__main__")"""
     command(".", "python", "-c", script, "params.json", "pretrain", "0")
     assert saved("0") == wanted
+
+
+def test_a_full_disk_keeps_the_last_checkpoint(pretrained):
+    def fill(key, _curve):
+        (layout.CHECKPOINTS / "0" / f".{key}.safetensors.partial").symlink_to("/dev/full")
+
+    with pytest.raises(OSError, match="No space left"):
+        train("0", pretrained, fill)
+    assert epochs_run("0", pretrained) == [2, 3]
+
+
+GRADIENTS = """
+import os, numpy as np, torch
+from dataclasses import replace
+from gazeline.storage import layout
+from gazeline.storage.params import load_params
+from gazeline.storage.store import Store
+from gazeline.training import batches, distributed, eyes, loop, untrained
+
+# One unit that rounds to the other side of a kink would change every gradient before it.
+torch.nn.functional.relu = torch.Tensor.relu = lambda x, inplace=False: x * x.sigmoid()
+params = load_params()
+devices = int(os.getenv("WORLD_SIZE", 1))
+compute = replace(params.compute, precision="fp32", threads=1, devices=devices)
+synthetic, real = (eyes.Eyes(Store(x), np.arange(9)) for x in (layout.SYNTHETIC, layout.SAMPLES))
+one_batch = batches.HybridBatches(synthetic, real, 15, 0.4)
+recipe = loop.Recipe(params.train, params.loss, params.augment, compute, 0, 1)
+with distributed.process_group(compute):
+    state = loop.start(untrained.untrained_network(params, "")[0], one_batch, recipe)
+    loop.train_epoch(state, one_batch, recipe, 0)
+    found = [weight.grad for weight in state.optimiser.param_groups[0]["params"]]
+    found.append(state.network.backbone.layer4[1].bn2.running_var)
+    torch.save(found, f"{os.getenv('RANK', 'alone')}.pt")
+"""
+
+
+def test_two_gloo_ranks_find_one_ranks_gradients(prepared, monkeypatch):
+    monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
+    Path("step.py").write_text(GRADIENTS)
+    command(".", "python", "step.py")
+    local = ("--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1")
+    command(".", "torchrun", "--nproc-per-node=2", *local, "step.py")
+    alone, first, second = (torch.load(f"{name}.pt") for name in ("alone", 0, 1))
+    assert sum(bool(part.any()) for part in alone) > 80
+    torch.testing.assert_close(first, second, rtol=0, atol=0)
+    for found, wanted in zip(first, alone, strict=True):
+        torch.testing.assert_close(found, wanted, rtol=0, atol=1e-5 + 1e-3 * wanted.abs().max())

@@ -8,8 +8,8 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from gazeline.cli import refinement
-from gazeline.cli.options import Force, OutputTable, parse_pair
+from gazeline.cli import refinement, upkeep
+from gazeline.cli.options import Force, OutputTable, model_folder, parse_pair
 from gazeline.errors import GazelineError, exit_on_error
 from gazeline.progress import say
 
@@ -116,7 +116,7 @@ def ablate(
 @app.command()
 def predict(
     folder: Annotated[Path, Argument(metavar="INPUT", help="A dataset's folder.")],
-    model: Annotated[Path, Option(metavar="DIR", help="A model, such as outputs/model.")],
+    model: Annotated[str, Option(metavar="DIR|URI", help="Or models:/gazeline@champion.")],
     output: OutputTable,
     dataset: Annotated[str, Option(metavar="NAME", help=_READERS)],
     force: Force = False,
@@ -127,7 +127,8 @@ def predict(
 
     suffix_of(output)
     check_output(output, force=force, inputs=[folder])
-    table = predict_dataset(folder, model, dataset)
+    with model_folder(model) as found:
+        table = predict_dataset(folder, found, dataset)
     write_table(table, output)
     say(f"Wrote {len(table)} rows to {output}")
 
@@ -151,6 +152,10 @@ def evaluate(
         print(json.dumps(result, indent=2))
     else:
         (show_scores if other is None else show_comparison)(result)
+
+
+for command in (upkeep.schedule, upkeep.promote, upkeep.reproduce, upkeep.forget):
+    app.command()(command)
 
 
 @app.command()

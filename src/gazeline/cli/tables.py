@@ -11,6 +11,8 @@ from rich.table import Column, Table
 
 from gazeline.evaluation.steps import LABELS, dataset_label, model_label, single_label
 from gazeline.storage import layout
+from gazeline.storage.files import read_json
+from gazeline.workspace.notices import decision_text
 
 Result = Mapping[str, Any]
 
@@ -31,6 +33,8 @@ def show_run(metrics: Result) -> None:
         _show_ablation(metrics["ablation"])
     if metrics["skipped_samples"]:
         print(f"Skipped samples: {metrics['skipped_samples']}. The report names their files.")
+    if layout.DECISION.exists():
+        print(decision_text(read_json(layout.DECISION)))
     print(f"Report: {layout.REPORT.resolve()}")
 
 
@@ -50,6 +54,18 @@ def _show_steps(scores: Result, single: str) -> None:
             for step in scores["error_deg"]
         ),
     )
+
+
+def show_models(models: Sequence[Result]) -> None:
+    rows = (
+        [
+            f"{model['version']}{' (champion)' * model['champion']}",
+            f"{model['error_deg']:.2f}°" if "error_deg" in model else "",
+            f"{'Promoted' if model.get('promoted') else 'Not promoted'}: {model.get('reason', '')}",
+        ]
+        for model in models
+    )
+    _show(["Version", "Error"], rows, last="The gate's decision")
 
 
 def show_inspection(facts: Result) -> None:

@@ -1,7 +1,7 @@
 """What is asked of a reader, and what it finds in a folder before it reads any image."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import polars as pl
@@ -41,6 +41,9 @@ class Dataset:
     defaults: Mapping[str, object] = field(default_factory=dict)  # params, for `gazeline init`
     # From refined predictions for the people without labels, into a folder.
     write_leaderboard: Callable[[pl.DataFrame, Path], None] | None = None
+
+    def without(self, names: set[str]) -> "Dataset":
+        return replace(self, people=[person for person in self.people if person.name not in names])
 
 
 def gaze_range(

@@ -1,7 +1,7 @@
 """Folds by person. A person keeps their fold for good, so that runs stay comparable."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 import polars as pl
@@ -9,7 +9,7 @@ import polars as pl
 from gazeline.errors import GazelineError
 from gazeline.storage import cells
 from gazeline.storage.delimited import read_delimited, write_delimited
-from gazeline.storage.files import replacing, write_text
+from gazeline.storage.files import replacing
 from gazeline.storage.grid import ROW
 from gazeline.storage.samples import Role
 from gazeline.storage.settings import Split
@@ -44,10 +44,7 @@ def split_people(people: list[str], settings: Split, path: Path) -> dict[int, Ro
         )
 
     roles = {fold: _roles(fold_of, fold, settings) for fold in settings.folds}
-    if newcomers:
-        added = pl.DataFrame([(name, fold_of[name]) for name in newcomers], _SCHEMA, orient="row")
-        with replacing(path) as aside:
-            write_delimited(pl.concat([listed, added], how="diagonal"), aside)
+    _append(path, listed, {name: fold_of[name] for name in newcomers})
     return roles
 
 
@@ -68,9 +65,38 @@ def split_fixed(roles: Mapping[str, Role | None], settings: Split, path: Path) -
         count = min(held, len(train) - 2)
         train, test = train[:-count], train[-count:]
     held = min(held, len(train) - 1)
-    if not path.exists():  # DVC expects it, and one with folds in it is the user's to delete
-        write_text(path, "person,fold\n")
+    listed = _read_folds(path) if path.exists() else pl.DataFrame(schema=_SCHEMA)
+    _append(path, listed, dict.fromkeys(sorted(set(roles) - set(listed["person"])), 0))
     return {0: Roles(train=train[:-held], validation=train[-held:], test=test)}
+
+
+def listed_people(path: Path) -> set[str]:
+    return set(_read_folds(path)["person"]) if path.exists() else set()
+
+
+def refuse_vanished(present: Iterable[str], forgotten: set[str], path: Path) -> None:
+    """A model that has silently lost people would be worse, and nothing would show it."""
+    listed, present = listed_people(path), set(present)
+    if gone := sorted(listed - present - forgotten):
+        _refuse_lost_zeros(sorted(present - listed), gone, path)
+        raise GazelineError(
+            f"{', '.join(gone[:10])} of {path} {'is' if len(gone) == 1 else 'are'} no longer in "
+            f"the dataset. Is it all mounted? If they have left, delete their rows from {path} "
+            "or, to delete what was made from them too, use `gazeline forget`."
+        )
+
+
+def remove_person(path: Path, person: str) -> None:
+    if person in listed_people(path):
+        with replacing(path) as aside:
+            write_delimited(_read_folds(path).remove(person=person), aside)
+
+
+def _append(path: Path, listed: pl.DataFrame, folds: dict[str, int]) -> None:
+    if folds:
+        added = pl.DataFrame(list(folds.items()), _SCHEMA, orient="row")
+        with replacing(path) as aside:
+            write_delimited(pl.concat([listed, added], how="diagonal"), aside)
 
 
 def _roles(fold_of: dict[str, int], fold: int, settings: Split) -> Roles:

@@ -44,7 +44,7 @@ def cut_people(
     dataset: Dataset, request: Request, cache: Path, most: int | None = None
 ) -> list[tuple[Path, Shard]]:
     """Each person's shard, of `most` samples at most, and its stem. Other people's are deleted."""
-    homes = {cache / digest(person.name)[:16]: person for person in dataset.people}
+    homes = {home_of(cache, person.name): person for person in dataset.people}
     cache.mkdir(parents=True, exist_ok=True)
     _require_room(homes, request, cache, most)
     recipe = [asdict(request), most, code_digest("datasets", "geometry", "storage")]
@@ -59,6 +59,10 @@ def cut_people(
     for home in set(cache.iterdir()) - set(homes):
         shutil.rmtree(home)
     return shards
+
+
+def home_of(cache: Path, person: str) -> Path:
+    return cache / digest(person)[:16]
 
 
 def _shard(

@@ -18,6 +18,7 @@ from gazeline.evaluation.report import write_page
 from gazeline.geometry.angles import Floats
 from gazeline.storage import layout
 from gazeline.storage.params import load_params
+from gazeline.storage.people import forgotten_people
 from gazeline.storage.samples import list_skipped
 from gazeline.storage.shards import gather_store
 from gazeline.storage.store import Rows, Store, thinned
@@ -53,6 +54,7 @@ def inspect_workspace(
         return _write(Store(workspace / layout.SAMPLES), page)
     request = own_request(settings)
     dataset = open_dataset(settings.dataset, workspace / settings.path, request)
+    dataset = dataset.without(forgotten_people(workspace))
     return _inspect(dataset, request, page, most, None if most else workspace / layout.OWN_SHARDS)
 
 

@@ -17,7 +17,7 @@ def set_up(settings: Compute) -> torch.device:
     torch.set_num_threads(settings.threads)
     _keep_freed_memory()
     torch.backends.cudnn.deterministic = True
-    return torch.device(settings.device)
+    return torch.device(settings.device)  # under torchrun, "cuda" is this process's own
 
 
 def precision(settings: Compute) -> str:

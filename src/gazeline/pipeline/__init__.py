@@ -5,11 +5,14 @@ import sys
 
 from gazeline.errors import exit_on_error
 from gazeline.storage.params import load_params
+from gazeline.workspace.custody import stage_custody
 from gazeline.workspace.inputs import steady_inputs
+from gazeline.workspace.logs import keep_stage_log
 
 
 def run_stage(name: str) -> None:
     """What every script in `stages/` calls. All params are checked before any stage works."""
-    with exit_on_error(), steady_inputs():
+    keep_stage_log()
+    with exit_on_error(), stage_custody(), steady_inputs():
         params = load_params()
         importlib.import_module(f"{__name__}.{name}").run(params, *sys.argv[1:])

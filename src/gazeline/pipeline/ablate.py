@@ -1,7 +1,5 @@
 """One model of the ablation: its pretraining, its folds, and its out-of-fold predictions."""
 
-import shutil
-
 import polars as pl
 
 from gazeline.inference.store import predict_rows
@@ -22,7 +20,7 @@ def run(params: Params, entrant: str) -> None:
     def trained(training: str) -> GazeNetwork:
         say(f"  {layout.training_label(training)}")
         with live_curve(layout.training_label(training, entrant)) as report:
-            return train(training, params, report, entrant)
+            return train(training, params, report, entrant, keep_checkpoint=True)
 
     store = Store(layout.SAMPLES)
     trained(layout.PRETRAIN)
@@ -36,4 +34,3 @@ def run(params: Params, entrant: str) -> None:
         table.sort("person", maintain_order=True).drop(TO_SCREEN, strict=False),
         layout.entrant_table(entrant),
     )
-    shutil.rmtree(layout.CHECKPOINTS / entrant)

@@ -2,9 +2,11 @@
 
 from pathlib import Path
 
+from gazeline.datasets.folds import refuse_vanished
 from gazeline.datasets.normalise import announced, normalise
 from gazeline.datasets.readers import open_dataset, other_request, own_request
 from gazeline.storage import layout
+from gazeline.storage.people import forgotten_people
 from gazeline.storage.settings import Params
 from gazeline.storage.shards import write_store
 from gazeline.storage.store import Store
@@ -12,17 +14,21 @@ from gazeline.synthesis import demo
 
 
 def run(params: Params, key: str = "") -> None:
-    settings = params.normalize
+    settings, forgotten = params.normalize, forgotten_people(key=key)
     if key:
         other, convention = params.train_on[key], Store(layout.SAMPLES).source.label_convention
         request = other_request(settings, convention, for_training=True)
-        dataset = open_dataset(other.dataset, Path(other.path), request)
+        dataset = open_dataset(other.dataset, Path(other.path), request).without(forgotten)
         normalise(dataset, request, layout.train_on(key), layout.SHARDS / "train_on" / key)
     elif settings.dataset == "demo":
         people = demo.render_people(settings.demo_people, settings.demo_frames)
-        write_store(layout.SAMPLES, demo.SOURCE, people)
+        write_store(
+            layout.SAMPLES, demo.SOURCE, (eye for eye in people if eye.person not in forgotten)
+        )
         announced(Store(layout.SAMPLES))
     else:
         request = own_request(settings)
-        dataset = open_dataset(settings.dataset, Path(settings.path), request)
+        dataset = open_dataset(settings.dataset, Path(settings.path), request).without(forgotten)
+        # Before the shards of those who are missing are deleted.
+        refuse_vanished((person.name for person in dataset.people), forgotten, layout.FOLDS)
         normalise(dataset, request, layout.SAMPLES, layout.OWN_SHARDS)

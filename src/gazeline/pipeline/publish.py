@@ -1,10 +1,15 @@
 """Write the final model with its card, and record the whole run in MLflow."""
 
+import json
+import shutil
+import tempfile
 from dataclasses import asdict, replace
+from pathlib import Path
 
 import polars as pl
 
 from gazeline import __version__
+from gazeline.evaluation.gate import judge
 from gazeline.evaluation.scores import mean_over_people, row_errors
 from gazeline.evaluation.steps import INITIAL, PREFIXES, dataset_label
 from gazeline.models.bundle import load_model, save_model
@@ -16,7 +21,12 @@ from gazeline.storage.card import CARD
 from gazeline.storage.files import code_digest, digest, read_json, write_json
 from gazeline.storage.settings import Params
 from gazeline.storage.store import Store
-from gazeline.tracking.publish import Publication, Training, publish
+from gazeline.tracking.history import History, reaching_mlflow
+from gazeline.tracking.publish import Publication, Training, close_strays, publish
+from gazeline.tracking.registry import DECISION, RECORD
+from gazeline.upkeep.record import write_record
+
+_NO_EFFECT = ("gate", "parallel", "tracking")  # on the model, so they make no new run
 
 
 def run(params: Params) -> None:
@@ -42,7 +52,8 @@ def run(params: Params) -> None:
     save_model(network, layout.MODEL, card)
 
     # The final training's key covers the data, and the precision that `auto` came to.
-    key = digest(asdict(params), final["key"], layout.SPLIT, layout.METRICS, code_digest("."))
+    shaping = {name: value for name, value in asdict(params).items() if name not in _NO_EFFECT}
+    key = digest(shaping, final["key"], layout.SPLIT, layout.METRICS, code_digest("."))
     publication = Publication(
         name=f"{dataset_label(metrics)}, {params.preset}, {params.model.name}",
         key=key,
@@ -57,11 +68,26 @@ def run(params: Params) -> None:
         trainings=[_training(name, predictions) for name in layout.trainings(params.split.folds)],
         artifacts=[layout.REPORT, layout.METRICS, layout.PLOTS, layout.PARAMS],
         model=layout.MODEL,
+        judge=lambda path: judge(
+            predictions, pl.read_parquet(path) if path else None, params.gate.tolerance_deg
+        ),
     )
-    for entrant in params.ablation:
-        publish(_of_entrant(publication, params, entrant))
-    say("  logged to MLflow" if publish(publication) else "  MLflow has this run already")
+    with reaching_mlflow(), tempfile.TemporaryDirectory() as scratch:
+        history, record = History(), Path(scratch, RECORD)
+        for entrant in params.ablation:
+            publish(history, _of_entrant(publication, params, entrant))
+        write_record(record, params, predictions)
+        # The record comes first, since it says whose data the rest was made from.
+        run_id, is_new = publish(
+            history, replace(publication, artifacts=[record, *publication.artifacts])
+        )
+        close_strays(history)
+        decision = json.loads(history.client.get_run(run_id).data.tags[DECISION])
+    say("  logged to MLflow" if is_new else "  MLflow has this run already")
+    facts = {"is_new": is_new, "link": history.link(run_id)}
+    write_json(layout.DECISION, decision | facts)
     write_json(layout.PUBLISHED, {"run_key": key})
+    shutil.rmtree(layout.CHECKPOINTS, ignore_errors=True)
 
 
 def _of_entrant(main: Publication, params: Params, entrant: str) -> Publication:
@@ -80,6 +106,7 @@ def _of_entrant(main: Publication, params: Params, entrant: str) -> Publication:
         trainings=trainings,
         artifacts=[],
         model=None,
+        judge=None,
     )
 
 

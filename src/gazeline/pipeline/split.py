@@ -2,10 +2,11 @@
 
 from dataclasses import asdict
 
-from gazeline.datasets.folds import split_fixed, split_people
+from gazeline.datasets.folds import refuse_vanished, split_fixed, split_people
 from gazeline.errors import GazelineError
 from gazeline.storage import layout
 from gazeline.storage.files import write_json
+from gazeline.storage.people import forgotten_people
 from gazeline.storage.settings import Params
 from gazeline.storage.store import Store
 
@@ -18,6 +19,8 @@ def run(params: Params) -> None:
             f"No sample of {', '.join(unlabelled[:10])} has true_pitch_deg and "
             "true_yaw_deg. Label them, or move them to a folder for `gazeline predict`."
         )
+    if not store.source.synthetic:  # someone may be listed, and yet have no readable file
+        refuse_vanished(store.roles, forgotten_people(), layout.FOLDS)
     if params.split.protocol == "fixed":
         roles = split_fixed(people, params.split, layout.FOLDS)
     else:

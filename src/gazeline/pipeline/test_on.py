@@ -17,6 +17,7 @@ from gazeline.pipeline.transform import with_both_methods
 from gazeline.refinement.steps import dataset_study, with_self_calibration
 from gazeline.storage import layout
 from gazeline.storage.files import write_json
+from gazeline.storage.people import forgotten_people
 from gazeline.storage.samples import convention_caveat
 from gazeline.storage.settings import Params
 from gazeline.storage.store import Store
@@ -26,7 +27,9 @@ from gazeline.storage.tables import write_table
 def run(params: Params, key: str) -> None:
     other, convention = params.test_on[key], Store(layout.SAMPLES).source.label_convention
     request = other_request(params.normalize, convention, for_training=False)
-    dataset = open_dataset(other.dataset, Path(other.path), request)
+    dataset = open_dataset(other.dataset, Path(other.path), request).without(
+        forgotten_people(key=key)
+    )
     store = normalise(dataset, request, layout.test_on(key), layout.SHARDS / "test_on" / key)
     if not store.labelled_people:
         raise GazelineError(f"{other.path} has no labels to test on. Use `gazeline predict`.")

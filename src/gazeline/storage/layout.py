@@ -4,6 +4,10 @@ from pathlib import Path
 
 PARAMS = Path("params.yaml")
 FOLDS = Path("folds.csv")
+FORGOTTEN = Path("forgotten.txt")
+DVC_LOCK = Path("dvc.lock")
+PREFECT = Path(".prefect")
+LOCK, SCHEDULE_LOCK = Path(".dvc/tmp/gazeline-run"), Path(".dvc/tmp/gazeline-schedule")
 
 WORK = Path("work")
 SAMPLES = WORK / "samples" / "main"
@@ -26,6 +30,7 @@ PLOTS = Path("reports/plots")
 MLRUNS = Path("mlruns")
 MLFLOW_DATABASE = MLRUNS / "mlflow.db"
 PUBLISHED = MLRUNS / "published.json"
+DECISION = MLRUNS / "decision.json"  # no stage's output, as it depends on the history
 
 # Trainings are named by their fold's number, or by one of these.
 PRETRAIN, FINAL = "pretrain", "final"
@@ -53,6 +58,10 @@ def fold_table(stage: str, fold: str) -> Path:
 
 def entrant_table(entrant: str) -> Path:
     return WORK / "predict" / "ablation" / f"{entrant}.parquet"
+
+
+def stage_log(stage: str) -> Path:
+    return WORK / "logs" / f"{stage}.log"
 
 
 def train_on(key: str) -> Path:

@@ -49,6 +49,7 @@ class Compute(Section):
     device: Literal["cpu", "cuda"]
     precision: Literal["auto", "bf16", "fp32"]
     threads: int = bounded(ge=1, le=1024)
+    devices: int = bounded(ge=1, le=1024)
 
 
 @dataclass(frozen=True)
@@ -206,6 +207,26 @@ class Evaluate(Section):
 
 
 @dataclass(frozen=True)
+class Gate(Section):
+    tolerance_deg: float = bounded(ge=0)
+
+
+@dataclass(frozen=True)
+class Tracking(Section):
+    uri: str
+    name: str
+
+    def __post_init__(self) -> None:
+        if not re.fullmatch(r"(https?://[^@\s]+)?", self.uri):
+            raise ValueError(
+                "uri must be empty or an http(s) address. Give a password in "
+                "MLFLOW_TRACKING_PASSWORD, since params go to git"
+            )
+        if not re.fullmatch(r"[\w-]{1,100}", self.name, re.ASCII):
+            raise ValueError("name must be letters, digits, _ and -")
+
+
+@dataclass(frozen=True)
 class Params(Section):
     preset: Literal["quick", "full", "paper"]
     compute: Compute
@@ -221,6 +242,9 @@ class Params(Section):
     train_pt: TrainPt
     transform: Transform
     evaluate: Evaluate
+    gate: Gate
+    tracking: Tracking
+    parallel: str
     ablation: dict[str, Entrant]
     train_on: dict[str, OtherDataset]
     test_on: dict[str, OtherDataset]
@@ -231,6 +255,10 @@ class Params(Section):
         for key, entrant in self.ablation.items():
             if key != entrant.key:
                 raise ValueError(f"ablation.{key} must be called {entrant.key}")
+        if not re.fullmatch(r"none|ray|auto|ray://\S+", self.parallel):
+            raise ValueError("parallel must be none, ray, auto or ray://HOST:PORT")
+        if 2 * self.compute.devices > min(self.pretrain.batch_size, self.train.batch_size):
+            raise ValueError("each of compute.devices needs two samples of a batch or more")
         patch = self.normalize.patch
         for name in (self.model.name, *(entrant.name for entrant in self.ablation.values())):
             if PATCH_OF.get(name, patch) != patch:

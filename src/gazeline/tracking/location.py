@@ -6,8 +6,6 @@ from pathlib import Path
 
 from gazeline.storage import layout
 
-EXPERIMENT = "gazeline"
-
 _ARTIFACT_COLUMNS = {
     "experiments": "artifact_location",
     "runs": "artifact_uri",
@@ -34,10 +32,9 @@ def follow_move(workspace: Path) -> None:
     MLflow stores their absolute path and has no call to change it, so it would go on writing there.
     """
     with closing(sqlite3.connect(database(workspace))) as connection, connection:
-        query = (
-            "SELECT artifact_location FROM experiments WHERE name = ? AND artifact_location != ?"
-        )
-        for (old,) in connection.execute(query, (EXPERIMENT, artifact_uri(workspace))).fetchall():
+        query = "SELECT artifact_location FROM experiments WHERE artifact_location LIKE ?"
+        places = connection.execute(query, ("file:%/mlruns/artifacts",)).fetchall()
+        for old in {place for (place,) in places} - {artifact_uri(workspace)}:
             for table, column in _ARTIFACT_COLUMNS.items():
                 connection.execute(
                     f"UPDATE {table} SET {column} = :new || substr({column}, length(:old) + 1) "

@@ -17,8 +17,7 @@ from gazeline.storage.files import PACKAGE
 from gazeline.tracking import pyfunc
 from gazeline.tracking.history import RUN_KEY, TRAINING_KEY, History
 from gazeline.tracking.live import Curve
-
-REGISTERED_MODEL = "gazeline"
+from gazeline.tracking.registry import Judge, decide
 
 _MODEL_NEEDS = ("torch", "numpy", "pyarrow", "opencv-python-headless", "safetensors")
 
@@ -41,17 +40,17 @@ class Publication:
     trainings: list[Training]
     artifacts: list[Path]
     model: Path | None  # only the workspace's own model is registered
+    judge: Judge | None = None
 
 
-def publish(publication: Publication) -> bool:
-    """Log the run, or finish logging it. False means that it was all there already."""
-    history = History()
+def publish(history: History, publication: Publication) -> tuple[str, bool]:
+    """Log the run, or finish logging it. Its id, and False if it was all there already."""
     found = history.find(RUN_KEY, publication.key)
     run = found[0] if found else history.create(publication.name, RUN_KEY, publication.key)
     for training in publication.trainings:
         _add_child(history, run.info.run_id, training, publication.tags)
     if run.info.status == "FINISHED":
-        return False
+        return run.info.run_id, False
 
     with mlflow.start_run(run.info.run_id):
         params = [Param(key, str(value)) for key, value in _flatten(publication.params).items()]
@@ -74,11 +73,20 @@ def publish(publication: Publication) -> bool:
                 pip_requirements=[
                     f"{name}=={version(name).split('+')[0]}" for name in _MODEL_NEEDS
                 ],
-                registered_model_name=REGISTERED_MODEL,
+                registered_model_name=history.name,
                 tags=dict(publication.tags),
             )
         history.log_metrics(run.info.run_id, _numbers(publication.metrics))
-    return True
+        if publication.judge:
+            decide(history, run.info.run_id, publication.judge)
+    return run.info.run_id, True
+
+
+def close_strays(history: History) -> None:
+    """End the runs of trainings that were killed, and then never resumed."""
+    for run in history.search("attributes.status = 'RUNNING'"):
+        if {RUN_KEY, TRAINING_KEY} & set(run.data.tags):
+            history.client.set_terminated(run.info.run_id, "KILLED")
 
 
 def _add_child(

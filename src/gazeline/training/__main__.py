@@ -9,6 +9,7 @@ from gazeline.errors import exit_on_error
 from gazeline.storage import layout
 from gazeline.storage.files import read_json
 from gazeline.storage.settings import Params
+from gazeline.training.distributed import process_group
 from gazeline.training.jobs import train
 
 
@@ -25,8 +26,9 @@ def main() -> None:
         known = layout.trainings(params.split.folds)
         if not set(arguments.trainings) <= set(known):
             parser.error(f"the trainings are {', '.join(known)}")
-        for name in arguments.trainings:
-            train(name, params)
+        with process_group(params.compute):
+            for name in arguments.trainings:
+                train(name, params)
 
 
 def _build(kind: Any, value: Any) -> Any:

@@ -2,6 +2,7 @@
 
 import json
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -10,7 +11,7 @@ import torch
 from safetensors import safe_open
 from torch import Tensor
 
-from gazeline.models.network import GazeNetwork
+from gazeline.models.network import GazeNetwork, Output
 from gazeline.storage.tensors import save_tensors
 
 Curve = list[dict[str, float]]  # one entry an epoch
@@ -24,6 +25,7 @@ class State:
     averaged: GazeNetwork  # a running mean of the network, which errs less and more steadily
     own_kappas: Tensor  # (K, 2): one for each eye trained on, so they are not part of the model
     optimiser: torch.optim.Optimizer
+    forward: Callable[[Tensor], Output]  # the network, on one device or several
     curve: Curve = field(default_factory=list)
     best_weights: dict[str, Tensor] = field(default_factory=dict)
 

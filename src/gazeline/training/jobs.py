@@ -25,6 +25,7 @@ from gazeline.storage.split import read_roles
 from gazeline.storage.store import Store, thinned
 from gazeline.training.batches import HybridBatches
 from gazeline.training.checkpoint import Curve
+from gazeline.training.distributed import is_leader, wait_for_all
 from gazeline.training.eyes import Eyes
 from gazeline.training.loop import VALIDATION_ERROR, Recipe, best_epoch, fit
 from gazeline.training.untrained import untrained_network
@@ -46,7 +47,12 @@ class _Job:
 
 
 def train(
-    name: str, params: Params, report: Reporter = lambda key, curve: None, entrant: str = ""
+    name: str,
+    params: Params,
+    report: Reporter = lambda key, curve: None,
+    entrant: str = "",
+    *,
+    keep_checkpoint: bool = False,
 ) -> GazeNetwork:
     """Run the training `name` ("pretrain", a fold's number or "final") and save its network.
 
@@ -57,18 +63,19 @@ def train(
     precision = compute.precision(params.compute)
     key = _key(job, precision)
     checkpoint = layout.CHECKPOINTS / entrant / name / f"{key}.safetensors"
-    for stale in set(checkpoint.parent.glob("*")) - {checkpoint}:
-        stale.unlink()
+    for stale in set(checkpoint.parent.glob("*") if is_leader() else []) - {checkpoint}:
+        stale.unlink(missing_ok=True)
 
     if is_pretraining and not job.network.uses_synthetic:
         facts: dict[str, object] = {"epochs": 0, "curve": []}
     else:
         facts = _fit(job, checkpoint, partial(report, key))
     facts = {"key": key, "precision": precision, **facts}
-    save_model(job.network, layout.network(name, entrant), facts)
-    # An entrant's trainings are one stage, whose outputs DVC deletes if it must start again.
-    if checkpoint.exists() and not entrant:
-        shutil.rmtree(checkpoint.parent)
+    if is_leader():
+        save_model(job.network, layout.network(name, entrant), facts)
+        if checkpoint.exists() and not keep_checkpoint:
+            shutil.rmtree(checkpoint.parent)
+    wait_for_all()
     return job.network
 
 

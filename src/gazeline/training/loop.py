@@ -21,6 +21,7 @@ from gazeline.storage.settings import Augment, Compute, Loss, Optimise
 from gazeline.training.augment import augment, mirror_some
 from gazeline.training.batches import HybridBatches
 from gazeline.training.checkpoint import Curve, State
+from gazeline.training.distributed import is_leader, shared_forward
 from gazeline.training.eyes import Eyes
 
 VALIDATION_ERROR = "validation_error_deg"
@@ -68,8 +69,9 @@ def fit(
         state.curve.append(entry)
         if best_epoch(state.curve) == epoch + 1:
             state.best_weights = copy.deepcopy(state.averaged.state_dict())
-        state.save(checkpoint)
-        on_epoch(state.curve)
+        if is_leader():
+            state.save(checkpoint)
+            on_epoch(state.curve)
 
     network.load_state_dict(state.best_weights)
     return state.curve
@@ -86,7 +88,7 @@ def start(network: GazeNetwork, batches: HybridBatches, recipe: Recipe) -> State
     )
     averaged = copy.deepcopy(network)
     averaged.views = 1  # enough to compare epochs
-    return State(network, averaged, own_kappas, optimiser)
+    return State(network, averaged, own_kappas, optimiser, shared_forward(network))
 
 
 def best_epoch(curve: Curve) -> int:
@@ -126,7 +128,7 @@ def train_epoch(
         if network.views > 1:
             batch = mirror_some(batch, rng)
         with torch.autocast(device.type, torch.bfloat16, enabled=bf16):
-            output = network(batch.images)
+            output = state.forward(batch.images)
         own_deg = _OWN_KAPPA_UNIT_DEG * state.own_kappas
         kappa_deg = batch.kappa_deg(network.kappa_deg, own_deg)
         losses = hybrid_losses(

@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 from gazeline.datasets import unityeyes
@@ -22,6 +23,8 @@ def check_run(workspace: Path, params: Params) -> None:
     for entrant in params.ablation.values():
         if entrant.code != MODELS_PATH:
             _check_own_network(workspace, entrant, params.normalize.patch)
+    if params.parallel != "none" and find_spec("prefect_ray") is None:
+        raise GazelineError("parallel needs Ray. Install it: pip install 'gazeline[ray]'")
     if params.compute.device == "cuda":
         from gazeline.models.compute import set_up  # noqa: PLC0415 (torch is slow to import)
 

@@ -14,7 +14,14 @@ from gazeline.workspace.defaults import Others, first_params, keyed
 from gazeline.workspace.source import TEMPLATE, link_package
 
 _HERE = Path(__file__).parent
-_FILES = ("dvc.yaml", "params.yaml", ".dvcignore", ".dvc/config", ".dvc/.gitignore")
+_FILES = (
+    "dvc.yaml",
+    "params.yaml",
+    "forgotten.txt",
+    ".dvcignore",
+    ".dvc/config",
+    ".dvc/.gitignore",
+)
 _FOLDERS = ("stages", "flows")
 # Runs write here, and DVC deletes a stage's outputs before it starts.
 _RESERVED = (".git", ".gitignore", ".dvc", "src", "work", "outputs", "reports", "dvc.lock")

@@ -15,7 +15,7 @@ from typing import Any
 
 from ruamel.yaml import YAML
 
-from gazeline.errors import GazelineError
+from gazeline.errors import PassingError
 from gazeline.storage import layout
 from gazeline.storage.params import load_params
 
@@ -31,7 +31,7 @@ def steady_inputs() -> Iterator[None]:
     yield
     after = _snapshot(stage) if stage else {}
     if changed := sorted(name for name in before | after if before.get(name) != after.get(name)):
-        raise GazelineError(f"{changed[0]} changed while {stage} was running. Run it again.")
+        raise PassingError(f"{changed[0]} changed while {stage} was running. Run it again.")
 
 
 def _snapshot(stage: str) -> dict[str, object]:

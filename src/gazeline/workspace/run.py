@@ -1,6 +1,5 @@
 """Run a workspace's flow."""
 
-import os
 import subprocess
 import sys
 from collections.abc import Mapping
@@ -11,11 +10,10 @@ from typing import Any
 from gazeline.errors import GazelineError, ReportedError
 from gazeline.storage import layout
 from gazeline.storage.files import read_json
-from gazeline.storage.params import set_params
+from gazeline.storage.params import load_params, set_params
 from gazeline.workspace.checks import check_run
+from gazeline.workspace.custody import holding, supervised
 from gazeline.workspace.source import link_package
-
-_FLOW = "flows/run.py"
 
 
 def run_workspace(
@@ -29,21 +27,41 @@ def run_workspace(
             "preset only names the values that a workspace began with. "
             "For another, make a workspace with `gazeline init --preset`."
         )
-    set_params(folder / layout.PARAMS, changes, check=partial(check_run, folder))
-    link_package(folder)
-    if not (folder / layout.MLFLOW_DATABASE).exists():
-        (folder / layout.PUBLISHED).unlink(missing_ok=True)  # so that a lost history is begun again
-    # Stages call `python3`, which must be this one whether or not its environment is active.
-    search_path = os.pathsep.join([str(Path(sys.executable).parent), *os.get_exec_path()])
-    with subprocess.Popen(
-        [sys.executable, _FLOW], cwd=folder, env=os.environ | {"PATH": search_path}
-    ) as flow:
-        try:
-            flow.wait()
-        except KeyboardInterrupt:
-            flow.wait()  # it was interrupted too, and is stopping its server
-            raise
-    if flow.returncode:
-        raise ReportedError(f"{_FLOW} failed. The cause is on standard error.")
+    if not (folder / layout.PARAMS).is_file():
+        load_params(
+            folder / layout.PARAMS
+        )  # to say so before a lock is left in a stranger's folder
+    with holding(folder) as lock:
+        prepare(folder, changes)
+        run_script(folder, lock, ["flows/run.py"])
     metrics: dict[str, Any] = read_json(folder / layout.METRICS)
     return metrics
+
+
+def prepare(folder: Path, changes: Mapping[str, object]) -> None:
+    """Write `changes`, and refuse what no run could do. The caller holds the workspace."""
+    params = set_params(folder / layout.PARAMS, changes, check=partial(check_run, folder))
+    link_package(folder)
+    if not params.tracking.uri and not (folder / layout.MLFLOW_DATABASE).exists():
+        (folder / layout.PUBLISHED).unlink(missing_ok=True)  # so that a lost history is begun again
+
+
+def run_script(
+    folder: Path, lock: int, arguments: list[str], more: Mapping[str, str] | None = None
+) -> None:
+    """Run Python in the workspace, with `more` in its environment. Nothing of it outlives this."""
+    with (
+        supervised(lock) as environment,
+        subprocess.Popen(
+            [sys.executable, *arguments], cwd=folder, env=environment | dict(more or {})
+        ) as child,
+    ):
+        try:
+            child.wait()
+        except KeyboardInterrupt:
+            child.wait()  # it was interrupted too, and is stopping its server
+            raise
+    if child.returncode < 0:
+        raise GazelineError("The run was killed. Run it again, and it goes on where it was.")
+    if child.returncode:
+        raise ReportedError(f"{arguments[0]} failed. The cause is on standard error.")

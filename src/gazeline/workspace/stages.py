@@ -1,41 +1,109 @@
 """The DVC pipeline, one stage at a time. DVC alone decides what is stale."""
 
 import logging
+import re
+import shutil
+import signal
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from pathlib import Path
 
 from dvc.exceptions import DvcException
 from dvc.repo import Repo
 from dvc.stage.exceptions import StageCmdFailedError
 from networkx import lexicographical_topological_sort
+from ruamel.yaml import YAML
+from ruamel.yaml.error import YAMLError
 
-from gazeline.errors import GazelineError, ReportedError
+from gazeline.errors import EXIT_PASSING, GazelineError, PassingError, ReportedError
+from gazeline.storage import layout
+from gazeline.storage.files import replacing
+
+_SPARE_LOCK = Path(".dvc/tmp/dvc.lock.whole")
 
 
-def stage_names() -> list[str]:
-    """Every stage after those that it needs, and otherwise in the order of `dvc.yaml`."""
+def stage_needs() -> dict[str, list[str]]:
+    """Each stage, after those that it needs and otherwise in the order of `dvc.yaml`, with them."""
     with _repository() as repository:
         graph, stages = repository.index.graph, repository.index.stages
         ordered = lexicographical_topological_sort(graph.reverse(), key=stages.index)
-        return [stage.addressing for stage in ordered]
+        return {stage.addressing: [need.addressing for need in graph[stage]] for stage in ordered}
 
 
 def reproduce(stage: str) -> bool:
     """Bring one stage up to date. False means that it was already."""
     with _repository() as repository:
+        with repository.lock, suppress(FileNotFoundError), replacing(_SPARE_LOCK) as aside:
+            shutil.copyfile(layout.DVC_LOCK, aside)
         return bool(repository.reproduce(stage, single_item=True))
 
 
 @contextmanager
-def _repository() -> Iterator[Repo]:
+def recovering() -> Iterator[None]:
+    """Mend what DVC leaves if it is killed. The caller holds the workspace."""
+    Path(".dvc/tmp/rwlock").unlink(missing_ok=True)
+    # DVC writes its lock file in place, and a kill or a full disk can cut it short.
+    if _SPARE_LOCK.exists() and layout.DVC_LOCK.exists() and _is_cut_short():
+        _SPARE_LOCK.replace(layout.DVC_LOCK)
+    yield
+    _SPARE_LOCK.unlink(missing_ok=True)
+
+
+def drop_results(workspace: Path, kept_stages: tuple[str, ...]) -> bool:
+    """Forget every other stage's results, and delete them from the cache. False if it is shared."""
+    path, yaml = workspace / layout.DVC_LOCK, YAML()
+    if path.exists():
+        lock = yaml.load(path)
+        lock["stages"] = {
+            name: lock["stages"][name] for name in kept_stages if name in lock["stages"]
+        }
+        with replacing(path) as aside:
+            yaml.dump(lock, aside)
+    (workspace / _SPARE_LOCK).unlink(missing_ok=True)
+    with _repository(workspace) as repository:
+        cache = Path(repository.cache.local_cache_dir)
+        if not cache.resolve().is_relative_to(workspace.resolve()):
+            return False
+        repository.gc(workspace=True, force=True)
+    shutil.rmtree(cache / "runs", ignore_errors=True)
+    return True
+
+
+def remote_names(workspace: Path) -> list[str]:
+    with _repository(workspace) as repository:
+        return list(repository.config["remote"])
+
+
+def _is_cut_short() -> bool:
+    try:
+        lock, spare = (
+            YAML(typ="safe").load(path)["stages"] for path in (layout.DVC_LOCK, _SPARE_LOCK)
+        )
+        last = list(lock.values())[-1]
+        return len(lock) < len(spare) or any("size" not in out for out in last["outs"])
+    except (YAMLError, KeyError, TypeError, IndexError, AttributeError):
+        return True
+
+
+@contextmanager
+def _repository(workspace: Path = Path()) -> Iterator[Repo]:
     logging.getLogger("dvc").setLevel(logging.ERROR)
     try:
-        with Repo() as repository:
+        # As `dvc --wait-for-lock`: parallel stages take turns to write, and run side by side.
+        with Repo(str(workspace), _wait_for_lock=True) as repository:
             yield repository
     except DvcException as error:
-        # A stage that fails says why, unless a signal killed it.
-        killed = "exited with -" in str(error.__cause__)
-        if isinstance(error.__cause__, StageCmdFailedError) and not killed:
-            raise ReportedError(str(error)) from None
-        cause = f": {error.__cause__}" if error.__cause__ else ""
-        raise GazelineError(f"DVC: {error}{cause}") from None
+        raise _explained(error) from None
+
+
+def _explained(error: DvcException) -> GazelineError:
+    cause = error.__cause__
+    if not isinstance(cause, StageCmdFailedError):
+        kind = PassingError if isinstance(cause, OSError) else GazelineError
+        return kind(f"DVC: {error}{f': {cause}' if cause else ''}")
+    status = int(re.findall(r"-?\d+", str(cause))[-1])
+    if status == EXIT_PASSING:
+        return PassingError(f"{error}, through the fault above.")
+    if status < 0 and status != -signal.SIGINT:
+        return PassingError(f"{error}: {signal.Signals(-status).name} killed it. Is memory short?")
+    return ReportedError(str(error))

@@ -1,57 +1,99 @@
 """Prefect's side of a run: each DVC stage is a task. Import this before Prefect itself."""
 
 import os
-import signal
-from collections.abc import Callable
+import sys
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import chdir, contextmanager
 from pathlib import Path
+from typing import Any
 
-from gazeline.errors import GazelineError, exit_on_error
+from gazeline.errors import GazelineError, PassingError, exit_on_error
 from gazeline.progress import say
-from gazeline.workspace import stages
+from gazeline.storage import layout
+from gazeline.storage.files import read_json
+from gazeline.storage.params import load_params
+from gazeline.workspace import engine, stages
+from gazeline.workspace.custody import HELD
+from gazeline.workspace.notices import notify, result_page
 
-# Prefect reads its settings on import. With no server named, it starts one on 127.0.0.1.
-for name, value in {
-    "PREFECT_HOME": str(Path(".prefect").resolve()),
-    "PREFECT_SERVER_ALLOW_EPHEMERAL_MODE": "true",
-    "PREFECT_SERVER_EPHEMERAL_STARTUP_TIMEOUT_SECONDS": "180",
-    "PREFECT_CLIENT_MAX_RETRIES": "2",  # by default, it calls a stopped server for minutes
-    "PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "CRITICAL",  # stages explain their own failures
-}.items():
-    os.environ.setdefault(name, value)
-# Prefect would ask a proxy for its own server.
-_DIRECT_HOSTS = os.getenv("no_proxy") or os.getenv("NO_PROXY") or "localhost"
-os.environ["no_proxy"] = f"{_DIRECT_HOSTS},127.0.0.1"
+# isort: split
+from prefect import flow, get_run_logger, task
+from prefect.artifacts import create_markdown_artifact
+from prefect.cache_policies import NO_CACHE
+from prefect.client.schemas.objects import State
 
-from prefect import flow, get_client, get_run_logger, task  # noqa: E402
-from prefect.cache_policies import NO_CACHE  # noqa: E402
+_MAX_LOG_LETTERS = 100_000
 
 
-@task(task_run_name="{stage}", cache_policy=NO_CACHE)
-def reproduce(stage: str) -> None:
-    say(stage)
-    if stages.reproduce(stage):
-        get_run_logger().info("Reproduced %s", stage)
-    else:
-        get_run_logger().info("%s is up to date", stage)
-        say("  up to date")
+def _may_pass(_task: object, _run: object, state: State[Any]) -> bool:
+    return isinstance(state.data, PassingError)
+
+
+@task(task_run_name="{stage}", cache_policy=NO_CACHE, retry_condition_fn=_may_pass)
+def reproduce(
+    stage: str, workspace: str, environment: Mapping[str, str], _after: object = ()
+) -> None:
+    """It may run on another machine, so it is told where, and with what environment."""
+    os.environ.update(environment, **{HELD: "1"})
+    if (programs := str(Path(sys.executable).parent)) not in os.get_exec_path()[:1]:
+        os.environ["PATH"] = os.pathsep.join([programs, *os.get_exec_path()])
+    with chdir(workspace):
+        say(stage)
+        log = layout.stage_log(stage)
+        log.unlink(missing_ok=True)
+        try:
+            if not stages.reproduce(stage):
+                say("  up to date")
+        except GazelineError as error:
+            # So that Prefect and the webhook get the stage's own words.
+            error.add_note(_tail(log).rpartition("\n")[2])
+            raise
+        finally:
+            get_run_logger().info("%s", _tail(log) or "Nothing to do")
+
+
+def run_stages(retry_delays_s: Sequence[float]) -> None:
+    """Within a flow: bring every stage up to date, and announce the result."""
+    settings, before = load_params(), _decision()
+    retried = reproduce.with_options(
+        retries=len(retry_delays_s), retry_delay_seconds=list(retry_delays_s)
+    )
+    with stages.recovering():
+        if settings.parallel == "none":
+            for stage in stages.stage_needs():
+                retried(stage, str(Path.cwd()), {})
+        else:
+            from gazeline.workspace.parallel import run_on_ray  # noqa: PLC0415 (it is an extra)
+
+            run_on_ray(retried, stages.stage_needs(), settings)
+    decision = _decision()
+    create_markdown_artifact(result_page(read_json(layout.METRICS), decision), "gazeline-result")
+    if decision and decision != before and decision["is_new"] and decision["promoted"]:
+        notify(
+            "promoted",
+            f"Version {decision['version']} is the champion: {decision['reason']}.",
+            decision,
+        )
+
+
+@contextmanager
+def announcing_failure() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        notify("failed", " ".join([str(error), *getattr(error, "__notes__", [])]).strip(), {})
+        raise
 
 
 def run_flow(steps: Callable[[], None]) -> None:
     """Run a function of tasks as the flow `gazeline`."""
-    with exit_on_error():
-        _connect()
+    with exit_on_error(), announcing_failure(), engine.connected():
         flow(name="gazeline")(steps)()
 
 
-def _connect() -> None:
-    # A temporary server inherits this mask, and so outlives Ctrl-C to hear how the flow ended.
-    signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
-    try:
-        client = get_client(sync_client=True)
-    finally:
-        signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGINT})
-    with client:
-        if client.api_healthcheck() is not None:
-            raise GazelineError(
-                f"No Prefect server at {client.api_url}. Start it, or unset PREFECT_API_URL."
-            )
+def _decision() -> dict[str, Any] | None:
+    return read_json(layout.DECISION) if layout.DECISION.exists() else None
+
+
+def _tail(log: Path) -> str:
+    return log.read_text(encoding="utf-8")[-_MAX_LOG_LETTERS:].strip() if log.exists() else ""

@@ -1,0 +1,1 @@
+"""Care of a workspace's past, which needs both DVC and MLflow."""

@@ -1,0 +1,49 @@
+"""What a run keeps in MLflow, so that it can be compared with, rebuilt, or found by person."""
+
+import shutil
+from importlib.metadata import distributions
+from pathlib import Path
+
+import polars as pl
+
+from gazeline.evaluation.gate import COLUMNS
+from gazeline.storage import layout
+from gazeline.storage.files import PACKAGE, write_json, write_text
+from gazeline.storage.settings import MODELS_PATH, Params
+from gazeline.storage.store import Store
+from gazeline.storage.tables import write_table
+from gazeline.tracking.registry import PEOPLE, PREDICTIONS
+
+WORKSPACE, PACKAGES = "workspace", "requirements.txt"
+
+_FILES = (layout.PARAMS, layout.DVC_LOCK, layout.FOLDS, layout.FORGOTTEN)
+_PIPELINE = ("dvc.yaml", ".dvcignore", "stages")
+
+
+def write_record(folder: Path, params: Params, predictions: pl.DataFrame) -> None:
+    people = list(Store(layout.SAMPLES).roles)
+    for keys, place in ((params.train_on, layout.train_on), (params.test_on, layout.test_on)):
+        people += [f"{key}/{name}" for key in keys for name in Store(place(key)).roles]
+    write_json(folder / PEOPLE, people)
+    write_table(predictions.select(COLUMNS), folder / PREDICTIONS)
+    write_text(folder / PACKAGES, "".join(f"{line}\n" for line in installed_packages()))
+
+    own_code = {entrant.code for entrant in params.ablation.values()} - {MODELS_PATH}
+    sources = {path: path for path in (*_FILES, *map(Path, (*_PIPELINE, *own_code)))}
+    for name, source in (sources | {Path("src/gazeline"): PACKAGE}).items():
+        copy = folder / WORKSPACE / name
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        if source.is_dir():
+            shutil.copytree(source, copy, ignore=shutil.ignore_patterns("__pycache__"))
+        elif source.exists():
+            shutil.copyfile(source, copy)
+    shutil.make_archive(str(folder / WORKSPACE), "zip", folder / WORKSPACE)
+    if layout.DVC_LOCK.exists():
+        shutil.copyfile(layout.DVC_LOCK, folder / layout.DVC_LOCK)  # where MLflow's UI shows it
+    shutil.rmtree(folder / WORKSPACE)
+
+
+def installed_packages() -> list[str]:
+    return sorted(
+        {f"{package.name}=={package.version}" for package in distributions()}, key=str.lower
+    )

@@ -1,0 +1,337 @@
+"""Months in a few minutes: schedules, crashes, rebuilds and other machines, with real servers."""
+
+import json
+import os
+import queue
+import shutil
+import signal
+import socket
+import subprocess
+import threading
+import time
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+import httpx
+import numpy as np
+import polars as pl
+import psutil
+import pytest
+from running import mlflow_runs, watching_sockets
+from support import BIN, ROOT, TINY, command, write_crops
+
+from gazeline.storage.files import read_json
+from gazeline.storage.params import set_params
+from gazeline.tracking.registry import list_models
+from gazeline.workspace.create import init_workspace
+
+pytestmark = pytest.mark.slow
+
+# Just enough to beat predicting the mean.
+LEARNS = TINY | {
+    "compute.threads": 1,
+    "synthesize.count": 900,
+    "synthesize.pitch_deg": [-26, 10],
+    "synthesize.yaw_deg": [-28, 28],
+    "model.width": 8,
+    "model.decoder_width": 16,
+    "pretrain.epochs": 5,
+    "pretrain.batch_size": 32,
+    "gate.tolerance_deg": 1,
+}
+OUTPUTS = ("outputs/predictions.parquet", "outputs/model/model.safetensors", "reports/report.html")
+
+
+def fresh(folder):
+    """A workspace whose seventh person has not arrived yet."""
+    crops = write_crops(folder / "crops", people=7, frames=20)
+    (crops / "samples.csv").rename(folder / "everyone.csv")
+    everyone = pl.read_csv(folder / "everyone.csv", infer_schema=False)
+    everyone.remove(person="006").write_csv(crops / "samples.csv")
+    init_workspace(folder, "table", crops)
+    set_params(folder / "params.yaml", LEARNS)
+    return folder
+
+
+def outputs(folder):
+    return [(folder / path).read_bytes() for path in OUTPUTS]
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]
+
+
+def until(condition, seconds=400):
+    deadline_s = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline_s
+        time.sleep(0.1)
+    return result
+
+
+def working_in(folder):
+    return [x for x in psutil.process_iter(["cwd", "cmdline"]) if x.info["cwd"] == str(folder)]
+
+
+@contextmanager
+def started(folder, *arguments, program="gazeline"):
+    """Yield the process, and a function that gives its standard error so far."""
+    log = folder.with_name(f"{folder.name}-{program}.log")
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
+    with log.open("w") as file:
+        options = {"cwd": folder, "stderr": file, "stdout": file, "start_new_session": True}
+        process = subprocess.Popen([BIN / program, *map(str, arguments)], **options)
+    signal.signal(signal.SIGINT, inherited)
+    try:
+        yield process, log.read_text
+    finally:
+        if process.poll() is None:
+            os.killpg(process.pid, signal.SIGKILL)
+        process.wait()
+
+
+def git(folder, *arguments):
+    identity = ("-c", "user.name=test", "-c", "user.email=test@example.org")
+    return subprocess.check_output(["git", *identity, *arguments], cwd=folder, text=True)
+
+
+@pytest.fixture(scope="module")
+def finished(tmp_path_factory):
+    folder = fresh(tmp_path_factory.mktemp("finished") / "ws")
+    assert "Version 1 was promoted" in command(folder, "gazeline", "run").stdout
+    return folder
+
+
+@pytest.fixture
+def copy(finished, tmp_path):
+    return shutil.copytree(finished, tmp_path / "copy", symlinks=True)
+
+
+@pytest.fixture
+def webhook(monkeypatch):
+    messages = queue.SimpleQueue()
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            messages.put(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
+            self.send_response(204)
+            self.end_headers()
+
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        monkeypatch.setenv("GAZELINE_WEBHOOK", f"http://127.0.0.1:{server.server_port}/hook")
+        yield messages
+        server.shutdown()
+
+
+def test_a_schedule_fires_by_itself_and_promotes_only_what_is_no_worse(copy, webhook):
+    port = free_port()
+    options = ("--interval=15s", "--settle=1s", "--timezone=Asia/Tokyo", f"--port={port}")
+
+    def completed():
+        only = {"flow_runs": {"state": {"type": {"any_": ["COMPLETED"]}}}}
+        address = f"http://127.0.0.1:{port}/api/flow_runs/filter"
+        runs = httpx.post(address, json=only, trust_env=False, timeout=60).json()
+        time.sleep(1)
+        return [run for run in runs if run["auto_scheduled"]]
+
+    def decided(version):
+        until(lambda: read_json(copy / "mlruns/decision.json")["version"] == version)
+        return [model["version"] for model in list_models(copy) if model["champion"]]
+
+    with watching_sockets(copy.parent), started(copy, "schedule", *options) as (server, said):
+        until(lambda: "Serving" in said() or server.poll())
+        until(completed)
+        assert "kept epoch" not in said()
+        assert said().count("up to date") >= 19
+
+        shutil.copyfile(copy / "everyone.csv", copy / "crops/samples.csv")
+        assert decided(2) == [2]
+        message = webhook.get(timeout=60)
+        assert (message["event"], message["version"], message["shared_samples"]) == (
+            "promoted",
+            2,
+            240,
+        )
+
+        crippled = {"pretrain.learning_rate": 1e-9, "train.learning_rate": 1e-9}
+        set_params(copy / "params.yaml", crippled)
+        assert decided(3) == [2]
+        assert webhook.empty()
+
+        (copy / "crops/samples.csv").write_text("image,person\n")
+        assert "lacks the column eye" in webhook.get(timeout=120)["text"]
+        os.killpg(server.pid, signal.SIGINT)
+        server.wait()
+        assert not working_in(copy)
+    assert set((copy.parent / "hosts.log").read_text().split()) == {"127.0.0.1"}
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_five_sigkills_in_a_run_change_nothing(finished, tmp_path, seed):
+    folder, rng = fresh(tmp_path / "ws"), np.random.default_rng(seed)
+    stages = command(finished, "dvc", "stage", "list", "--name-only").stdout.split()
+    # Between them, the seeds kill in every stage. The first moment of all is Prefect's start.
+    moments = ["", *stages][seed::4]
+    assert len(moments) == 5
+    resumable = set()
+
+    def check_resumed(said):
+        for part in said.split("kept epoch")[:-1]:
+            stage = [line for line in part.splitlines() if line in stages][-1]
+            assert stage not in resumable or "resuming after epoch" in part.split(f"{stage}\n")[-1]
+
+    for moment in moments:
+        with started(folder, "run") as (run, said):
+            until(lambda: not moment or f"{moment}\n" in said() or run.poll() is not None)  # noqa: B023
+            if moment == "pretrain":
+                until(lambda: any(folder.glob("work/checkpoints/pretrain/*.safetensors")))
+            time.sleep(rng.uniform(0, 3))
+            assert run.poll() is None, said()
+            (os.kill if rng.uniform() < 0.5 else os.killpg)(run.pid, signal.SIGKILL)
+            run.wait()
+            until(lambda: not working_in(folder), seconds=30)
+            check_resumed(said())
+        names = {path.parent.name for path in folder.glob("work/checkpoints/*/*.safetensors")}
+        resumable = {
+            {"pretrain": "pretrain", "final": "train_final"}.get(x, f"train@{x}") for x in names
+        }
+
+    check_resumed(command(folder, "gazeline", "run").stderr)
+    assert outputs(folder) == outputs(finished)
+    client, [(_, children)] = mlflow_runs(folder)
+    curve = client.get_metric_history(children["pretrain"].info.run_id, "gaze_loss")
+    assert (len(children), len(curve), len(client.search_model_versions())) == (4, 5, 1)
+    assert command(folder, "dvc", "status", "--json").stdout.strip() == "{}"
+
+
+def test_a_killed_stage_is_retried_and_bad_input_is_not(copy):
+    set_params(copy / "params.yaml", {"transform.min_gain": 0.2})
+    with started(copy, "run") as (run, said):
+        (stage,) = until(
+            lambda: [x for x in working_in(copy) if "stages/transform.py" in x.info["cmdline"]]
+        )
+        stage.kill()
+        assert run.wait() == 0
+    assert said().count("transform@0\n") == 2
+    (copy / "folds.csv").write_text("person,fold\n000,0.5\n")
+    refused = command(copy, "gazeline", "run", "--set", "split.validation_share=0.3", check=False)
+    assert (refused.returncode, refused.stderr.count("split\n")) == (2, 1)
+
+
+def test_a_past_model_is_rebuilt_after_the_data_has_grown(copy, tmp_path):
+    shutil.copyfile(copy / "everyone.csv", copy / "crops/samples.csv")
+    set_params(copy / "params.yaml", {"seed": 1})
+    shown = command(copy, "gazeline", "reproduce", 1, tmp_path / "again").stdout
+    assert "same      work/final\n" in shown
+    assert outputs(copy)[1] == (tmp_path / "again/work/final/model.safetensors").read_bytes()
+
+
+def test_dvcs_own_commands_work_and_neither_git_nor_the_remote_gets_a_face(copy, tmp_path):
+    command(copy, "dvc", "remote", "add", "--default", "store", tmp_path / "remote")
+    git(copy, "add", "--all")
+    git(copy, "commit", "--message", "First run")
+    command(copy, "dvc", "push")
+    faces = {path.read_bytes() for path in copy.glob("work/samples/main/*.u8")}
+    assert not faces & {path.read_bytes() for path in (tmp_path / "remote").glob("files/*/*/*")}
+
+    git(tmp_path, "clone", "--quiet", copy, "clone")
+    command(tmp_path / "clone", "dvc", "pull")
+    assert outputs(tmp_path / "clone") == outputs(copy)
+    shutil.copytree(copy / "crops", tmp_path / "clone/crops")
+    assert "epoch" not in command(tmp_path / "clone", "gazeline", "run").stderr
+
+    git(copy, "config", "user.name", "test")
+    git(copy, "config", "user.email", "test@example.org")
+    command(
+        copy, "dvc", "exp", "run", "--name", "trial", "--set-param", "transform.min_history=1000"
+    )
+    assert "error_deg.refined" in command(copy, "dvc", "metrics", "diff").stdout
+    (reference,) = git(copy, "for-each-ref", "--format=%(refname)", "refs/exps/*/*/trial").split()
+    committed = git(copy, "ls-tree", "-r", "--name-only", reference).split()
+    assert not [
+        name for name in committed if name.startswith(("crops", "work/samples", "reports/eyes"))
+    ]
+
+
+def test_two_ray_workers_give_the_serial_runs_bytes(finished, tmp_path):
+    pytest.importorskip("prefect_ray")
+    folder, most = fresh(tmp_path / "ws"), 0
+    with watching_sockets(tmp_path), started(folder, "run", "--set", "parallel=ray") as (run, said):
+        while run.poll() is None:
+            busy = [x for x in working_in(folder) if "stages/train.py" in x.info["cmdline"]]
+            most = max(most, len(busy))
+            time.sleep(0.5)
+    assert (run.returncode, most) == (0, 2), said()
+    assert outputs(folder) == outputs(finished)
+    assert command(folder, "dvc", "status", "--json").stdout.strip() == "{}"
+    assert set((tmp_path / "hosts.log").read_text().split()) == {"127.0.0.1"}
+    assert len(mlflow_runs(folder)[1]) == 1
+    assert not working_in(folder)
+
+
+def test_a_fold_trains_on_two_devices_under_dvc(tmp_path):
+    init_workspace(tmp_path)
+    set_params(tmp_path / "params.yaml", TINY | {"compute.devices": 2, "compute.threads": 1})
+    assert command(tmp_path, "dvc", "repro", "train@0").stderr.count("kept epoch") == 2
+    assert command(tmp_path, "dvc", "status", "--json", "train@0").stdout.strip() == "{}"
+    assert len(mlflow_runs(tmp_path)[1]) == 2
+
+
+def test_a_run_is_published_once_its_mlflow_server_is_back(copy, tmp_path):
+    port = free_port()
+    changes = {"tracking.uri": f"http://127.0.0.1:{port}", "train.epochs": 2}
+    set_params(copy / "params.yaml", changes)
+    failed = command(copy, "dvc", "repro", check=False)
+    assert "MLflow failed" in failed.stderr
+    assert "Traceback" not in failed.stderr
+
+    (tmp_path / "server").mkdir()
+    options = (
+        "--host=127.0.0.1",
+        f"--port={port}",
+        "--workers=1",
+        "--backend-store-uri=sqlite:///a.db",
+    )
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("MLFLOW_SERVER_ENABLE_JOB_EXECUTION", "false")
+        with started(tmp_path / "server", "server", *options, program="mlflow") as (_, said):
+            until(lambda: "startup complete" in said())
+            done = command(copy, "gazeline", "run")
+            assert "epoch" not in done.stderr
+            assert "Version 1 was promoted" in done.stdout
+            [(_, children)] = mlflow_runs(copy)[1]
+            assert children["fold 0"].data.metrics["epoch"] == 2
+            command(copy, "gazeline", "forget", "003", "--yes")
+            assert not list_models(copy)
+    assert not list((tmp_path / "server").rglob("*.safetensors"))
+
+
+def test_an_install_from_git_runs_and_its_upgrade_reruns_what_changed(tmp_path, monkeypatch):
+    source = tmp_path / "source"
+    for name in git(ROOT, "ls-files", "--cached", "--others", "--exclude-standard").splitlines():
+        if (ROOT / name).is_file():
+            (source / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(ROOT / name, source / name)
+    git(source, "init")
+
+    def install():
+        git(source, "add", "--all")
+        git(source, "commit", "--message", "Release")
+        alone = ("--no-deps", "--no-build-isolation", "--no-index", "--upgrade")
+        command(tmp_path, "pip", "install", *alone, "--target=site", f"git+{source.as_uri()}")
+
+    install()
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path / "site"))
+    command(tmp_path, "gazeline", "init", "ws")
+    set_params(tmp_path / "ws/params.yaml", TINY)
+    command(tmp_path / "ws", "gazeline", "run")
+    assert (tmp_path / "ws/src/gazeline").resolve() == tmp_path / "site/gazeline"
+    with (source / "src/gazeline/evaluation/figures.py").open("a") as file:
+        file.write("# upgraded\n")
+    install()
+    assert list(json.loads(command(tmp_path / "ws", "dvc", "status", "--json").stdout)) == [
+        "evaluate",
+        "publish",
+    ]
