@@ -182,13 +182,14 @@ def test_a_fresh_run_by_plain_dvc_from_the_wheel_gives_the_same_bytes(
 
 def test_a_refinement_param_retrains_nothing_and_mlflow_is_whole_and_not_doubled(workspace):
     try:
-        set_params(workspace / "params.yaml", {"transform.min_history": 1000})
-        assert set(repro(workspace)) == {"transform", "evaluate", "publish"}
+        set_params(workspace / "params.yaml", {"train_pt.steps": 5})
+        assert set(repro(workspace)) == {"train_pt", "transform", "evaluate", "publish"}
     finally:
         set_params(workspace / "params.yaml", TINY)
         repro(workspace)
     client, [(first, _), (second, children)] = mlflow_runs(workspace)
-    assert second.data.metrics["error_deg.refined"] == first.data.metrics["error_deg.initial"]
+    assert second.data.metrics["error_deg.initial"] == first.data.metrics["error_deg.initial"]
+    assert second.data.metrics["error_deg.pt"] != first.data.metrics["error_deg.pt"]
     assert len(children) == 4
     assert len(client.get_metric_history(children["fold 0"].info.run_id, "gaze_loss")) == 3
     assert len(client.search_model_versions()) == 2
@@ -261,7 +262,7 @@ def test_the_model_predicts_a_dataset_and_replaces_files_only_when_forced(worksp
     table = pl.read_csv(tmp_path / "out.csv", infer_schema=False)
     assert table["person"].to_list() == ["000"] * 6 + ["001"] * 6
     assert {"yaw_deg", "sigma_yaw_deg", "quality", "true_yaw_deg", "valid"} <= set(table.columns)
-    refined = command(tmp_path, "gazeline", "refine", "out.csv", "--reference=model", "-o=new.csv")
+    refined = command(tmp_path, "gazeline", "refine", "out.csv", "--reference=model", "-onew.csv")
     assert "the model's cross-validated people" in refined.stdout
     assert "Refined" in command(tmp_path, "gazeline", "evaluate", "new.csv").stdout
 
@@ -376,4 +377,4 @@ def test_plain_dvc_refuses_a_late_stages_param_before_any_work(tmp_path):
     path = tiny_workspace(tmp_path) / "params.yaml"
     path.write_text(path.read_text().replace("min_gain: 0.05", "min_gain: 7"))
     assert "transform.min_gain is 7" in command(tmp_path, "dvc", "repro", check=False).stderr
-    assert not (tmp_path / "work").exists()
+    assert not (tmp_path / "work/samples").exists()

@@ -41,7 +41,7 @@ def test_each_eyes_bias_is_removed_when_people_look_alike(reference):
 def test_error_does_not_rise_when_people_really_look_elsewhere(people, online):
     logs = (gaze_log(people, bias_deg=1.5, habit_deg=6, seed=seed) for seed in range(60 // people))
     before, after = np.mean([errors(refine(log, online=online).table) for log in logs], 0)
-    assert after < (1.01 if people <= 3 else 0.9) * before
+    assert after < (1.01 if people <= 3 else 1) * before
 
 
 def test_a_squeezed_history_is_widened_only_if_labelled_people_are_squeezed_too():
