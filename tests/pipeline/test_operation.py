@@ -244,9 +244,7 @@ def test_dvcs_own_commands_work_and_neither_git_nor_the_remote_gets_a_face(copy,
 
     git(copy, "config", "user.name", "test")
     git(copy, "config", "user.email", "test@example.org")
-    command(
-        copy, "dvc", "exp", "run", "--name", "trial", "--set-param", "train_pt.steps=5"
-    )
+    command(copy, "dvc", "exp", "run", "--name", "trial", "--set-param", "train_pt.steps=5")
     assert "error_deg.pt" in command(copy, "dvc", "metrics", "diff").stdout
     (reference,) = git(copy, "for-each-ref", "--format=%(refname)", "refs/exps/*/*/trial").split()
     committed = git(copy, "ls-tree", "-r", "--name-only", reference).split()

@@ -72,6 +72,7 @@ def inspect(
     from gazeline.cli.tables import show_inspection
     from gazeline.evaluation.inspection import inspect_dataset, inspect_workspace
     from gazeline.storage.tables import check_output
+    from gazeline.workspace.run import holding_workspace
 
     if (folder is None) != (dataset is None):
         raise GazelineError("Give both a folder and --dataset or, in a workspace, neither.")
@@ -81,7 +82,8 @@ def inspect(
     if folder and dataset and output:
         show_inspection(inspect_dataset(folder, dataset, output, limit))
     else:
-        show_inspection(inspect_workspace(".", output, limit))
+        with holding_workspace(Path()):  # it shares a run's shards
+            show_inspection(inspect_workspace(".", output, limit))
 
 
 @app.command()

@@ -50,7 +50,7 @@ def cut_people(
     recipe = [asdict(request), most, code_digest("datasets", "geometry", "storage")]
     stop = Event()
     # Threads will do: decoding, warping and hashing all release the interpreter's lock.
-    with ThreadPoolExecutor(_cores()) as pool:
+    with ThreadPoolExecutor(core_count()) as pool:
         try:
             jobs = [pool.submit(_shard, *place, recipe, most, stop) for place in homes.items()]
             shards = [job.result() for job in track(jobs, "cutting patches")]
@@ -131,5 +131,5 @@ def _sizes(home: Path) -> Iterator[int]:
     return (path.stat().st_size for path in home.glob("*"))
 
 
-def _cores() -> int:
+def core_count() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

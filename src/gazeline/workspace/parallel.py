@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from gazeline.datasets.normalise import core_count
 from gazeline.storage import layout
 from gazeline.storage.files import write_text
 from gazeline.storage.settings import Params
@@ -33,7 +34,7 @@ def run_on_ray(reproduce: Any, needs: Mapping[str, list[str]], params: Params) -
     from prefect_ray import RayTaskRunner  # noqa: PLC0415
     from prefect_ray.context import remote_options  # noqa: PLC0415
 
-    cores = max(len(os.sched_getaffinity(0)), compute.threads * compute.devices)
+    cores = max(core_count(), compute.threads * compute.devices)
     own = {"address": "local", "num_cpus": cores, "include_dashboard": False}
     runner = RayTaskRunner(
         None if is_local else params.parallel,

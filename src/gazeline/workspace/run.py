@@ -3,6 +3,7 @@
 import subprocess
 import sys
 from collections.abc import Mapping
+from contextlib import AbstractContextManager
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -27,15 +28,17 @@ def run_workspace(
             "preset only names the values that a workspace began with. "
             "For another, make a workspace with `gazeline init --preset`."
         )
-    if not (folder / layout.PARAMS).is_file():
-        load_params(
-            folder / layout.PARAMS
-        )  # to say so before a lock is left in a stranger's folder
-    with holding(folder) as lock:
+    with holding_workspace(folder) as lock:
         prepare(folder, changes)
         run_script(folder, lock, ["flows/run.py"])
     metrics: dict[str, Any] = read_json(folder / layout.METRICS)
     return metrics
+
+
+def holding_workspace(folder: Path) -> AbstractContextManager[int]:
+    if not (folder / layout.PARAMS).is_file():
+        load_params(folder / layout.PARAMS)  # to say so, and leave no lock in another folder
+    return holding(folder)
 
 
 def prepare(folder: Path, changes: Mapping[str, object]) -> None:
