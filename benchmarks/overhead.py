@@ -63,9 +63,7 @@ def main() -> None:
         with chdir(Path(scratch, "whole")):
             whole_s, again_s = (command_s("gazeline", "run") for _ in range(2))
             repro_s = command_s("dvc", "repro")
-    print(
-        f"in one process: {plain_s:.0f} s; gazeline run: {whole_s:.0f} s, {whole_s - plain_s:.0f} s more"
-    )
+    print(f"in one process: {plain_s:.0f} s; gazeline run: {whole_s - plain_s:.0f} s more")
     print(f"with nothing to do: gazeline run {again_s:.0f} s, dvc repro {repro_s:.1f} s")
 
 

@@ -18,7 +18,8 @@ import subprocess, time
 from pathlib import Path
 from gazeline.workspace.custody import holding, supervised
 with holding(Path()) as lock, supervised(lock) as environment:
-    print(subprocess.Popen(["sleep", "600"], env=environment, start_new_session=True).pid, flush=True)
+    daemon = subprocess.Popen(["sleep", "600"], env=environment, start_new_session=True)
+    print(daemon.pid, flush=True)
     time.sleep(600)
 """
 

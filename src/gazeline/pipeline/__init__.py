@@ -1,5 +1,6 @@
 """The stages. Each is a module with a `run(params, ...)`, whose paths are in `storage.layout`."""
 
+import gc
 import importlib
 import sys
 
@@ -15,4 +16,10 @@ def run_stage(name: str) -> None:
     keep_stage_log()
     with exit_on_error(), stage_custody(), steady_inputs():
         params = load_params()
-        importlib.import_module(f"{__name__}.{name}").run(params, *sys.argv[1:])
+        # Imports make many objects and no garbage, and walking them is a third of a short stage.
+        gc.disable()
+        stage = importlib.import_module(f"{__name__}.{name}")
+        gc.freeze()
+        gc.enable()
+        stage.run(params, *sys.argv[1:])
+        gc.freeze()

@@ -3,7 +3,6 @@
 A dataset's table that has screen geometry is refined on the screen, and gets its angles from there.
 """
 
-import numpy as np
 import polars as pl
 
 from gazeline.refinement.columns import with_points, with_verdicts
@@ -50,9 +49,8 @@ def in_time_order(table: pl.DataFrame) -> pl.DataFrame:
     """A dataset's frames in order or, without times, shuffled: names can spell out the truth."""
     if not table["time_s"].has_nulls():
         return table.sort("person", "session", "time_s", maintain_order=True)
-    frames = table.select(pl.struct(FRAME).rank("dense")).to_series().to_numpy()
-    order = np.random.default_rng(0).permutation(len(table) + 1)[frames]
-    return table.sort("person", pl.Series(order), maintain_order=True)
+    # By a hash, so that a person's order is the same in every table that has them.
+    return table.sort("person", pl.struct(FRAME).hash(), maintain_order=True)
 
 
 def _with(table: pl.DataFrame, prefix: str, study: Study, outcome: Outcome) -> pl.DataFrame:
