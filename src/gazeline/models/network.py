@@ -62,21 +62,34 @@ class GazeNetwork(nn.Module):
 
     def predict(self, patches: Tensor) -> Prediction:
         """The mean over the views: each eye, its mirror image, and both again a little shifted."""
-        answers = [self._view(patches, *view) for view in _VIEWS[: self.views]]
-        axis_deg, variance, landmarks_px = map(torch.stack, zip(*answers, strict=True))
-        # The variance of the views as a mixture: those that disagree are less sure.
-        sigma_deg = (variance.mean(0) + axis_deg.var(0, correction=0)).sqrt() * self.sigma_scale
-        return Prediction(axis_deg.mean(0) + self.kappa_deg, sigma_deg, landmarks_px.mean(0))
-
-    def _view(self, patches: Tensor, mirrored: bool, shift_px: int) -> tuple[Tensor, ...]:
-        seen = patches.flip(-1) if mirrored else patches
-        output: Output = self(functional.pad(seen, (shift_px, -shift_px) * 2, mode="replicate"))
-        axis_deg, found_px = output.optical_axis_deg, output.landmarks_px
+        views = _VIEWS[: self.views]
+        # As one batch: for a single eye, most of the time goes in reading the weights.
+        output: Output = self(torch.cat([_seen(patches, *view) for view in views]))
+        found_px = output.landmarks_px
         if found_px is None:
-            found_px = patches.new_full((len(patches), LANDMARK_COUNT, 2), torch.nan)
-        found_px = found_px - shift_px
-        if mirrored:
-            axis_deg = axis_deg * axis_deg.new_tensor([1, -1])
-            x_px, y_px = found_px[:, MIRRORED_LANDMARKS].unbind(-1)
-            found_px = torch.stack([WIDTH_PX - 1 - x_px, y_px], -1)
-        return axis_deg, (2 * output.alpha).exp(), found_px
+            found_px = torch.nan * output.alpha[:, None].expand(-1, LANDMARK_COUNT, -1)
+        axis_deg, alpha, found_px = (
+            part.unflatten(0, (len(views), -1))
+            for part in (output.optical_axis_deg, output.alpha, found_px)
+        )
+        undone = [_undone(axis_deg[at], found_px[at], *view) for at, view in enumerate(views)]
+        axis_deg, found_px = map(torch.stack, zip(*undone, strict=True))
+        # The variance of the views as a mixture: those that disagree are less sure.
+        variance = (2 * alpha).exp().mean(0) + axis_deg.var(0, correction=0)
+        sigma_deg = variance.sqrt() * self.sigma_scale
+        return Prediction(axis_deg.mean(0) + self.kappa_deg, sigma_deg, found_px.mean(0))
+
+
+def _seen(patches: Tensor, mirrored: bool, shift_px: int) -> Tensor:
+    seen = patches.flip(-1) if mirrored else patches
+    return functional.pad(seen, (shift_px, -shift_px) * 2, mode="replicate")
+
+
+def _undone(
+    axis_deg: Tensor, found_px: Tensor, mirrored: bool, shift_px: int
+) -> tuple[Tensor, Tensor]:
+    found_px = found_px - shift_px
+    if not mirrored:
+        return axis_deg, found_px
+    x_px, y_px = found_px[:, MIRRORED_LANDMARKS].unbind(-1)
+    return axis_deg * axis_deg.new_tensor([1, -1]), torch.stack([WIDTH_PX - 1 - x_px, y_px], -1)
