@@ -8,7 +8,7 @@ stages:
     params: [normalize]
     deps: ["${normalize.path}", forgotten.txt,
            stages/normalize.py, "${src}/pipeline/normalize.py", "${src}/datasets",
-           "${src}/storage", "${src}/geometry"]
+           "${src}/faces", "${src}/storage", "${src}/geometry"]
     outs:
       - work/samples/main: {cache: false}  # links to work/shards, which is its cache
 
@@ -19,7 +19,7 @@ stages:
       params: ["train_on.${key}", normalize.patch, normalize.rate_hz]
       deps: ["${item.path}", forgotten.txt, work/samples/main,
              stages/normalize.py, "${src}/pipeline/normalize.py", "${src}/datasets",
-             "${src}/storage", "${src}/geometry"]
+             "${src}/faces", "${src}/storage", "${src}/geometry"]
       outs:
         - work/samples/train_on/${key}: {cache: false}
 
@@ -142,7 +142,8 @@ stages:
              work/train_pt/0.safetensors,
              stages/test_on.py, "${src}/pipeline/test_on.py", "${src}/pipeline/transform.py",
              "${src}/evaluation", "${src}/inference/store.py", "${src}/refinement",
-             "${src}/datasets", "${src}/models", "${src}/storage", "${src}/geometry"]
+             "${src}/datasets", "${src}/faces", "${src}/models", "${src}/storage",
+             "${src}/geometry"]
       outs:
         - outputs/cross_dataset/${key}.parquet
         - work/predict/test_on/${key}.json
@@ -169,7 +170,8 @@ stages:
       deps: ["${normalize.path}", work/samples/main, work/final, work/train_pt/0.safetensors,
              outputs/predictions.parquet, stages/leaderboard.py, "${src}/pipeline/leaderboard.py",
              "${src}/pipeline/transform.py", "${src}/inference/store.py", "${src}/refinement",
-             "${src}/datasets", "${src}/models", "${src}/storage", "${src}/geometry"]
+             "${src}/datasets", "${src}/faces", "${src}/models", "${src}/storage",
+             "${src}/geometry"]
       outs: ["outputs/leaderboard/${item}"]
 
   publish:

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 from support import ROOT, TINY, command
 
+from gazeline.datasets.images import read_image
 from gazeline.pipeline import normalize, split, synthesize
 from gazeline.storage.params import load_params, set_params
 
@@ -16,6 +17,7 @@ def _keep_tools_to_the_test(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("DVC_SITE_CACHE_DIR", str(tmp_path_factory.mktemp("dvc")))
         patch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
+        patch.setenv("GAZELINE_FACE_MODEL", "no test may download it")
         for name in ("PREFECT_HOME", "PREFECT_API_URL", "MLFLOW_TRACKING_URI"):
             patch.delenv(name, raising=False)
         yield
@@ -28,6 +30,20 @@ def shared():
     if not folder.is_dir():
         pytest.skip("needs the real data in ../shared/data")
     return folder
+
+
+@pytest.fixture(scope="session")
+def face_model(shared):
+    path = shared / "faces/face_landmarker.task"
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("GAZELINE_FACE_MODEL", str(path))
+        yield path
+
+
+@pytest.fixture(scope="session")
+def portrait(shared, face_model):
+    """In RGB. Her head points a little to image left, and her eyes to image right."""
+    return read_image(shared / "faces/portrait.jpg", 3)
 
 
 @pytest.fixture(scope="session")

@@ -27,6 +27,10 @@ class ReportedError(GazelineError):
     """A child process failed, and has said why."""
 
 
+class UnusableError(Exception):
+    """Why one file gives no sample. Readers skip it and go on."""
+
+
 @contextmanager
 def exit_on_error() -> Iterator[None]:
     """End the program with one message, and no traceback, on a fault that the user can mend."""

@@ -3,8 +3,9 @@
 import os
 import sys
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from datetime import timedelta
+from operator import length_hint
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -17,14 +18,17 @@ def say(message: str) -> None:
         print(message, file=sys.stderr, flush=True)
 
 
-def track(items: Sequence[T], label: str) -> Iterator[T]:
+def track(items: Iterable[T], label: str, count: int = 0) -> Iterator[T]:
     """Yield `items`, and say now and then how far the work is and how long is left."""
+    count = length_hint(items, count)
     started_s = said_s = time.monotonic()
     for done, item in enumerate(items):
         now_s = time.monotonic()
-        whole_s = (now_s - started_s) * len(items) / max(done, 1)
-        if done and now_s - said_s > min(max(_INTERVAL_S, whole_s / 10), _MAX_INTERVAL_S):
+        whole_s = (now_s - started_s) * count / max(done, 1)
+        if 0 < done < count and now_s - said_s > min(
+            max(_INTERVAL_S, whole_s / 10), _MAX_INTERVAL_S
+        ):
             said_s = now_s
             left = timedelta(seconds=round(started_s + whole_s - now_s))
-            say(f"  {label}: {done / len(items):.0%}, {left} left")
+            say(f"  {label}: {done / count:.0%}, {left} left")
         yield item

@@ -1,3 +1,5 @@
+import shutil
+
 import cv2
 import numpy as np
 import pytest
@@ -7,6 +9,7 @@ from support import dark_centre_px, read_all
 from gazeline.errors import GazelineError
 from gazeline.storage.samples import Skipped
 
+CORNERS = "eye_corner_locations.csv"
 HEADER = "IMAGE," + ",".join(
     f"{eye}_EYE_{end}_{axis}" for eye in ("RIGHT", "LEFT") for end in ("IN", "OUT") for axis in "XY"
 )
@@ -25,7 +28,7 @@ def write_face(folder, name, head_yaw_deg=0, tilt_px=0):
     corners = np.ravel(
         [right + 50 * along, right - 50 * along, left - 50 * along, left + 50 * along]
     )
-    path = folder / "eye_corner_locations.csv"
+    path = folder / CORNERS
     text = path.read_text() if path.exists() else f"\ufeff{HEADER}\n"
     path.write_text(f"{text}{name},{','.join(map(str, corners))}\n")
     return folder / name[:4] / f"{name}.png"
@@ -59,20 +62,41 @@ def test_unusable_images_are_skipped_with_their_reasons(tmp_path):
         Skipped("0001/0001_2m_0P_10V_0H.JPG", "no corners in eye_corner_locations.csv", 2),
         Skipped(
             "0001/0001_2m_0P_10V_5H.png",
-            "its corners in eye_corner_locations.csv do not fit the image",
+            "its eye corners do not fit the image",
             2,
         ),
     ]
 
 
-def test_missing_corners_or_images_get_a_message_at_once(tmp_path):
-    image = write_face(tmp_path, "0001_2m_0P_0V_0H")
-    image.unlink()
-    with pytest.raises(GazelineError, match="holds no Columbia images"):
+def test_missing_images_get_a_message_at_once(tmp_path):
+    write_face(tmp_path, "0001_2m_0P_0V_0H").unlink()
+    with pytest.raises(GazelineError, match="has no Columbia images"):
         read_all("columbia", tmp_path)
-    (tmp_path / "eye_corner_locations.csv").unlink()
-    with pytest.raises(GazelineError, match="It is a separate download"):
-        read_all("columbia", tmp_path)
+
+
+def test_without_the_corner_file_the_same_patches_are_cut(shared, face_model, tmp_path):
+    for image in sorted((shared / "columbia").glob("*/*_15P_0V_5H.jpg"))[:12]:
+        shutil.copyfile(image, tmp_path / image.name)
+    found = read_all("columbia", tmp_path)
+    shutil.copyfile(shared / "columbia" / CORNERS, tmp_path / CORNERS)
+    listed = read_all("columbia", tmp_path)
+    assert [(x.image, x.eye) for x in found] == [(x.image, x.eye) for x in listed]
+    shifts_px = [
+        np.hypot(*cv2.phaseCorrelate(np.float32(first.patch), np.float32(second.patch))[0])
+        for first, second in zip(found, listed, strict=True)
+    ]
+    assert len(shifts_px) == 24
+    assert np.median(shifts_px) < 2
+
+
+def test_a_whole_face_is_found_in_a_full_size_image(portrait, tmp_path):
+    image = cv2.resize(portrait[240:1093, :, ::-1], (5184, 3456))
+    cv2.imwrite(str(tmp_path / "0001_2m_0P_0V_0H.jpg"), image)
+    cv2.imwrite(str(tmp_path / "0001_2m_0P_0V_5H.jpg"), np.zeros((400, 600), np.uint8))
+    right, left, blank = read_all("columbia", tmp_path)
+    for eye in (right, left):  # her pupils are a little toward image right
+        assert_allclose(dark_centre_px(eye.patch[24:40, 36:72], 12) + (36, 24), [55, 29], atol=6)
+    assert blank == Skipped("0001_2m_0P_0V_5H.jpg", "no face found", 2)
 
 
 def test_real_irises_move_with_the_labels_in_both_eyes(shared):

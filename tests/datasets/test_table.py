@@ -7,8 +7,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 from support import dark_centre_px, read_all
 
-from gazeline.datasets.images import UnusableError, read_image
-from gazeline.errors import GazelineError
+from gazeline.datasets.images import read_image
+from gazeline.errors import GazelineError, UnusableError
 from gazeline.storage.samples import Skipped
 
 
@@ -51,7 +51,7 @@ def test_paths_may_be_windows_or_absolute_and_missing_files_are_skipped(read, tm
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("image,person\na,b", "lacks the column eye"),
+        ("image,eye\na,left", "lacks the column person"),
         ("image,person,eye,true_yaw_deg\na,b,left,1", "lacks the column true_pitch_deg"),
         ("image,person,eye\na,b,", "row 2, column eye: an empty cell"),
         ("image,person,eye\na,b,left\n./a,c,left", "row 3, column image: 'a' is listed twice"),

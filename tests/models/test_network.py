@@ -69,7 +69,8 @@ def test_every_view_puts_a_landmark_back_where_it_was(views):
     class Brightest(GazeNetwork):
         def forward(self, patches):
             point_px = torch.nonzero(patches[:, 0])[:, None, [2, 1]].float()
-            return Output(torch.zeros(1, 2), torch.zeros(1, 2), None, point_px.expand(-1, 10, 2))
+            zeros = torch.zeros(len(patches), 2)
+            return Output(zeros, zeros, None, point_px.expand(-1, 10, 2))
 
     patch = torch.zeros(1, 1, 64, 96)
     patch[..., 20, 30] = 1

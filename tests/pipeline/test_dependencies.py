@@ -38,6 +38,8 @@ def test_every_imported_module_is_a_dependency(graph, name):
     command = STAGES[name].get("do", STAGES[name])["cmd"]
     module = f"gazeline.pipeline.{Path(command.split()[1]).stem}"
     used = {module, *graph.find_upstream_modules(module)}
+    if "gazeline.datasets.readers" in used:  # which imports them by name
+        used |= graph.find_upstream_modules("gazeline.datasets.readers", as_package=True)
     files = {
         other.removeprefix("gazeline.").replace(".", "/") + ".py"
         for other in used

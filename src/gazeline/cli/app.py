@@ -8,12 +8,10 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from gazeline.cli import refinement, upkeep
-from gazeline.cli.options import Force, OutputTable, model_folder, parse_pair
+from gazeline.cli import refinement, upkeep, video
+from gazeline.cli.options import READERS, Force, parse_pair
 from gazeline.errors import GazelineError, exit_on_error
 from gazeline.progress import say
-
-_READERS = "columbia, eve, gazehub, mpiifacegaze, mpiigaze, table, utmultiview or xgaze."
 
 app = typer.Typer(
     help="Train eye-gaze estimators and correct their per-person error.",
@@ -32,7 +30,7 @@ def main() -> None:
 @app.command()
 def init(
     folder: Annotated[Path, Argument(metavar="DIR")],
-    dataset: Annotated[str, Option(metavar="NAME", help=f"demo, {_READERS}")] = "demo",
+    dataset: Annotated[str, Option(metavar="NAME", help=f"demo, {READERS}")] = "demo",
     data: Annotated[Path | None, Option(help="The dataset's folder.")] = None,
     preset: Annotated[str, Option(metavar="NAME", help="quick, full or paper.")] = "quick",
     model: Annotated[
@@ -63,7 +61,7 @@ def inspect(
     folder: Annotated[
         Path | None, Argument(metavar="[DATA]", help="By default, this workspace's.")
     ] = None,
-    dataset: Annotated[str | None, Option(metavar="NAME", help=_READERS)] = None,
+    dataset: Annotated[str | None, Option(metavar="NAME", help=READERS)] = None,
     output: Annotated[Path | None, Option("--output", "-o", help="An .html file.")] = None,
     limit: Annotated[int | None, Option(min=1, help="Samples to read of each person.")] = None,
     force: Force = False,
@@ -115,26 +113,9 @@ def ablate(
     show_run(run_ablation(".", models or []))
 
 
-@app.command()
-def predict(
-    folder: Annotated[Path, Argument(metavar="INPUT", help="A dataset's folder.")],
-    model: Annotated[str, Option(metavar="DIR|URI", help="Or models:/gazeline@champion.")],
-    output: OutputTable,
-    dataset: Annotated[str, Option(metavar="NAME", help=_READERS)],
-    force: Force = False,
-) -> None:
-    """Write a gaze table for a dataset's samples, truth included."""
-    from gazeline.inference.dataset import predict_dataset
-    from gazeline.storage.tables import check_output, suffix_of, write_table
-
-    suffix_of(output)
-    check_output(output, force=force, inputs=[folder])
-    with model_folder(model) as found:
-        table = predict_dataset(folder, found, dataset)
-    write_table(table, output)
-    say(f"Wrote {len(table)} rows to {output}")
-
-
+app.command()(video.predict)
+app.command()(video.calibrate)
+app.command()(video.export)
 app.command()(refinement.refine)
 app.command()(refinement.train_pt)
 

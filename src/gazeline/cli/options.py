@@ -9,6 +9,8 @@ from typer import Option
 
 from gazeline.errors import GazelineError
 
+READERS = "columbia, eve, gazehub, mpiifacegaze, mpiigaze, table, utmultiview or xgaze."
+
 OutputTable = Annotated[
     Path, Option("--output", "-o", help="A .parquet, .csv, .tsv or .xlsx file.")
 ]
@@ -22,6 +24,15 @@ def parse_size(text: str | None) -> tuple[float, float] | None:
     if not (found := re.fullmatch(r"\s*(\d+(?:\.\d+)?)\s*[xX×]\s*(\d+(?:\.\d+)?)\s*", text)):
         raise GazelineError(f"{text!r} is not a width and a height, as in 1920x1080.")
     return float(found[1]), float(found[2])
+
+
+def parse_point(text: str | None) -> tuple[float, float, float] | None:
+    if text is None:
+        return None
+    number = r"\s*([+-]?\d+(?:\.\d+)?)\s*"
+    if not (found := re.fullmatch(f"{number},{number}(?:,{number})?", text)):
+        raise GazelineError(f"{text!r} is not two or three numbers, as in 172,-8.")
+    return float(found[1]), float(found[2]), float(found[3] or 0)
 
 
 def parse_pair(text: str, form: str) -> tuple[str, str]:

@@ -3,6 +3,7 @@
 import sys
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from statistics import fmean
 from typing import Any
 
 from rich import box
@@ -157,6 +158,40 @@ def show_refinement(people: Sequence[Result], remarks: list[str]) -> None:
         last="Reason",
     )
     print(*remarks, sep="\n")
+
+
+def show_faces(notes: Mapping[str, Counter[str | None]]) -> None:
+    _show(
+        ["Person", "Rows", "Valid"],
+        (
+            [
+                *(person, str(counts.total()), str(counts[None])),
+                ", ".join(f"{note} ({count})" for note, count in counts.most_common() if note),
+            ]
+            for person, counts in notes.items()
+        ),
+        last="The others",
+    )
+
+
+def show_calibration(targets: Sequence[Result]) -> None:
+    def errors(some: Sequence[Result], step: int) -> list[str]:
+        all_px = [each["error_px"][step] for each in some]
+        return [
+            f"{fmean(each['error_deg'][step] for each in some):.2f}°",
+            "" if None in all_px else f"{fmean(all_px):.0f} px",
+        ]
+
+    groups = {"({:g}, {:g})".format(*each["point_px"]): [each] for each in targets}
+    _show(
+        ["Target", "Frames", "Uncalibrated", "", "Calibrated on the others", ""],
+        (
+            [name, str(sum(each["frames"] for each in some)), *errors(some, 0), *errors(some, 1)]
+            for name, some in (groups | {"Mean": list(targets)}).items()
+        ),
+    )
+    if sum(each["error_deg"][1] - each["error_deg"][0] for each in targets) >= 0:
+        print("Calibration did not help. Check the targets' times against the recording's.")
 
 
 def _errors(result: Result) -> tuple[Result, str]:

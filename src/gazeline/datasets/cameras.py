@@ -1,4 +1,4 @@
-"""Camera files: OpenCV's XML or YAML, or MPIIGaze's .mat."""
+"""Calibrations of a camera and of a screen's pose: OpenCV's XML or YAML, or MPIIGaze's .mat."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,6 +16,7 @@ from gazeline.geometry.camera import Camera
 _MAX_BYTES = 16 * 2**20
 _MATRIX = ("cameramatrix", "k", "mtx", "intrinsics")
 _DISTORTION = ("distortioncoefficients", "distcoeffs", "distcoeff", "camdistortion", "d", "dist")
+_POSE = (("rvec", "rvecs", "rvects"), ("tvec", "tvecs", "tvects"))
 _MAX_OFF_CENTRE = 0.12  # of the image's size, for the principal point
 
 
@@ -44,10 +45,7 @@ class CameraFile:
 
 
 def read_camera(path: Path) -> CameraFile:
-    if require_file(path, "Give the camera's calibration.").stat().st_size > _MAX_BYTES:
-        raise GazelineError(f"{path} is over 16 MiB, so it is no camera file.")
-    content = read_matlab(path) if path.suffix.lower() == ".mat" else _read_opencv(path)
-    found = {key.lower().replace("_", ""): value for key, value in content.items()}
+    found = _read(path)
     try:
         matrix = np.asarray_chkfinite(_first(found, _MATRIX, None), float).reshape(3, 3)
         distortion = np.asarray_chkfinite(_first(found, _DISTORTION, [0] * 5), float).ravel()
@@ -61,6 +59,26 @@ def read_camera(path: Path) -> CameraFile:
             f"{path} needs a 3×3 camera_matrix and distortion_coefficients, as OpenCV saves them."
         ) from None
     return CameraFile(path, Camera(matrix, distortion), size_px if (size_px > 0).all() else None)
+
+
+def read_screen_pose(path: Path) -> Floats:
+    """(2, 3): the rotation vector and translation from a screen's frame to the camera's."""
+    found = _read(path)
+    try:
+        parts = [np.ravel(_first(found, names, None)) for names in _POSE]
+        return np.asarray_chkfinite(parts, float).reshape(2, 3)
+    except (ValueError, TypeError):
+        raise GazelineError(
+            f"{path} is damaged, or lacks a rotation vector rvec and a translation tvec of three "
+            "numbers each. Download or save it again."
+        ) from None
+
+
+def _read(path: Path) -> dict[str, Any]:
+    if require_file(path, "Give the calibration's file.").stat().st_size > _MAX_BYTES:
+        raise GazelineError(f"{path} is over 16 MiB, so it is no camera file.")
+    content = read_matlab(path) if path.suffix.lower() == ".mat" else _read_opencv(path)
+    return {key.lower().replace("_", ""): value for key, value in content.items()}
 
 
 def _first(found: dict[str, Any], names: tuple[str, ...], otherwise: object) -> Any:

@@ -20,6 +20,7 @@ class Request:
     rate_hz: float = 10  # of video
     convention: Convention | None = None  # labels are converted to it where that is possible
     for_training: bool = True
+    face_model: Path | None = None  # where a copy is; every copy gives the same
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,7 @@ class Dataset:
     defaults: Mapping[str, object] = field(default_factory=dict)  # params, for `gazeline init`
     # From refined predictions for the people without labels, into a folder.
     write_leaderboard: Callable[[pl.DataFrame, Path], None] | None = None
+    notice: str = ""  # what the reader has to assume, said when it reads
 
     def without(self, names: set[str]) -> "Dataset":
         return replace(self, people=[person for person in self.people if person.name not in names])

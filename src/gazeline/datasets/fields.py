@@ -6,7 +6,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gazeline.geometry.angles import Floats
+from gazeline.geometry.normalisation import Normalisation
 from gazeline.geometry.screen import Screen
+from gazeline.storage.columns import SCREEN, SCREEN_MM, TO_SCREEN
 
 
 def angle_fields(gaze_deg: ArrayLike | None, head_deg: ArrayLike | None = None) -> dict[str, Any]:
@@ -23,6 +25,13 @@ def screen_fields(screen: Screen, projection: Floats) -> dict[str, Any]:
     """`projection` takes the sample's labels to the screen."""
     if not np.isfinite(projection).all():
         return {}
-    names = [f"screen_{side}_{unit}" for unit in ("px", "mm") for side in ("width", "height")]
-    sizes = [*screen.size_px.tolist(), *screen.size_mm.tolist()]
-    return {"to_screen": projection.ravel().tolist(), **dict(zip(names, sizes, strict=True))}
+    sizes = zip(
+        SCREEN + SCREEN_MM, np.hstack([screen.size_px, screen.size_mm]).tolist(), strict=True
+    )
+    return {TO_SCREEN: projection.ravel().tolist(), **dict(sizes)}
+
+
+def turn_fields(view: Normalisation) -> dict[str, Any]:
+    """So that a sample's directions are in the camera's frame and not the virtual one's."""
+    pitch_deg, yaw_deg = view.toward_deg.tolist()
+    return {"roll_deg": view.roll_deg, "toward_pitch_deg": pitch_deg, "toward_yaw_deg": yaw_deg}

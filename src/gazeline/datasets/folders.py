@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from gazeline.errors import GazelineError
@@ -63,16 +64,21 @@ def require_layout(folder: Path, example: str, *layouts: Layout, mend: str = "")
     _require_folder(folder)
     if any(matches(folder, *layout) for layout in layouts):
         return
-    problem = f"{folder} has no {example}."
-    for other in filter(_can_list, _neighbours(folder)):
-        try:
-            if any(matches(other, *layout) for layout in layouts):
-                raise GazelineError(f"{problem} Give the folder {other}, which has.")
-        except PermissionError:
-            continue
+    refuse_wrong_level(folder, example, *layouts)
     if archives := matches(folder, _ARCHIVE):
-        raise GazelineError(f"{problem} Unpack {archives[0]} first.")
-    raise GazelineError(f"{problem} {mend or 'Give the folder of the unpacked dataset.'}")
+        mend = f"Unpack {archives[0]} first."
+    mend = mend or "Give the folder of the unpacked dataset."
+    raise GazelineError(f"{folder} has no {example}. {mend}")
+
+
+def refuse_wrong_level(folder: Path, example: str, *layouts: Layout) -> None:
+    """If a folder a little above or below has one of `layouts`."""
+    for other in filter(_can_list, _neighbours(folder)):
+        with suppress(PermissionError):
+            if any(matches(other, *layout) for layout in layouts):
+                raise GazelineError(
+                    f"{folder} has no {example}. Give the folder {other}, which has."
+                )
 
 
 def _require_folder(folder: Path) -> None:

@@ -7,13 +7,13 @@ from typing import Self
 
 import numpy as np
 
-from gazeline.datasets.cameras import read_camera
+from gazeline.datasets.cameras import read_camera, read_screen_pose
 from gazeline.datasets.containers import numbers_in, read_matlab
 from gazeline.datasets.dataset import Items, gaze_range
 from gazeline.datasets.fields import angle_fields, screen_fields
 from gazeline.datasets.folders import child, require_file
-from gazeline.datasets.images import UnusableError, read_image
-from gazeline.errors import GazelineError
+from gazeline.datasets.images import read_image
+from gazeline.errors import GazelineError, UnusableError
 from gazeline.geometry.angles import Floats
 from gazeline.geometry.camera import Camera, HeadPose, rotation_matrix
 from gazeline.geometry.normalisation import Convention, Normalisation, head_angles_deg
@@ -52,8 +52,7 @@ class Laptop:
     @classmethod
     def read(cls, folder: Path) -> Self:
         camera_path, pose_path, size_path = calibration_files(folder)
-        pose, size = read_matlab(pose_path), read_matlab(size_path)
-        turn = numbers_in(pose, "rvects" if "rvects" in pose else "rvecs", (3,), pose_path)
+        (turn, corner_mm), size = read_screen_pose(pose_path), read_matlab(size_path)
         size_px, size_mm = (
             np.hstack(
                 [
@@ -63,7 +62,6 @@ class Laptop:
             )
             for unit in ("pixel", "mm")
         )
-        corner_mm = numbers_in(pose, "tvecs", (3,), pose_path)
         try:
             screen = Screen(
                 size_px.astype(float), size_mm.astype(float), rotation_matrix(turn), corner_mm

@@ -5,7 +5,7 @@ import os
 import shutil
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from math import prod
 from pathlib import Path
 from threading import Event
@@ -45,9 +45,12 @@ def cut_people(
 ) -> list[tuple[Path, Shard]]:
     """Each person's shard, of `most` samples at most, and its stem. Other people's are deleted."""
     homes = {home_of(cache, person.name): person for person in dataset.people}
+    if dataset.notice:
+        say(dataset.notice)
     cache.mkdir(parents=True, exist_ok=True)
     _require_room(homes, request, cache, most)
-    recipe = [asdict(request), most, code_digest("datasets", "geometry", "storage")]
+    code = code_digest("datasets", "faces", "geometry", "storage")
+    recipe = [asdict(replace(request, face_model=None)), most, code]
     stop = Event()
     # Threads will do: decoding, warping and hashing all release the interpreter's lock.
     with ThreadPoolExecutor(core_count()) as pool:

@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from gazeline.datasets.folders import find_files
-from gazeline.datasets.images import UnusableError, read_image
-from gazeline.errors import GazelineError
+from gazeline.datasets.images import read_image
+from gazeline.errors import GazelineError, UnusableError
 from gazeline.geometry.angles import Floats, to_angles
 from gazeline.geometry.patch import PX_PER_MM, Crop, cut_patch
 from gazeline.progress import say, track

@@ -30,6 +30,13 @@ class Camera:
     matrix: Floats  # (3, 3)
     distortion: Floats = field(default_factory=lambda: np.zeros(5))  # OpenCV's coefficients
 
+    @classmethod
+    def guessed(cls, width_px: int, height_px: int) -> Self:
+        """A usual webcam or phone, which sees 64° along the image's longer side."""
+        focal_px = 0.8 * max(width_px, height_px)
+        x_px, y_px = (width_px - 1) / 2, (height_px - 1) / 2
+        return cls(np.array([[focal_px, 0, x_px], [0, focal_px, y_px], [0, 0, 1]]))
+
     def project(self, points_mm: ArrayLike) -> Floats:
         """(N, 3) points in the camera's frame to (N, 2) pixels."""
         points_mm, still = np.asarray(points_mm, float), np.zeros(3)

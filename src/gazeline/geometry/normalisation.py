@@ -5,6 +5,7 @@ scale. The 2014 labels are `scaled` along with the zoom, and the 2018 labels are
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal, Self
 
 import cv2
@@ -13,7 +14,7 @@ from numpy.typing import ArrayLike
 
 from gazeline.geometry.angles import Floats, rotation, to_angles, to_vector
 from gazeline.geometry.camera import Camera
-from gazeline.geometry.patch import Image
+from gazeline.geometry.patch import Image, Patch
 
 Convention = Literal["unscaled", "scaled"]
 
@@ -51,6 +52,11 @@ class Normalisation:
         x, y = cv2.initUndistortRectifyMap(*lens, self.rotation, virtual, size_px, cv2.CV_32FC1)
         return np.asarray(cv2.remap(image, x, y, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE))
 
+    def to_source(self, points_px: Floats, patch: Patch) -> Floats:
+        """(N, 2) points of a patch, in the source image."""
+        flat_mm = (points_px - patch.centre_px) / patch.px_per_mm
+        return self.camera.project(self.centre_mm + flat_mm @ self.rotation[:2])
+
     def to_label(self, convention: Convention) -> Floats:
         """The (3, 3) matrix from a direction in the camera's frame to its label's."""
         return np.diag([1, 1, self.zoom if convention == "scaled" else 1]) @ self.rotation
@@ -68,7 +74,7 @@ class Normalisation:
         """From the eye or face into the camera, which the virtual one calls (0, 0)."""
         return to_angles(-self.centre_mm)
 
-    @property
+    @cached_property
     def roll_deg(self) -> float:
         """The clockwise turn that follows the one to `toward_deg`."""
         rolled = self.rotation @ rotation(self.toward_deg)
@@ -78,6 +84,12 @@ class Normalisation:
 def head_angles_deg(head_rotation: Floats) -> Floats:
     """Where a head points, with the signs of gaze."""
     return to_angles(-head_rotation[:, 2])
+
+
+def head_roll_deg(head_rotation: Floats) -> float:
+    """Clockwise in the image, about the way that the head points."""
+    rolled = rotation(head_angles_deg(head_rotation)).T @ head_rotation
+    return float(np.degrees(np.arctan2(rolled[1, 0], rolled[0, 0])))
 
 
 def rescaled_deg(label_deg: ArrayLike, zoom: ArrayLike) -> Floats:

@@ -80,6 +80,11 @@ class Crop:
         centred_px = np.asarray(points_px) - self.centre_px
         return np.asarray(centred_px @ self._linear(PX_PER_MM).T + CENTRE_PX)
 
+    def to_source(self, points_px: ArrayLike, patch: Patch) -> Floats:
+        """(..., 2) points of a patch, in the source image."""
+        inverse = np.linalg.inv(self._linear(patch.px_per_mm))
+        return np.asarray((np.asarray(points_px) - patch.centre_px) @ inverse.T + self.centre_px)
+
     def warp(self, image: Image, size_px: tuple[int, int], px_per_mm: float) -> Image:
         linear = self._linear(px_per_mm)
         matrix = np.column_stack([linear, (np.array(size_px) - 1) / 2 - linear @ self.centre_px])

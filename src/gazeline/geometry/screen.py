@@ -50,6 +50,15 @@ def point_px(projection: Floats, gaze_deg: ArrayLike) -> Floats:
     )
 
 
+def spread_px(projection: Floats, gaze_deg: Floats, sigma_deg: Floats) -> Floats:
+    """The deviations of x and y, from those of one direction's independent pitch and yaw."""
+    step_deg = 1e-3
+    moved_px = point_px(projection, gaze_deg + step_deg * np.eye(2)) - point_px(
+        projection, gaze_deg
+    )
+    return np.asarray(np.linalg.norm(moved_px * sigma_deg[:, None] / step_deg, axis=0))
+
+
 def direction_deg(projection: Floats, points_px: ArrayLike) -> Floats:
     """The inverse of `point_px`."""
     x, y = np.moveaxis(np.asarray(points_px, float)[..., None], -2, 0)

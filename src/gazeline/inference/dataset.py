@@ -9,8 +9,8 @@ import polars as pl
 from gazeline.datasets.dataset import Request
 from gazeline.datasets.normalise import normalise
 from gazeline.datasets.readers import open_dataset
-from gazeline.inference.store import predict_rows
-from gazeline.models.bundle import load_model
+from gazeline.inference.runtime import Model
+from gazeline.inference.store import gaze_table
 from gazeline.progress import say
 from gazeline.refinement.columns import with_verdicts
 from gazeline.refinement.default import distrust
@@ -20,23 +20,31 @@ from gazeline.storage.columns import ANGLES, TO_SCREEN
 from gazeline.storage.samples import convention_caveat
 
 
-def predict_dataset(folder: Path | str, model: Path | str, dataset: str) -> pl.DataFrame:
+def predict_dataset(
+    folder: Path | str, model: Path | str, dataset: str, *, face_model: Path | None = None
+) -> pl.DataFrame:
     """A gaze table with a row for each readable sample in `folder`, with its truth if it has any.
 
-    `model` is a published model's folder, whose card says what to cut. `dataset` names the reader.
+    `model` is a published or exported one, whose card says what to cut. `dataset` names the reader.
     """
-    network, card = load_model(Path(model), needs=["training_data"])
-    trained_on, reference = card["training_data"], model_reference(Path(model))
-    request = Request(network.patch, convention=trained_on["label_convention"], for_training=False)
+    network = Model(model)
+    trained_on, reference = (
+        network.card["training_data"],
+        model_reference(network.card, network.path),
+    )
+    request = Request(
+        network.patch, convention=network.convention, for_training=False, face_model=face_model
+    )
     found = open_dataset(dataset, Path(folder), request)
     with tempfile.TemporaryDirectory() as scratch:
         store = normalise(found, request, Path(scratch, "store"), Path(scratch, "shards"))
-        if trained_on["synthetic"]:
+        if network.is_synthetic:
             say("This model has seen only synthetic eyes. Expect large errors on real ones.")
         if trained_on["digest"] == store.digest:
             say("This model was trained on these very samples, so its error here flatters it.")
-        table = predict_rows(network, store, np.arange(len(store))).drop(TO_SCREEN, strict=False)
-    if caveat := convention_caveat(trained_on["label_convention"], store.source):
+        table = gaze_table(network.estimate, store, np.arange(len(store)))
+        table = table.drop(TO_SCREEN, strict=False)
+    if caveat := convention_caveat(network.convention, store.source):
         say(caveat)
         table = table.with_columns(caveat=pl.lit(caveat))
     reasons = distrust(Log(table, ANGLES, None, by_screen=False).samples, reference)

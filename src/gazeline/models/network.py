@@ -69,7 +69,7 @@ class GazeNetwork(nn.Module):
         if found_px is None:
             found_px = torch.nan * output.alpha[:, None].expand(-1, LANDMARK_COUNT, -1)
         axis_deg, alpha, found_px = (
-            part.unflatten(0, (len(views), -1))
+            part.reshape(len(views), -1, *part.shape[1:])
             for part in (output.optical_axis_deg, output.alpha, found_px)
         )
         undone = [_undone(axis_deg[at], found_px[at], *view) for at, view in enumerate(views)]
@@ -89,7 +89,9 @@ def _undone(
     axis_deg: Tensor, found_px: Tensor, mirrored: bool, shift_px: int
 ) -> tuple[Tensor, Tensor]:
     found_px = found_px - shift_px
-    if not mirrored:
-        return axis_deg, found_px
-    x_px, y_px = found_px[:, MIRRORED_LANDMARKS].unbind(-1)
-    return axis_deg * axis_deg.new_tensor([1, -1]), torch.stack([WIDTH_PX - 1 - x_px, y_px], -1)
+    return mirror_answers(axis_deg, found_px) if mirrored else (axis_deg, found_px)
+
+
+def mirror_answers(gaze_deg: Tensor, landmarks_px: Tensor) -> tuple[Tensor, Tensor]:
+    x_px, y_px = landmarks_px[:, MIRRORED_LANDMARKS].unbind(-1)
+    return gaze_deg * gaze_deg.new_tensor([1, -1]), torch.stack([WIDTH_PX - 1 - x_px, y_px], -1)

@@ -9,6 +9,7 @@ from gazeline.geometry.patch import HEIGHT_PX, WIDTH_PX
 HEATMAP_STRIDE_PX = 4
 
 _EXACT_SINE, _MAX_SINE = 0.9, 0.99
+_DEG_PER_RAD = 180 / torch.pi  # rad2deg cannot be exported to ONNX
 
 
 def cell_centres_px(device: torch.device) -> tuple[Tensor, Tensor]:
@@ -37,4 +38,4 @@ def reconstruct_deg(landmarks_px: Tensor, radius_px: Tensor) -> Tensor:
     excess, room = length - _EXACT_SINE, _MAX_SINE - _EXACT_SINE
     left, up = (sines * (_EXACT_SINE + room * excess / (room + excess)) / length).unbind(-1)
     toward = (1 - left.square() - up.square()).sqrt()
-    return torch.stack([up.asin(), torch.atan2(left, toward)], -1).rad2deg()
+    return torch.stack([up.asin(), torch.atan2(left, toward)], -1) * _DEG_PER_RAD

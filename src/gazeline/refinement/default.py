@@ -11,7 +11,7 @@ from gazeline.refinement.samples import EYE_SIGNS, EYES, Codes, Samples
 from gazeline.refinement.tally import Moments, Tally, powers
 
 _MAX_WIDTHS = 6.0  # past the field's middle
-_MAX_SIGMAS = 2.5  # times the usual one
+MAX_SIGMAS = 2.5  # times the usual one
 _MIN_FIT_SAMPLES = 3  # where everyone looked alike, a few samples are enough
 _MIN_SAMPLES, _SHORT_SAMPLES = 9, 25  # where labelled people show that short histories work
 _MAX_GAIN_DOUBTS = 2.5
@@ -23,7 +23,7 @@ def distrust(samples: Samples, reference: Reference) -> Codes:
     middle = (field.low + field.high) / 2 + reference.common_bias
     reach = np.maximum(_MAX_WIDTHS * np.hypot(reference.width, reference.scatter), field.size)
     outside = (np.abs(field.unwrap(samples.points) - middle) > reach).any(1)
-    unsure = np.hypot(*samples.sigma.T) > _MAX_SIGMAS * (reference.sigma or np.inf)
+    unsure = np.hypot(*samples.sigma.T) > MAX_SIGMAS * (reference.sigma or np.inf)
     return first_reason(*unusable(samples), (outside, Reason.OUTSIDE), (unsure, Reason.UNSURE))
 
 

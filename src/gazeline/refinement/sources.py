@@ -1,7 +1,7 @@
 """Where each person's reference comes from. It never holds that person's own truth."""
 
 import itertools
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
@@ -19,20 +19,19 @@ from gazeline.refinement.person_transform import PersonTransform
 from gazeline.refinement.reference import Reference
 from gazeline.refinement.samples import Log
 from gazeline.refinement.sketch import Sketch, Viewing, sketch, true_viewing
-from gazeline.storage.card import CARD, read_card
 
 T = TypeVar("T")
 
 MAX_PEOPLE = 200  # in a reference or a cohort, by name: more would only cost time
 
 
-def model_reference(folder: Path) -> Reference:
+def model_reference(card: Mapping[str, object], model: Path) -> Reference:
     """The reference on a published model's card."""
     try:
-        return Reference.model_validate(read_card(folder)["refinement"])
+        return Reference.model_validate(card["refinement"])
     except (KeyError, ValidationError):
         raise GazelineError(
-            f"{folder / CARD} has no whole reference. Use a published outputs/model."
+            f"The card of {model} has no whole reference. Use a published outputs/model."
         ) from None
 
 

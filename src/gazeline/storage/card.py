@@ -15,8 +15,12 @@ def read_card(folder: Path) -> dict[str, Any]:
         raise GazelineError(f"{folder} has no {CARD}. Give a model folder, such as outputs/model.")
     try:
         card: dict[str, Any] = read_json(folder / CARD)
-        if card["format_version"] > FORMAT_VERSION:
-            raise GazelineError(f"{folder} is from a newer gazeline. Upgrade gazeline to read it.")
+        check_card(card, folder)
     except (ValueError, KeyError, TypeError):
         raise GazelineError(f"{folder / CARD} is damaged. Copy the model again.") from None
     return card
+
+
+def check_card(card: dict[str, Any], model: Path) -> None:
+    if card["format_version"] > FORMAT_VERSION:
+        raise GazelineError(f"{model} is from a newer gazeline. Upgrade gazeline to read it.")

@@ -42,7 +42,7 @@ def read_cells(path: Path, keys: Sequence[str]) -> pl.DataFrame:
     return grid.rename_once(table, names, path)
 
 
-def write_delimited(table: pl.DataFrame, path: Path, delimiter: str = ",") -> None:
+def write_delimited(table: pl.DataFrame | pl.LazyFrame, path: Path, delimiter: str = ",") -> None:
     """Write text so that a spreadsheet shows it as text, and `read_cells` gets it back."""
     text = pl.selectors.string(include_categorical=True) | pl.selectors.enum()
     cell = text.cast(pl.String)

@@ -81,7 +81,8 @@ def find_logs(sources: Iterable[Source]) -> list[Path]:
 def _read_file(
     path: Path, columns: Names, screen_px: Floats | None, *, is_person: bool
 ) -> pl.DataFrame:
-    table = _named(_read_cells(path, columns), path, columns)
+    keys = [*KNOWN, exports.OPENFACE_KEY, exports.TOBII_KEY, *map(tidy, columns.values())]
+    table = _named(read_grid(path, keys), path, columns)
     spelt = {tidy(name): name for name in table.columns}
     person = pl.lit(path.stem)
     if not quantities_in(table.columns, ""):
@@ -99,10 +100,10 @@ def _read_file(
     return _checked(table, path)
 
 
-def _read_cells(path: Path, columns: Names) -> pl.DataFrame:
+def read_grid(path: Path, keys: Sequence[str]) -> pl.DataFrame:
+    """Any kind of table, unchecked and with `ROW`. Its header has the most of `keys`."""
     if not path.is_file():
-        raise GazelineError(f"{path} is not a file. Give a gaze table, such as a .csv file.")
-    keys = [*KNOWN, exports.OPENFACE_KEY, exports.TOBII_KEY, *map(tidy, columns.values())]
+        raise GazelineError(f"{path} is not a file. Give a table, such as a .csv file.")
     if suffix_of(path) == ".xlsx":
         return read_workbook(path, keys)
     if suffix_of(path) != ".parquet":

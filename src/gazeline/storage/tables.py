@@ -18,6 +18,7 @@ from gazeline.storage.workbook import write_workbook
 SUFFIXES = (".parquet", ".csv", ".tsv", ".xlsx")
 
 _MAX_TRUTH_ROWS = 1_000_000
+_STREAMED_ROWS = 16_384
 
 
 def with_angles(table: pl.DataFrame, prefix: str, angles_deg: Floats) -> pl.DataFrame:
@@ -90,17 +91,19 @@ def check_output(path: Path, *, force: bool, inputs: Iterable[Path]) -> None:
         raise GazelineError(f"{path} exists. Choose another name, or replace it with --force.")
 
 
-def write_table(table: pl.DataFrame, path: Path) -> None:
+def write_table(table: pl.DataFrame | pl.LazyFrame, path: Path) -> None:
     """Write the whole file, or leave `path` as it was."""
     suffix = suffix_of(path)
-    unfit = table.select(pl.selectors.nested() | pl.selectors.binary() | pl.selectors.duration())
-    if suffix != ".parquet" and unfit.width:
-        raise GazelineError(f"{path} cannot hold the column {unfit.columns[0]}. Write .parquet.")
+    unfit = pl.selectors.nested() | pl.selectors.binary() | pl.selectors.duration()
+    if suffix != ".parquet" and (names := table.lazy().select(unfit).collect_schema().names()):
+        raise GazelineError(f"{path} cannot hold the column {names[0]}. Write .parquet.")
     with replacing(path) as aside:
-        if suffix == ".parquet":
+        if suffix == ".xlsx":
+            write_workbook(table.lazy().collect(), aside)
+        elif suffix != ".parquet":
+            write_delimited(table, aside, "\t" if suffix == ".tsv" else ",")
+        elif isinstance(table, pl.LazyFrame):
+            table.sink_parquet(aside, row_group_size=_STREAMED_ROWS)
+        else:
             # Chunks depend on the thread count, and equal tables must give equal bytes.
             table.rechunk().write_parquet(aside)
-        elif suffix == ".xlsx":
-            write_workbook(table, aside)
-        else:
-            write_delimited(table, aside, "\t" if suffix == ".tsv" else ",")

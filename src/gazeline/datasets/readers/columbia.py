@@ -1,21 +1,25 @@
-"""Columbia Gaze, under its native file names, with `eye_corner_locations.csv`."""
+"""Columbia Gaze, under its native file names, with or without `eye_corner_locations.csv`."""
 
 import math
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from functools import partial
+from dataclasses import replace
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
 from gazeline.datasets.dataset import Dataset, Items, Person, Request, gaze_range
-from gazeline.datasets.folders import child, find_files, require_layout
-from gazeline.datasets.images import UnusableError, read_image
-from gazeline.errors import GazelineError
+from gazeline.datasets.folders import child, find_files, refuse_wrong_level, require_layout
+from gazeline.datasets.images import read_image
+from gazeline.errors import GazelineError, UnusableError
+from gazeline.faces.landmarker import Landmarker
+from gazeline.faces.mesh import levelling_deg
+from gazeline.faces.search import is_face, only_face
 from gazeline.geometry.angles import Floats
-from gazeline.geometry.patch import COLOUR_EYE, EYE, Crop, Patch, cut_patch
+from gazeline.geometry.patch import COLOUR_EYE, EYE, Crop, Image, Patch, cut_patch
 from gazeline.storage.cells import refuse, require_columns, require_filled, with_numbers
 from gazeline.storage.delimited import read_delimited
 from gazeline.storage.samples import Published, Sample, Skipped, Source
@@ -43,31 +47,37 @@ _EYES = ("right", "left")
 _COLUMNS = [f"{eye}_eye_{end}_{axis}" for eye in _EYES for end in ("in", "out") for axis in "xy"]
 _EYE_DISTANCE_MM = 63.0
 _MIN_EYE_DISTANCE_PX = 10
+_DETECTED = f"With no {_CORNERS} in the folder, the Face Landmarker finds the eyes."
+_BAND_ASPECT, _BAND_WIDTH_MM, _EYES_ABOVE_MIDDLE_MM = 1.7, 160, 26
 
 
 def find(folder: Path, request: Request) -> Dataset:
-    mend = "It is a separate download; put it beside the people's folders."
-    require_layout(folder, _CORNERS, [re.escape(_CORNERS)], mend=mend)
     images: dict[str, dict[str, Path]] = defaultdict(dict)
     for path in find_files(folder, ".jpg", ".jpeg", ".png"):
         name = _NAME.fullmatch(path.stem)
         if name and (twin := images[name[1]].setdefault(path.stem, path)) != path:
             raise GazelineError(f"{twin} and {path} are the same sample. Remove one.")
+    has_corners = child(folder, _CORNERS).exists()
+    if not has_corners:
+        refuse_wrong_level(folder, _CORNERS, [re.escape(_CORNERS)])
     if not images:
-        raise GazelineError(
-            f"{folder} holds no Columbia images, which have names like 0001_2m_0P_10V_-5H.jpg. "
-            "Unpack them there."
-        )
-    corners_px = read_corners(folder)
+        example = "Columbia images, which have names like 0001_2m_0P_10V_-5H.jpg"
+        require_layout(folder, example, mend="Unpack them there.")
+    listed_px = read_corners(folder) if has_corners else None
     people = []
     for person, paths in sorted(images.items()):
         own_px = {
-            path: corners_px.get(name, np.full((2, 2, 2), np.nan)) for name, path in paths.items()
+            path: None if listed_px is None else listed_px.get(name, np.full((2, 2, 2), np.nan))
+            for name, path in paths.items()
         }
-        read = partial(_samples, folder, own_px, request.patch)
-        facts = [each.tolist() for each in own_px.values()]
+        read = partial(_samples, folder, own_px, request)
+        facts = [np.asarray(each).tolist() for each in own_px.values()]
         people.append(Person(person, read, list(own_px), len(_EYES) * len(paths), facts))
-    return Dataset(SOURCE, people, [EYE, COLOUR_EYE], SOURCE.name, DEFAULTS)
+    dataset = Dataset(SOURCE, people, [EYE, COLOUR_EYE], SOURCE.name, DEFAULTS)
+    if listed_px is not None:
+        return dataset
+    source = replace(SOURCE, differences=[*SOURCE.differences, _DETECTED])
+    return replace(dataset, source=source, notice=_DETECTED)
 
 
 def read_corners(folder: Path) -> dict[str, Floats]:
@@ -85,33 +95,50 @@ def read_corners(folder: Path) -> dict[str, Floats]:
 def crops(image: str, corners_px: Floats) -> dict[str, Crop]:
     """Where each eye lies in the image of this name."""
     centres_px = corners_px.mean(axis=1)
-    across_px, down_px = centres_px[1] - centres_px[0]
     # A turned head brings the eyes closer in the image, but does not make them smaller.
     head_yaw_deg = int(_NAME.findall(image)[0][1])
-    distance_px = math.hypot(across_px, down_px) / math.cos(math.radians(head_yaw_deg))
-    roll_deg = -math.degrees(math.atan2(down_px, across_px))
+    distance_px = math.dist(*centres_px) / math.cos(math.radians(head_yaw_deg))
+    roll_deg = levelling_deg(*centres_px)
     return {
         eye: Crop((x_px, y_px), distance_px / _EYE_DISTANCE_MM, roll_deg)
         for eye, (x_px, y_px) in zip(_EYES, centres_px, strict=True)
     }
 
 
-def _samples(folder: Path, images: dict[Path, Floats], patch: Patch) -> Items:
+def _samples(folder: Path, images: dict[Path, Floats | None], request: Request) -> Items:
+    landmarker = cache(partial(Landmarker, request.face_model))
     for path, corners_px in images.items():
         try:
-            yield from _both_eyes(path, corners_px, patch)
+            if corners_px is None:
+                image = read_image(path, 3)
+                yield from _both_eyes(path, image, _found_px(landmarker(), image), request.patch)
+            elif np.isnan(corners_px).any():
+                raise UnusableError(f"no corners in {_CORNERS}")
+            else:
+                image = read_image(path, request.patch.channels)
+                yield from _both_eyes(path, image, corners_px, request.patch)
         except UnusableError as reason:
             yield Skipped(path.relative_to(folder).as_posix(), str(reason), samples=len(_EYES))
 
 
-def _both_eyes(path: Path, corners_px: Floats, patch: Patch) -> Iterator[Sample]:
-    if np.isnan(corners_px).any():
-        raise UnusableError(f"no corners in {_CORNERS}")
-    image = read_image(path, patch.channels)
+def _found_px(landmarker: Landmarker, image: Image) -> Floats:
+    height_px, width_px = image.shape[:2]
+    if width_px < _BAND_ASPECT * height_px:
+        return only_face(landmarker, image).corners_px[:4].reshape(2, 2, 2)
+    # Some copies keep only a band with both eyes. The detector needs more, but no search is needed.
+    px_per_mm = width_px / _BAND_WIDTH_MM
+    region = Crop((width_px / 2, height_px / 2 + _EYES_ABOVE_MIDDLE_MM * px_per_mm), px_per_mm)
+    padded = np.pad(image, ((0, width_px), (0, 0), (0, 0)), constant_values=128)
+    if not is_face(mesh := landmarker.mesh(padded, region, passes=3), image):
+        raise UnusableError("no face found")
+    return mesh.corners_px[:4].reshape(2, 2, 2)
+
+
+def _both_eyes(path: Path, image: Image, corners_px: Floats, patch: Patch) -> Iterator[Sample]:
     centres_px = corners_px.mean(axis=1)
     outside = ((centres_px < 0) | (centres_px > image.shape[1::-1])).any()
     if outside or centres_px[1, 0] - centres_px[0, 0] < _MIN_EYE_DISTANCE_PX:
-        raise UnusableError(f"its corners in {_CORNERS} do not fit the image")
+        raise UnusableError("its eye corners do not fit the image")
 
     person, head_yaw_deg, up_deg, right_deg = _NAME.findall(path.stem)[0]
     for eye, crop in crops(path.stem, corners_px).items():

@@ -13,9 +13,9 @@ from gazeline.datasets.containers import damaged, read_lines, to_numbers
 from gazeline.datasets.dataset import Dataset, Items, Person, Request
 from gazeline.datasets.fields import angle_fields
 from gazeline.datasets.folders import child, matches, require_layout
-from gazeline.datasets.images import UnusableError, read_image
+from gazeline.datasets.images import read_image
 from gazeline.datasets.readers import utmultiview
-from gazeline.errors import GazelineError
+from gazeline.errors import GazelineError, UnusableError
 from gazeline.geometry.angles import Floats, to_angles
 from gazeline.geometry.camera import rotation_matrix
 from gazeline.geometry.normalisation import head_angles_deg, rescaled_deg

@@ -1,9 +1,9 @@
-"""A user's own eye crops or whole frames, listed in `samples.csv`."""
+"""A user's own eye crops or photographs of faces, listed in `samples.csv`."""
 
 import os
 from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -12,14 +12,17 @@ import polars as pl
 
 from gazeline.datasets.cameras import CameraFile, read_camera
 from gazeline.datasets.dataset import Dataset, Items, Person, Request, gaze_range
-from gazeline.datasets.fields import angle_fields
+from gazeline.datasets.fields import angle_fields, turn_fields
 from gazeline.datasets.folders import child, matches, require_layout
-from gazeline.datasets.frames import Face, turn_fields
-from gazeline.datasets.images import UnusableError, read_image
-from gazeline.errors import GazelineError
+from gazeline.datasets.images import read_image
+from gazeline.errors import GazelineError, UnusableError
+from gazeline.faces.landmarker import Landmarker
+from gazeline.faces.pose import Face
+from gazeline.faces.search import only_face
 from gazeline.geometry.angles import to_angles
+from gazeline.geometry.camera import Camera
 from gazeline.geometry.normalisation import head_angles_deg
-from gazeline.geometry.patch import COLOUR_EYE, EYE, FACE, PATCHES, Patch, centred, cut_patch
+from gazeline.geometry.patch import COLOUR_EYE, EYE, FACE, PATCHES, Image, Patch, centred, cut_patch
 from gazeline.storage import cells
 from gazeline.storage.delimited import read_delimited
 from gazeline.storage.files import digest
@@ -41,7 +44,11 @@ _CORNERS, _MOUTH = (
         ("mouth_right", "mouth_left"),
     )
 )
-_CROP_WIDTH_MM = 37.5
+_CROP_WIDTH_MM, _MAX_CROP_PX = 37.5, 400
+_GUESSED = (
+    "With no camera.xml, .yaml or .mat, the camera's intrinsics are guessed. "
+    "Directions are then less exact for faces far from the image's middle."
+)
 
 Row = dict[str, Any]
 
@@ -50,12 +57,9 @@ def find(folder: Path, request: Request) -> Dataset:
     mend = f"List the images there, under {', '.join(['image', 'person', 'eye', *_TRUTH])}."
     require_layout(folder, _LIST, [_LIST], mend=mend)
     table = _read_list(child(folder, _LIST))
-    has_frames = _CORNERS[0] in table.columns
-    cameras = (
-        {name: read_camera(_path(folder, name)) for name in table["camera"].unique()}
-        if has_frames
-        else {}
-    )
+    has_frames = _has_frames(table)
+    names = set(table["camera"]) if has_frames and "camera" in table.columns else set()
+    cameras = {name: read_camera(_path(folder, name)) for name in names}
     people = []
     for (name,), rows in table.drop(ROW).partition_by("person", as_dict=True).items():
         files = rows.select(pl.col("^(image|camera)$" if has_frames else "image")).unpivot()[
@@ -64,38 +68,45 @@ def find(folder: Path, request: Request) -> Dataset:
         people.append(
             Person(
                 name=name,
-                read=partial(_samples, folder, rows, cameras, request.patch),
+                read=partial(_samples, folder, rows, cameras, request),
                 files=[_path(folder, file) for file in files.unique(maintain_order=True)],
                 count=len(rows) * (1 + has_frames),
                 facts=digest(rows.write_csv()),
             )
         )
     is_scaled = "label_convention" in table.columns and table["label_convention"][0] == "scaled"
+    notices = [_GUESSED] * (has_frames and not cameras)
     return Dataset(
-        source=replace(SOURCE, label_convention="scaled") if is_scaled else SOURCE,
+        source=replace(
+            SOURCE, label_convention="scaled" if is_scaled else "unscaled", differences=notices
+        ),
         people=people,
         patches=list(PATCHES.values()) if has_frames else [EYE, COLOUR_EYE],
         cohort=str(folder.resolve()),
         defaults=DEFAULTS,
+        notice="".join(notices),
     )
+
+
+def _has_frames(table: pl.DataFrame) -> bool:
+    return "eye" not in table.columns or any(name in table.columns for name in _CORNERS + _MOUTH)
 
 
 def _read_list(path: Path) -> pl.DataFrame:
     table = read_delimited(path, key="image")
-    has_frames = any(name in table.columns for name in _CORNERS + _MOUTH)
-    required = ["image", "person"] if has_frames else ["image", "person", "eye"]
+    has_frames, required = _has_frames(table), ["image", "person"]
     for group in (_TRUTH, _HEAD, _TARGET, _CORNERS, _MOUTH):
         if any(name in table.columns for name in group):
             cells.require_columns(table, group, path)
-    cells.require_columns(table, required + _CORNERS * has_frames, path)
-    cells.require_filled(table, required, path)
+    cells.require_columns(table, required + _CORNERS * (_MOUTH[0] in table.columns), path)
+    cells.require_filled(table, required + ["eye"] * (not has_frames), path)
     numbers = [*_TRUTH, *_HEAD, *_TARGET, *_CORNERS, *_MOUTH, "time_s", "px_per_mm"]
     table = cells.with_numbers(table, numbers, path)
     if "eye" in table.columns:
         table = cells.with_eye_sides(table, path)
     table = _within_folder(table, "image", path)
     if has_frames:
-        table = _within_folder(_with_cameras(table, path), "camera", path)
+        table = _with_cameras(table, path)
     _check_rows(table, path, has_frames=has_frames)
     return table
 
@@ -103,13 +114,15 @@ def _read_list(path: Path) -> pl.DataFrame:
 def _with_cameras(table: pl.DataFrame, path: Path) -> pl.DataFrame:
     if "camera" in table.columns:
         cells.require_filled(table, ["camera"], path)
-        return table
-    if not (found := matches(path.parent, r"camera\.(xml|ya?ml|mat)")):
+        return _within_folder(table, "camera", path)
+    if found := matches(path.parent, r"camera\.(xml|ya?ml|mat)"):
+        return table.with_columns(camera=pl.lit(found[0].name))
+    if _TARGET[0] in table.columns:
         raise GazelineError(
-            f"{path} lists whole frames, which need their camera's calibration. Put it in "
+            f"{path} has targets, which need their camera's calibration. Put it in "
             f"{path.with_name('camera.xml')} (or .yaml or .mat), or name files in a column camera."
         )
-    return table.with_columns(camera=pl.lit(found[0].name))
+    return table
 
 
 def _within_folder(table: pl.DataFrame, column: str, path: Path) -> pl.DataFrame:
@@ -155,14 +168,22 @@ def _look_like_radians(directions: pl.DataFrame) -> bool:
 
 
 def _samples(
-    folder: Path, rows: pl.DataFrame, cameras: dict[str, CameraFile], patch: Patch
+    folder: Path, rows: pl.DataFrame, cameras: dict[str, CameraFile], request: Request
 ) -> Items:
+    patch, landmarker = request.patch, cache(partial(Landmarker, request.face_model))
     for row in rows.iter_rows(named=True):
         eyes = [None] if patch == FACE else [row["eye"]] if row.get("eye") else ["left", "right"]
         shared: Row = {key: row.get(key) for key in ("person", "session", "time_s")}
         try:
-            if cameras:
-                parts = list(_from_frame(folder, row, cameras[row["camera"]], eyes, patch))
+            if _has_frames(rows):
+                image = read_image(_path(folder, row["image"]), 3)
+                size_px, file = image.shape[1::-1], cameras.get(row.get("camera", ""))
+                camera = file.for_image(*size_px) if file else Camera.guessed(*size_px)
+                if _CORNERS[0] in row:
+                    face = _listed_face(row, image, camera)
+                else:
+                    face = _found_face(landmarker(), image, camera)
+                parts = list(_from_frame(row, image, face, eyes, patch))
             else:
                 parts = [_from_crop(folder, row, patch)]
         except UnusableError as reason:
@@ -180,16 +201,27 @@ def _from_crop(folder: Path, row: Row, patch: Patch) -> Row:
     )
 
 
-def _from_frame(
-    folder: Path, row: Row, camera: CameraFile, eyes: list[Any], patch: Patch
-) -> Iterator[Row]:
+def _listed_face(row: Row, image: Image, camera: Camera) -> Face:
     corners_px, mouth_px = (_numbers(row, names).reshape(-1, 2) for names in (_CORNERS, _MOUTH))
-    image = read_image(_path(folder, row["image"]), patch.channels)
     if not ((corners_px >= 0) & (corners_px <= image.shape[1::-1])).all():
         raise UnusableError("its eye corners are missing, or outside the image")
     points_px = corners_px if np.isnan(mouth_px).any() else np.vstack([corners_px, mouth_px])
-    face = Face.fit(camera.for_image(*image.shape[1::-1]), points_px)
-    head_deg = head_angles_deg(face.head.rotation) if len(points_px) > 4 else None
+    return Face.fit(camera, points_px)
+
+
+def _found_face(landmarker: Landmarker, image: Image, camera: Camera) -> Face:
+    try:
+        mesh = only_face(landmarker, image)
+    except UnusableError as reason:
+        hint = "; a crop of one eye needs the column eye" * (max(image.shape) < _MAX_CROP_PX)
+        raise UnusableError(f"{reason}{hint}") from None
+    if not (mesh.shows("left", image) and mesh.shows("right", image)):
+        raise UnusableError("an eye is outside the image")
+    return Face.of_mesh(camera, mesh, landmarker.rigid)
+
+
+def _from_frame(row: Row, image: Image, face: Face, eyes: list[Any], patch: Patch) -> Iterator[Row]:
+    head_deg = head_angles_deg(face.head.rotation) if len(face.points_px) > 4 else None
     for view in map(face.view, eyes):
         gaze_deg = to_angles(_numbers(row, _TARGET) - view.centre_mm)
         gaze_deg = _numbers(row, _TRUTH) if np.isnan(gaze_deg).any() else gaze_deg

@@ -10,8 +10,8 @@ from gazeline.datasets.containers import damaged, open_zip, read_numbers
 from gazeline.datasets.dataset import Dataset, Items, Person, Request, gaze_range
 from gazeline.datasets.fields import angle_fields
 from gazeline.datasets.folders import child, matches, require_file, require_layout
-from gazeline.datasets.images import UnusableError, read_image
-from gazeline.errors import GazelineError
+from gazeline.datasets.images import read_image
+from gazeline.errors import GazelineError, UnusableError
 from gazeline.geometry.angles import to_angles
 from gazeline.geometry.camera import rotation_matrix
 from gazeline.geometry.normalisation import head_angles_deg

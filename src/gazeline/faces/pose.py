@@ -1,14 +1,17 @@
-"""Eyes or a face from a whole frame, with their directions in the camera's frame."""
+"""A face before a camera, and the virtual cameras that look at it and at its eyes."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
+from scipy.spatial.transform import Rotation
 
-from gazeline.datasets.images import UnusableError
-from gazeline.geometry.angles import Floats
+from gazeline.errors import UnusableError
+from gazeline.faces.landmarker import RigidFace
+from gazeline.faces.mesh import CORNERS, Mesh
+from gazeline.geometry.angles import Floats, angular_error_deg, to_angles
 from gazeline.geometry.camera import FACE_MM, Camera, HeadPose
-from gazeline.geometry.normalisation import Normalisation
+from gazeline.geometry.normalisation import Normalisation, head_angles_deg
 
 _MIN_EYE_SPAN_PX = 15
 _MAX_MISFIT = 0.25  # of the span between the outer corners
@@ -42,6 +45,29 @@ class Face:
             )
         return cls(camera, head, points_px)
 
+    @classmethod
+    def of_mesh(cls, camera: Camera, mesh: Mesh, rigid: RigidFace) -> Self:
+        """From landmarks that no expression moves, as if the face were of average size."""
+        points_px = mesh.points_px[rigid.landmarks + CORNERS[:4]]
+        rays, count = camera.rays(points_px[:, :2]), len(rigid.landmarks)
+        # Depth comes in pixels, and a pixel is a smaller angle toward the image's edge.
+        rad_per_px = _spread(rays[:count], rigid) / _spread(points_px[:count, :2], rigid)
+        points = rays * (1 + rad_per_px * points_px[:, 2:])
+        seen, average_mm = (
+            each - rigid.weights @ each for each in (points[:count], rigid.points_mm)
+        )
+        rotation = Rotation.align_vectors(seen, average_mm, rigid.weights)[0].as_matrix()
+        distance_mm = _spread(average_mm, rigid) / _spread(seen, rigid)
+        return cls(
+            camera, HeadPose(rotation, distance_mm * points[count:].mean(0)), mesh.corners_px
+        )
+
+    @property
+    def turn_deg(self) -> float:
+        """Of the head, away from the camera."""
+        toward_deg = to_angles(-self.head.translation_mm)
+        return float(angular_error_deg(head_angles_deg(self.head.rotation), toward_deg))
+
     def view(self, eye: str | None) -> Normalisation:
         """Of one eye, or else of the face."""
         centre_mm = self.head.centre_mm(eye)
@@ -53,7 +79,5 @@ class Face:
         return Normalisation.of(self.camera, centre_mm, self.head.rotation)
 
 
-def turn_fields(view: Normalisation) -> dict[str, Any]:
-    """A sample's, so that its directions are in the camera's frame and not the virtual one's."""
-    pitch_deg, yaw_deg = view.toward_deg.tolist()
-    return {"roll_deg": view.roll_deg, "toward_pitch_deg": pitch_deg, "toward_yaw_deg": yaw_deg}
+def _spread(points: Floats, rigid: RigidFace) -> float:
+    return float(np.sqrt(rigid.weights @ np.square(points - rigid.weights @ points).sum(1)))

@@ -1,0 +1,206 @@
+"""The commands that put a trained model to use."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from gazeline.cli.options import (
+    READERS,
+    Force,
+    OutputTable,
+    Screen,
+    model_folder,
+    parse_point,
+    parse_size,
+)
+from gazeline.errors import GazelineError
+from gazeline.progress import say
+
+if TYPE_CHECKING:
+    from gazeline.inference.rig import Rig
+
+Model = Annotated[
+    str, Option(metavar="MODEL", help="A folder, an .onnx file or models:/gazeline@champion.")
+]
+Camera = Annotated[
+    Path | None, Option(metavar="FILE", help="The camera's calibration: .xml, .yaml or .mat.")
+]
+ScreenMm = Annotated[str | None, Option(metavar="WxH", help="The screen's size in millimetres.")]
+CameraAt = Annotated[
+    str | None,
+    Option(metavar="X,Y[,Z]", help="In mm from the screen's top left: right, down and forward."),
+]
+ScreenPose = Annotated[
+    Path | None, Option(metavar="FILE", help="The screen's rvec and tvec, if it is tilted.")
+]
+Mirrored = Annotated[bool, Option("--mirrored", help="The input is mirrored, as selfies are.")]
+Person = Annotated[
+    str | None, Option(metavar="NAME", help="Follow the largest face alone, under this name.")
+]
+AllowSynthetic = Annotated[
+    bool, Option("--allow-synthetic", help="Use a model that has seen no real eye.")
+]
+FaceModel = Annotated[
+    Path | None, Option(metavar="FILE", help="face_landmarker.task, in place of its download.")
+]
+
+
+def predict(
+    source: Annotated[
+        str, Argument(metavar="INPUT", help="A video, a picture, a folder or a camera's number.")
+    ],
+    model: Model,
+    output: OutputTable,
+    overlay: Annotated[
+        Path | None, Option(help="Draw the gaze into a video, a picture or a folder.")
+    ] = None,
+    smooth: Annotated[bool, Option("--smooth", help="Filter jitter; raw values are kept.")] = False,
+    person: Person = None,
+    profile: Annotated[Path | None, Option(metavar="FILE", help="From calibrate.")] = None,
+    screen: Screen = None,
+    screen_mm: ScreenMm = None,
+    camera: Camera = None,
+    camera_at: CameraAt = None,
+    screen_pose: ScreenPose = None,
+    mirrored: Mirrored = False,
+    allow_synthetic: AllowSynthetic = False,
+    face_model: FaceModel = None,
+    dataset: Annotated[
+        str | None, Option(metavar="NAME", help=f"INPUT is a dataset, with truth: {READERS}")
+    ] = None,
+    force: Force = False,
+) -> None:
+    """Write where each face looks and, with --screen, at which point."""
+    if dataset:
+        of_frames = (overlay, smooth, person, profile, screen, screen_mm, camera, camera_at)
+        if any(of_frames) or screen_pose or mirrored:
+            raise GazelineError(
+                "A dataset says all about its samples. Leave out the video options."
+            )
+        _predict_dataset(Path(source), model, dataset, output, face_model, force=force)
+        return
+
+    from gazeline.cli.tables import show_faces
+    from gazeline.inference import predict as frames
+    from gazeline.inference.estimator import GazeEstimator
+    from gazeline.inference.sources import find_source
+
+    found = find_source(source)
+    frames.check_outputs(found, output, overlay, force=force)
+    rig = _rig(camera, screen, screen_mm, camera_at, screen_pose, mirrored=mirrored)
+    with model_folder(model) as path:
+        estimator = GazeEstimator(
+            path,
+            rig,
+            profile=profile,
+            person=person,
+            smooth=smooth,
+            allow_synthetic=allow_synthetic,
+            face_model=face_model,
+        )
+    summary = frames.predict(source, estimator, output, overlay=overlay, force=force)
+    show_faces(summary.notes)
+    if estimator.caveat:
+        say(estimator.caveat)
+    wrote = f"Wrote {summary.frames} frame{'s' * (summary.frames > 1)} to {output}"
+    if summary.problem:
+        raise GazelineError(f"{summary.problem} {wrote}.")
+    say(wrote)
+    if summary.interrupted and found.kind != "camera":
+        raise KeyboardInterrupt
+
+
+def calibrate(
+    recording: Annotated[Path, Argument(help="A video of one person who looks at targets.")],
+    targets: Annotated[Path, Argument(help="A table with time_s, x_px and y_px.")],
+    model: Model,
+    output: Annotated[Path, Option("--output", "-o", help="The profile, a .json file.")],
+    screen: Screen = None,
+    screen_mm: ScreenMm = None,
+    camera: Camera = None,
+    camera_at: CameraAt = None,
+    screen_pose: ScreenPose = None,
+    mirrored: Mirrored = False,
+    person: Annotated[str | None, Option(metavar="NAME", help="By default, the file's.")] = None,
+    allow_synthetic: AllowSynthetic = False,
+    face_model: FaceModel = None,
+    force: Force = False,
+) -> None:
+    """Fit one person to a screen, for predict's --profile."""
+    from gazeline.cli.tables import show_calibration
+    from gazeline.inference.calibration import calibrate
+
+    rig = _rig(camera, screen, screen_mm, camera_at, screen_pose, mirrored=mirrored)
+    with model_folder(model) as path:
+        _check_output(output, ".json", [path], force=force)
+        profile = calibrate(
+            recording,
+            targets,
+            path,
+            rig,
+            person=person,
+            allow_synthetic=allow_synthetic,
+            face_model=face_model,
+        )
+    profile.save(output)
+    show_calibration([target.model_dump() for target in profile.targets])
+    say(f"{rig.caveat} Wrote {output}".strip())
+
+
+def export(
+    model: Annotated[str, Argument(help="A folder, or models:/gazeline@champion.")],
+    output: Annotated[Path, Option("--output", "-o", help="An .onnx file.")],
+    force: Force = False,
+) -> None:
+    """Write a model as one ONNX file, from eye patches to directions."""
+    _check_output(output, ".onnx", [], force=force)
+
+    from gazeline.inference.export import export_model
+
+    with model_folder(model) as path:
+        export_model(path, output)
+    say(f"Wrote {output}")
+
+
+def _predict_dataset(
+    folder: Path, model: str, dataset: str, output: Path, face_model: Path | None, *, force: bool
+) -> None:
+    from gazeline.inference.dataset import predict_dataset
+    from gazeline.storage.tables import check_output, suffix_of, write_table
+
+    suffix_of(output)
+    check_output(output, force=force, inputs=[folder])
+    with model_folder(model) as path:
+        table = predict_dataset(folder, path, dataset, face_model=face_model)
+    write_table(table, output)
+    say(f"Wrote {len(table)} rows to {output}")
+
+
+def _check_output(path: Path, suffix: str, inputs: list[Path], *, force: bool) -> None:
+    from gazeline.storage.tables import check_output
+
+    if path.suffix.lower() != suffix:
+        raise GazelineError(f"{path} must end in {suffix}.")
+    check_output(path, force=force, inputs=inputs)
+
+
+def _rig(
+    camera: Path | None,
+    screen: str | None,
+    screen_mm: str | None,
+    camera_at: str | None,
+    screen_pose: Path | None,
+    *,
+    mirrored: bool,
+) -> "Rig":
+    from gazeline.inference.rig import Rig
+
+    return Rig.of(
+        camera=camera,
+        screen_px=parse_size(screen),
+        screen_mm=parse_size(screen_mm),
+        camera_at_mm=parse_point(camera_at),
+        screen_pose=screen_pose,
+        mirrored=mirrored,
+    )

@@ -1,0 +1,1 @@
+"""Finding and following faces, their landmarks and their pose."""

@@ -1,0 +1,74 @@
+"""A model as one ONNX file, from patches to directions. docs/files.md has its contract."""
+
+import io
+import json
+import warnings
+from pathlib import Path
+
+import onnx
+import torch
+from torch import Tensor, nn
+
+from gazeline import __version__
+from gazeline.inference.signature import INPUTS, METADATA_PREFIX, OUTPUTS, WEIGHTS_HASH
+from gazeline.models.bundle import WEIGHTS, load_model
+from gazeline.models.estimate import to_input
+from gazeline.models.network import GazeNetwork, mirror_answers
+from gazeline.storage.files import digest, replacing
+
+
+def export_model(folder: Path | str, path: Path | str) -> None:
+    """Write the published model in `folder` as ONNX, whole or not at all."""
+    content = to_onnx(Path(folder))
+    with replacing(Path(path)) as aside:
+        aside.write_bytes(content)
+
+
+def to_onnx(folder: Path) -> bytes:
+    network, card = load_model(folder, needs=["training_data", "more_training_data", "refinement"])
+    model = _traced(network)
+    facts = card | {WEIGHTS_HASH: digest(folder / WEIGHTS)}
+    onnx.helper.set_model_props(
+        model, {METADATA_PREFIX + key: json.dumps(value) for key, value in facts.items()}
+    )
+    model.producer_name, model.producer_version = "gazeline", __version__
+    return bytes(model.SerializeToString())
+
+
+class _Whole(nn.Module):
+    """With the mirroring of right eyes inside, so that no caller can get it wrong."""
+
+    def __init__(self, network: GazeNetwork) -> None:
+        super().__init__()
+        self.network = network
+
+    def forward(self, patches: Tensor, is_right: Tensor) -> tuple[Tensor, ...]:
+        images, right = to_input(patches.float()), is_right[:, None]
+        images = torch.where(right[..., None, None], images.flip(-1), images)
+        gaze_deg, sigma_deg, landmarks_px = self.network.predict(images)
+        back_deg, back_px = mirror_answers(gaze_deg, landmarks_px)
+        return (
+            torch.where(right, back_deg, gaze_deg),
+            sigma_deg,
+            torch.where(right[..., None], back_px, landmarks_px),
+        )
+
+
+def _traced(network: GazeNetwork) -> onnx.ModelProto:
+    whole = _Whole(network).eval().to(memory_format=torch.contiguous_format)  # type: ignore[call-overload]
+    example = torch.zeros(2, *network.patch.shape, dtype=torch.uint8), torch.zeros(2).bool()
+    file = io.BytesIO()
+    # The older exporter, which warns that it is: the newer takes ten times as long, and `predict`
+    # converts a model's folder each time that it starts.
+    with warnings.catch_warnings(action="ignore"):
+        torch.onnx.export(
+            whole,
+            example,
+            file,  # type: ignore[arg-type]
+            input_names=INPUTS,
+            output_names=OUTPUTS,
+            dynamic_axes={name: {0: "batch"} for name in INPUTS + OUTPUTS},
+            opset_version=18,
+            dynamo=False,
+        )
+    return onnx.load_from_string(file.getvalue())

@@ -1,0 +1,108 @@
+"""A video, a picture, a folder or a camera to a gaze table: what `gazeline predict` calls."""
+
+import itertools
+import signal
+import tempfile
+import threading
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from gazeline.errors import GazelineError
+from gazeline.inference.estimator import GazeEstimator
+from gazeline.inference.overlay import draw
+from gazeline.inference.overlay_files import Writer, check_overlay, overlay_writer
+from gazeline.inference.rows import Rows
+from gazeline.inference.sources import Source, find_source
+from gazeline.inference.video import Frame
+from gazeline.storage.tables import check_output, suffix_of
+
+
+@dataclass
+class Summary:
+    frames: int = 0
+    # For each person, the rows with each note. Valid rows have the note None.
+    notes: dict[str, Counter[str | None]] = field(default_factory=lambda: defaultdict(Counter))
+    problem: str | None = None  # why the input ended early
+    interrupted: bool = False
+
+
+def predict(
+    source: Path | str | int,
+    estimator: GazeEstimator,
+    output: Path | str,
+    *,
+    overlay: Path | str | None = None,
+    force: bool = False,
+) -> Summary:
+    """After damage or Ctrl-C, the files hold the frames so far, and the summary says why."""
+    found = find_source(source, estimator.rig.lens.size_px if estimator.rig.lens else None)
+    output, overlay = Path(output), None if overlay is None else Path(overlay)
+    check_outputs(found, output, overlay, force=force)
+    if estimator.smooth and not found.has_times:
+        raise GazelineError(f"--smooth needs times, and a {found.kind} has none. Leave it out.")
+    estimator.reset()
+    output.parent.mkdir(parents=True, exist_ok=True)
+    with ExitStack() as stack:
+        frames = stack.enter_context(closing(found.frames()))
+        first = next(frames)  # so that a wrong input fails before any file is made
+        rows = Rows(
+            Path(stack.enter_context(tempfile.TemporaryDirectory(".partial", ".", output.parent)))
+        )
+        writer = stack.enter_context(overlay_writer(overlay, found)) if overlay else None
+        stop, summary = stack.enter_context(_noting_interrupts()), Summary()
+        try:
+            for frame in itertools.chain([first], frames):
+                _process(frame, found, estimator, rows, writer, summary)
+                if stop.is_set():
+                    summary.interrupted = True
+                    break
+        except GazelineError as error:
+            if not summary.frames:
+                raise
+            summary.problem = str(error)
+        rows.write(output, estimator)
+    return summary
+
+
+def check_outputs(source: Source, output: Path, overlay: Path | None, *, force: bool) -> None:
+    suffix_of(output)
+    # A table may lie among the pictures, since it cannot be one of them.
+    check_output(output, force=force, inputs=[])
+    if overlay:
+        check_overlay(overlay, source, force=force)
+
+
+def _process(
+    frame: Frame,
+    source: Source,
+    estimator: GazeEstimator,
+    rows: Rows,
+    writer: Writer | None,
+    summary: Summary,
+) -> None:
+    if frame.image is None:
+        faces = [estimator.without_face(str(frame.problem))]
+    else:
+        faces = estimator.estimate(frame.image, frame.time_s)
+        if writer:
+            writer(frame, draw(estimator.true_image(frame.image), faces))
+    for face in faces:
+        # Faces of two files are two people, as far as is known.
+        person = estimator.person or f"{frame.name or source.name} {face.person}"
+        rows.add(person, summary.frames, frame, face)
+        summary.notes[person if source.has_times else estimator.person or "all"][face.note] += 1
+    summary.frames += 1
+
+
+@contextmanager
+def _noting_interrupts() -> Iterator[threading.Event]:
+    """Ctrl-C then stops the work between two frames, and never a file's writing."""
+    stop = threading.Event()
+    with ExitStack() as stack:
+        if threading.current_thread() is threading.main_thread():
+            for number in (signal.SIGINT, signal.SIGTERM):
+                stack.callback(signal.signal, number, signal.signal(number, lambda *_: stop.set()))
+        yield stop

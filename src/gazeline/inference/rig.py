@@ -1,0 +1,128 @@
+"""What is known of the camera and the screen, and guesses for the rest."""
+
+from pathlib import Path
+from typing import Annotated, Self
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from gazeline.datasets.cameras import CameraFile, read_camera, read_screen_pose
+from gazeline.errors import GazelineError
+from gazeline.geometry.camera import Camera, rotation_matrix
+from gazeline.geometry.screen import Screen
+
+Size = tuple[Annotated[float, Field(gt=0, lt=10**6)], Annotated[float, Field(gt=0, lt=10**6)]]
+Point = tuple[float, float, float]
+
+_LAPTOP_DIAGONAL_MM = 396.0  # 15.6 inches
+_BEZEL_MM = 10.0
+_FACING = np.diag([-1.0, 1.0, -1.0])  # a screen that faces the same way as its camera
+_MAX_PX_PER_MM, _MAX_STRETCH = 25, 1.2
+_MIN_OFFSET_MM = 5
+
+
+class Record(BaseModel):
+    """A part of a profile's file."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+class Lens(Record):
+    file: str
+    matrix: tuple[Point, Point, Point]
+    distortion: list[float]
+    size_px: tuple[int, int] | None
+
+
+class Rig(Record):
+    """Make one with `Rig.of`. What is None is guessed."""
+
+    lens: Lens | None = None
+    screen_px: Size | None = None
+    screen_mm: Size | None = None
+    screen_pose: tuple[Point, Point] | None = None  # a rotation vector, and its top left in mm
+    mirrored: bool = False
+
+    @classmethod
+    def of(
+        cls,
+        *,
+        camera: Path | str | None = None,
+        screen_px: tuple[float, float] | None = None,
+        screen_mm: tuple[float, float] | None = None,
+        camera_at_mm: tuple[float, float] | Point | None = None,
+        screen_pose: Path | str | None = None,
+        mirrored: bool = False,
+    ) -> Self:
+        """docs/video.md explains the arguments."""
+        if camera_at_mm is not None and screen_pose is not None:
+            raise GazelineError("--camera-at and --screen-pose say the same thing. Give one.")
+        pose = None if screen_pose is None else read_screen_pose(Path(screen_pose))
+        if camera_at_mm is not None:
+            x_mm, y_mm, forward_mm = (*camera_at_mm, 0)[:3]
+            pose = np.array([[0, np.pi, 0], [x_mm, -y_mm, -forward_mm]])
+        if pose is not None and 0 < np.abs(pose[1]).max() < _MIN_OFFSET_MM:
+            raise GazelineError(
+                "The screen's position is within ±5, as in metres. Give millimetres."
+            )
+        fields = {
+            "lens": None if camera is None else _lens(read_camera(Path(camera))),
+            "screen_px": screen_px,
+            "screen_mm": screen_mm,
+            "screen_pose": None if pose is None else pose.tolist(),
+        }
+        try:
+            return cls.model_validate(fields | {"mirrored": mirrored})
+        except ValidationError as error:
+            fault = error.errors()[0]
+            raise GazelineError(f"{fault['loc'][0]}: {fault['msg']}.") from None
+
+    def over(self, other: "Rig") -> "Rig":
+        """This one, with what it leaves open taken from `other`."""
+        return other.model_copy(update={name: value for name, value in self if value})
+
+    @property
+    def caveat(self) -> str:
+        guesses = ["the camera's intrinsics (--camera)"] * (self.lens is None)
+        if self.screen_px:
+            guesses += ["a 15.6-inch screen (--screen-mm)"] * (self.screen_mm is None)
+            guesses += ["a camera above the screen's centre (--camera-at)"] * (
+                self.screen_pose is None
+            )
+        return f"Guessed: {', '.join(guesses)}." if guesses else ""
+
+    def camera(self, width_px: int, height_px: int) -> Camera:
+        if (lens := self.lens) is None:
+            return Camera.guessed(width_px, height_px)
+        camera = Camera(np.array(lens.matrix), np.array(lens.distortion))
+        size_px = None if lens.size_px is None else np.array(lens.size_px, float)
+        return CameraFile(Path(lens.file), camera, size_px).for_image(width_px, height_px)
+
+    def screen(self) -> Screen | None:
+        if self.screen_px is None:
+            if self.screen_mm or self.screen_pose:
+                raise GazelineError("A point on the screen needs its size in pixels: --screen WxH.")
+            return None
+        size_px = np.array(self.screen_px)
+        size_mm = np.array(self.screen_mm or size_px * _LAPTOP_DIAGONAL_MM / np.hypot(*size_px))
+        if self.screen_pose is None:
+            screen = Screen(size_px, size_mm, _FACING, np.array([size_mm[0] / 2, _BEZEL_MM, 0]))
+        else:
+            turn, corner_mm = self.screen_pose
+            screen = Screen(size_px, size_mm, rotation_matrix(turn), np.array(corner_mm))
+        px_per_mm = size_px / size_mm
+        if px_per_mm.max() > min(_MAX_PX_PER_MM, _MAX_STRETCH * px_per_mm.min()) and self.screen_mm:
+            raise GazelineError(
+                "No screen of {:g}×{:g} pixels is {:g}×{:g} mm. ".format(*size_px, *size_mm)
+                + "Give the width and then the height of its picture, in millimetres."
+            )
+        return screen
+
+
+def _lens(file: CameraFile) -> dict[str, object]:
+    return {
+        "file": file.path.name,
+        "matrix": file.camera.matrix.tolist(),
+        "distortion": file.camera.distortion.tolist(),
+        "size_px": None if file.size_px is None else np.rint(file.size_px).tolist(),
+    }

@@ -1,0 +1,76 @@
+"""A published model under ONNX Runtime, on the CPU."""
+
+import json
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnxruntime
+
+from gazeline.datasets.normalise import core_count
+from gazeline.errors import GazelineError
+from gazeline.geometry.normalisation import Convention
+from gazeline.geometry.patch import PATCHES, Image
+from gazeline.geometry.view import View
+from gazeline.inference.signature import INPUTS, METADATA_PREFIX, OUTPUTS, WEIGHTS_HASH
+from gazeline.models.estimates import Estimates
+from gazeline.storage.card import check_card
+
+_MAX_BYTES = 2**30
+
+
+class Model:
+    """From an exported file, or from a model's folder, which takes some seconds to convert."""
+
+    def __init__(self, path: Path | str) -> None:
+        self.path = path = Path(path)
+        content, options = _content(path), onnxruntime.SessionOptions()
+        options.log_severity_level = 4  # its failures become one message
+        options.intra_op_num_threads = min(core_count(), 8)
+        # Between two calls, the face networks need the same cores.
+        options.add_session_config_entry("session.force_spinning_stop", "1")
+        try:
+            self._session = onnxruntime.InferenceSession(content, options, ["CPUExecutionProvider"])
+            self.card: dict[str, Any] = {
+                key.removeprefix(METADATA_PREFIX): json.loads(value)
+                for key, value in self._session.get_modelmeta().custom_metadata_map.items()
+                if key.startswith(METADATA_PREFIX)
+            }
+            check_card(self.card, path)
+            self.digest: str = self.card[WEIGHTS_HASH]
+            self.convention: Convention = self.card["training_data"]["label_convention"]
+            sources = [self.card["training_data"], *self.card["more_training_data"]]
+            self.is_synthetic = all(source["synthetic"] for source in sources)
+            self.usual_sigma_deg: float | None = (self.card["refinement"] or {}).get("sigma")
+            self.patch = next(
+                x for x in PATCHES.values() if asdict(x) == self.card["preprocessing"]
+            )
+        except GazelineError:
+            raise
+        except Exception:  # ONNX Runtime's errors share no other class
+            raise GazelineError(
+                f"{path} is damaged, or is no gazeline model. Export or copy it again."
+            ) from None
+
+    def estimate(self, patches: Image, view: View) -> Estimates:
+        inputs = dict(zip(INPUTS, (patches, view.is_right), strict=True))
+        gaze_deg, sigma_deg, landmarks_px = (
+            values.astype(float) for values in self._session.run(OUTPUTS, inputs)
+        )
+        turned = replace(view, is_right=np.zeros_like(view.is_right))  # the graph mirrors
+        return Estimates(
+            turned.gaze_from_model(gaze_deg), turned.sigma_from_model(sigma_deg), landmarks_px
+        )
+
+
+def _content(path: Path) -> bytes:
+    if path.is_dir():
+        from gazeline.inference.export import to_onnx  # noqa: PLC0415 (torch is slow to import)
+
+        return to_onnx(path)
+    if path.suffix.lower() != ".onnx" or not path.is_file() or path.stat().st_size > _MAX_BYTES:
+        raise GazelineError(
+            f"{path} is no model. Give a folder, such as outputs/model, or an exported .onnx file."
+        )
+    return path.read_bytes()
