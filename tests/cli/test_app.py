@@ -15,7 +15,7 @@ def test_help_loads_no_heavy_package(tmp_path):
         ("ui", "mlflow.db is missing"),
         ("evaluate gone.csv", "gone.csv is not a file"),
         ("predict . --model gone --dataset table -o out.xls", "must end in one of .parquet"),
-        ("predict . --model gone --dataset table -o out.csv", "gone has no card.json"),
+        ("predict . --model gone --dataset table -o out.csv", "gone is no model"),
     ],
 )
 def test_a_mendable_fault_is_one_line(tmp_path, arguments, message):

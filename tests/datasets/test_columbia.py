@@ -95,7 +95,7 @@ def test_a_whole_face_is_found_in_a_full_size_image(portrait, tmp_path):
     cv2.imwrite(str(tmp_path / "0001_2m_0P_0V_5H.jpg"), np.zeros((400, 600), np.uint8))
     right, left, blank = read_all("columbia", tmp_path)
     for eye in (right, left):  # her pupils are a little toward image right
-        assert_allclose(dark_centre_px(eye.patch[24:40, 36:72], 12) + (36, 24), [55, 29], atol=6)
+        assert_allclose(dark_centre_px(eye.patch[24:40, 36:72], 12), [19, 5], atol=6)
     assert blank == Skipped("0001_2m_0P_0V_5H.jpg", "no face found", 2)
 
 

@@ -112,10 +112,11 @@ def test_a_card_that_does_not_fit_is_refused(network, tmp_path, change, message)
         load_model(tmp_path)
 
 
-def test_truncated_weights_are_refused(network, tmp_path):
+@pytest.mark.parametrize("ending", [b"", bytes(range(100))])
+def test_truncated_or_altered_weights_are_refused(network, tmp_path, ending):
     save_model(network, tmp_path, {})
     weights = tmp_path / "model.safetensors"
-    weights.write_bytes(weights.read_bytes()[:-100])
+    weights.write_bytes(weights.read_bytes()[:-100] + ending)
     with pytest.raises(GazelineError, match="damaged"):
         load_model(tmp_path)
 

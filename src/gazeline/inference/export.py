@@ -10,11 +10,11 @@ import torch
 from torch import Tensor, nn
 
 from gazeline import __version__
-from gazeline.inference.signature import INPUTS, METADATA_PREFIX, OUTPUTS, WEIGHTS_HASH
-from gazeline.models.bundle import WEIGHTS, load_model
+from gazeline.inference.signature import BLANK, CHECKSUM, INPUTS, METADATA_PREFIX, OUTPUTS, sealed
+from gazeline.models.bundle import load_model
 from gazeline.models.estimate import to_input
 from gazeline.models.network import GazeNetwork, mirror_answers
-from gazeline.storage.files import digest, replacing
+from gazeline.storage.files import replacing
 
 
 def export_model(folder: Path | str, path: Path | str) -> None:
@@ -27,12 +27,12 @@ def export_model(folder: Path | str, path: Path | str) -> None:
 def to_onnx(folder: Path) -> bytes:
     network, card = load_model(folder, needs=["training_data", "more_training_data", "refinement"])
     model = _traced(network)
-    facts = card | {WEIGHTS_HASH: digest(folder / WEIGHTS)}
+    facts = card | {CHECKSUM: BLANK}
     onnx.helper.set_model_props(
         model, {METADATA_PREFIX + key: json.dumps(value) for key, value in facts.items()}
     )
     model.producer_name, model.producer_version = "gazeline", __version__
-    return bytes(model.SerializeToString())
+    return sealed(model.SerializeToString())
 
 
 class _Whole(nn.Module):

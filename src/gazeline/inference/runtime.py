@@ -13,9 +13,9 @@ from gazeline.errors import GazelineError
 from gazeline.geometry.normalisation import Convention
 from gazeline.geometry.patch import PATCHES, Image
 from gazeline.geometry.view import View
-from gazeline.inference.signature import INPUTS, METADATA_PREFIX, OUTPUTS, WEIGHTS_HASH
+from gazeline.inference.signature import CHECKSUM, INPUTS, METADATA_PREFIX, OUTPUTS, is_whole
 from gazeline.models.estimates import Estimates
-from gazeline.storage.card import check_card
+from gazeline.storage.card import WEIGHTS_HASH, check_card
 
 _MAX_BYTES = 2**30
 
@@ -38,6 +38,8 @@ class Model:
                 if key.startswith(METADATA_PREFIX)
             }
             check_card(self.card, path)
+            if not is_whole(content, self.card[CHECKSUM]):
+                raise ValueError
             self.digest: str = self.card[WEIGHTS_HASH]
             self.convention: Convention = self.card["training_data"]["label_convention"]
             sources = [self.card["training_data"], *self.card["more_training_data"]]

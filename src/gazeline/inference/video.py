@@ -18,7 +18,7 @@ from gazeline.progress import track
 
 # Only containers: FFmpeg would also take a playlist, and fetch what it lists.
 _FORMATS = "mov,matroska,avi,mpegts,mpeg,asf,flv,ogg,mxf,gif,yuv4mpegpipe"
-_MAX_SHORTFALL_S = 0.5  # against the length that the file states
+_MAX_SHORTFALL_S = 0.1  # besides a frame, against the length that the file states
 
 
 @dataclass(frozen=True)
@@ -52,18 +52,26 @@ def video_frames(path: Path) -> Generator[Frame]:
 
 
 def _decoded(path: Path, video: InputContainer, stream: av.VideoStream) -> Generator[Frame]:
-    start_s, step_s = (video.start_time or 0) / av.time_base, 1 / float(stream.guessed_rate or 25)
+    step_s, first_s = 1 / float(stream.guessed_rate or 25), None
     count, time_s, reached_s, is_whole = 0, -step_s, 0.0, True
     try:
         for packet in video.demux():  # sound too, which may rightly outlast the pictures
             if packet.pts is not None and packet.time_base:
-                end_s = float((packet.pts + (packet.duration or 0)) * packet.time_base)
-                reached_s = max(reached_s, end_s - start_s)
+                end = packet.pts + (packet.duration or 0)
+                reached_s = max(reached_s, float(end * packet.time_base))
             if packet.stream is not stream:
                 continue
-            is_whole &= not packet.is_corrupt
+            is_whole = not packet.is_corrupt
             for frame in stream.decode(packet if is_whole else None):
-                time_s = time_s + step_s if frame.pts is None else frame.time - start_s
+                # AVI stores no times of showing, and FFmpeg's guesses are out of order.
+                tick = frame.dts if video.format.name == "avi" else frame.pts
+                if tick is None or stream.time_base is None:
+                    time_s += step_s
+                else:
+                    first_s = (
+                        tick * stream.time_base - count * step_s if first_s is None else first_s
+                    )
+                    time_s = tick * stream.time_base - first_s
                 count += 1
                 yield Frame(_upright(frame, stream), round(time_s, 6))
             if not is_whole:
@@ -72,11 +80,11 @@ def _decoded(path: Path, video: InputContainer, stream: av.VideoStream) -> Gener
         is_whole = False
     if not count:
         raise GazelineError(f"{path} has no frame that can be decoded.")
-    length_s = _length_s(video)
-    if not is_whole or max(reached_s + start_s, time_s) < length_s - _MAX_SHORTFALL_S:
-        of_length = f" of {length_s:.2f} s" if length_s > time_s + 2 * step_s else ""
+    # A length counts from 0 or from the start, by the format.
+    reached_s -= min(video.start_time or 0, 0) / av.time_base
+    if not is_whole or reached_s < _length_s(video) - step_s - _MAX_SHORTFALL_S:
         raise GazelineError(
-            f"{path} is damaged or cut short after frame {count - 1}, at {time_s:.2f} s{of_length}."
+            f"{path} is damaged or cut short after frame {count - 1}, at {time_s:.2f} s."
         )
 
 

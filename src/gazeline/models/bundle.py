@@ -1,5 +1,6 @@
 """A saved model: safetensors weights and a JSON card, which load from their folder alone."""
 
+import hashlib
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict
 from pathlib import Path
@@ -11,7 +12,7 @@ from safetensors.torch import load_file
 from gazeline.errors import GazelineError
 from gazeline.models.hybrid_gaze_net import HybridGazeNet
 from gazeline.models.network import GazeNetwork
-from gazeline.storage.card import CARD, FORMAT_VERSION, read_card
+from gazeline.storage.card import CARD, FORMAT_VERSION, WEIGHTS_HASH, read_card
 from gazeline.storage.files import write_json
 from gazeline.storage.tensors import save_tensors
 
@@ -25,8 +26,14 @@ def save_model(network: GazeNetwork, folder: Path, facts: Mapping[str, object]) 
         "format_version": FORMAT_VERSION,
         "architecture": network.architecture,
         "preprocessing": asdict(network.patch),
+        WEIGHTS_HASH: weights_hash(folder),
     }
     write_json(folder / CARD, card | dict(facts))
+
+
+def weights_hash(folder: Path) -> str:
+    with (folder / WEIGHTS).open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def load_model(folder: Path, needs: Iterable[str] = ()) -> tuple[HybridGazeNet, dict[str, Any]]:
@@ -41,6 +48,8 @@ def load_model(folder: Path, needs: Iterable[str] = ()) -> tuple[HybridGazeNet, 
                 f"{folder} needs patches cut as {card['preprocessing']}, "
                 f"but gazeline cuts them as {asdict(network.patch)}. Train the model again."
             )
+        if card.setdefault(WEIGHTS_HASH, found := weights_hash(folder)) != found:
+            raise ValueError
         network.load_state_dict(load_file(folder / WEIGHTS))
     except (ValueError, KeyError, TypeError, RuntimeError, FileNotFoundError, SafetensorError):
         raise GazelineError(

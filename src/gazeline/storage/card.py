@@ -8,6 +8,7 @@ from gazeline.storage.files import read_json
 
 FORMAT_VERSION = 1
 CARD = "card.json"
+WEIGHTS_HASH = "weights_sha256"
 
 
 def read_card(folder: Path) -> dict[str, Any]:

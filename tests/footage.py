@@ -1,0 +1,90 @@
+"""Videos, simulated heads and stand-in models, for tests of whole frames."""
+
+from dataclasses import asdict
+from fractions import Fraction
+
+import av
+import cv2
+import numpy as np
+import torch
+
+from gazeline.geometry.angles import to_angles
+from gazeline.geometry.camera import Camera, rotation_matrix
+from gazeline.geometry.eyeball import landmarks_px
+from gazeline.geometry.normalisation import Normalisation
+from gazeline.geometry.patch import CENTRE_PX
+from gazeline.inference.reading import Eye
+from gazeline.inference.runtime import Model
+from gazeline.models.bundle import save_model
+from gazeline.models.estimates import Estimates
+from gazeline.models.hybrid_gaze_net import HybridGazeNet
+from gazeline.storage.samples import Source
+
+CAMERA = Camera.guessed(1280, 720)
+
+
+def write_video(path, images, times_s=None, *, codec="libx264", options=None, prepare=None):
+    """At 25 frames a second, unless `times_s` says otherwise."""
+    with av.open(str(path), "w", options=options) as video:
+        stream = video.add_stream(codec, rate=25)
+        stream.height, stream.width = images[0].shape[:2]
+        stream.pix_fmt = "yuvj420p" if codec == "mjpeg" else "yuv420p"
+        stream.codec_context.time_base = Fraction(1, 25 if times_s is None else 1000)
+        if prepare:
+            prepare(stream)
+        for number, image in enumerate(images):
+            frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(image), format="rgb24")
+            frame.pts = number if times_s is None else round(1000 * times_s[number])
+            video.mux(stream.encode(frame))
+        video.mux(stream.encode())
+    return path
+
+
+def scene(portrait, *faces, size_px=(640, 360)):
+    """A grey frame with the portrait's head at each (x, y, the face's height) in pixels."""
+    image = np.full((size_px[1], size_px[0], 3), 140, np.uint8)
+    for x_px, y_px, height_px in faces:
+        half_px = round(0.7 * height_px)
+        head = cv2.resize(
+            portrait[423:857, 386:820], (2 * half_px,) * 2, interpolation=cv2.INTER_AREA
+        )
+        image[y_px - half_px : y_px + half_px, x_px - half_px : x_px + half_px] = head
+    return image
+
+
+def write_model(folder, name="hgn_uncertainty", *, views=4, synthetic=False, seed=0):
+    """A tiny untrained network, published. Its answers depend strongly on its input."""
+    torch.manual_seed(seed)
+    network = HybridGazeNet(name, 4, 4, views)
+    with torch.no_grad():
+        network.train()(torch.rand(8, network.patch.channels, *network.patch.shape[:2]))
+        network.kappa.fill_(0.2)
+        if network.decoder:
+            network.decoder.head.weight.mul_(30)
+    source = asdict(Source("crops", synthetic, "nobody", "MIT"))
+    facts = {"training_data": source, "more_training_data": [], "refinement": None}
+    save_model(network, folder, facts)
+    return folder
+
+
+class IrisFinder(Model):
+    """In place of trained weights, which cannot be shipped: the dark of the eye is its iris."""
+
+    def estimate(self, patches, view):
+        rows, columns = np.mgrid[:64, :96]
+        opening = np.hypot((columns - CENTRE_PX[0]) / 26, (rows - CENTRE_PX[1]) / 9) < 1
+        weights = (opening * (1 - patches / 255) ** 4)[..., None]
+        iris_px = (weights * np.dstack([columns, rows])).sum((1, 2)) / weights.sum((1, 2))
+        gaze_deg = np.degrees(np.arcsin((CENTRE_PX - iris_px) / 28))[:, ::-1]
+        found_px = np.array([landmarks_px(each, CENTRE_PX, 28, 14) for each in gaze_deg])
+        return Estimates(gaze_deg, np.full_like(gaze_deg, 3), found_px)
+
+
+def looking_eyes(target_mm, head_mm, turn=(0, 0, 0), distort=lambda side, gaze_deg: gaze_deg):
+    """Both eyes of a simulated head, as a model with the error `distort` would read them."""
+    rotation, eyes = rotation_matrix(turn), []
+    for side, across_mm in (("left", 31.5), ("right", -31.5)):
+        view = Normalisation.of(CAMERA, head_mm + across_mm * rotation[:, 0], rotation)
+        gaze_deg = distort(side, to_angles(view.rotation @ (target_mm - view.centre_mm)))
+        eyes.append(Eye(side, view, gaze_deg, np.array([2.0, 3.0]), np.full((10, 2), np.nan)))
+    return eyes

@@ -1,0 +1,93 @@
+import json
+
+import numpy as np
+import onnx
+import pytest
+from footage import write_model
+from numpy.testing import assert_allclose
+from support import ROOT, command
+
+from gazeline.errors import GazelineError
+from gazeline.geometry.view import View
+from gazeline.inference.export import export_model
+from gazeline.inference.runtime import Model
+from gazeline.models.bundle import load_model
+from gazeline.models.estimate import estimate_patches
+
+
+@pytest.mark.parametrize(
+    ("name", "views"), [("hgn_uncertainty", 4), ("mtl", 2), ("initnet", 1), ("face_resnet", 2)]
+)
+def test_onnx_gives_what_torch_does_alone_and_in_any_batch(tmp_path, rng, name, views):
+    model = Model(write_model(tmp_path, name, views=views))
+    patches = rng.integers(0, 256, (5, *model.patch.shape), np.uint8)
+    view = View(np.arange(5) % 2 == 0, rng.uniform(-30, 30, 5))
+    together = model.estimate(patches, view)
+    assert np.ptp(together.gaze_deg, axis=0).min() > 0.1
+    for ours, theirs in zip(
+        together, estimate_patches(load_model(tmp_path)[0], patches, view), strict=True
+    ):
+        assert_allclose(ours, theirs, atol=0.01)
+    alone = model.estimate(patches[2:3], View(view.is_right[2:3], view.roll_deg[2:3]))
+    assert_allclose(alone.gaze_deg, together.gaze_deg[2:3], atol=0.01)
+
+
+def test_gaze_follows_the_iris_in_both_eyes_and_a_mirror_only_negates_yaw(tmp_path, rng):
+    model = Model(write_model(tmp_path, views=1))
+    patches, is_right = rng.integers(0, 256, (40, 64, 96), np.uint8), np.arange(40) < 20
+    found = model.estimate(patches, View(is_right, np.zeros(40)))
+    left_px, up_px = (found.landmarks_px[:, 9] - found.landmarks_px[:, 0]).T
+    for side in (is_right, ~is_right):
+        assert np.corrcoef(found.gaze_deg[side, 1], left_px[side])[0, 1] > 0.95
+        assert np.corrcoef(found.gaze_deg[side, 0], up_px[side])[0, 1] > 0.95
+    mirrored = model.estimate(patches[:, :, ::-1].copy(), View(~is_right, np.zeros(40)))
+    assert_allclose(mirrored.gaze_deg, found.gaze_deg * [1, -1], atol=1e-4)
+
+
+def test_the_file_is_valid_repeatable_and_holds_the_card_but_no_path(exported, tmp_path):
+    model = onnx.load(exported)
+    onnx.checker.check_model(model, full_check=True)
+    facts = {entry.key: json.loads(entry.value) for entry in model.metadata_props}
+    card = json.loads(exported.with_name("model").joinpath("card.json").read_text())
+    assert {key: facts[f"gazeline.{key}"] for key in card} == card
+    export_model(exported.with_name("model"), tmp_path / "again.onnx")
+    assert (tmp_path / "again.onnx").read_bytes() == exported.read_bytes()
+    assert str(ROOT).encode() not in exported.read_bytes()
+
+
+def test_a_damaged_foreign_or_newer_file_gets_one_message(exported, tmp_path):
+    whole, path = exported.read_bytes(), tmp_path / "model.onnx"
+    middle = len(whole) // 2
+    for content in (
+        b"",
+        b"<html>",
+        whole[:middle],
+        whole[:middle] + bytes(64) + whole[middle + 64 :],
+    ):
+        path.write_bytes(content)
+        with pytest.raises(GazelineError, match=r"model\.onnx is damaged"):
+            Model(path)
+    model = onnx.load(exported)
+    for facts, message in (({}, "no gazeline model"), ({"gazeline.format_version": "2"}, "newer")):
+        onnx.helper.set_model_props(model, facts)
+        onnx.save(model, path)
+        with pytest.raises(GazelineError, match=message):
+            Model(path)
+
+
+def test_an_exported_model_runs_without_torch_and_without_usage_reports(
+    exported, tmp_path, monkeypatch
+):
+    monkeypatch.delenv("ORT_DISABLE_TELEMETRY")
+    script = f"""
+import os, sys
+def watch(event, arguments):
+    if event == "import" and arguments[0] == "onnxruntime":
+        print(os.environ.get("ORT_DISABLE_TELEMETRY"), flush=True)
+        if "ORT_DISABLE_TELEMETRY" not in os.environ:
+            os._exit(1)
+sys.addaudithook(watch)
+import gazeline.inference.predict, gazeline.inference.calibration
+gazeline.inference.runtime.Model({str(exported)!r})
+print("torch" in sys.modules)"""
+    assert command(tmp_path, "python", "-c", script).stdout.split() == ["1", "False"]
