@@ -2,14 +2,10 @@
 
 import argparse
 import multiprocessing
-import os
-import subprocess
-import sys
 import tempfile
-import time
 from pathlib import Path
 
-_GAZELINE = Path(sys.executable).with_name("gazeline")
+from commands import seconds_and_gb
 
 
 def write_log(path: Path, rows: int, people: int) -> None:
@@ -26,15 +22,6 @@ def write_log(path: Path, rows: int, people: int) -> None:
         time_s=pl.int_range(rows) // 2 / 50,
     )
     (table.write_csv if path.suffix == ".csv" else table.write_parquet)(path)
-
-
-def seconds_and_gb(*arguments: object) -> tuple[float, float]:
-    started_s = time.perf_counter()
-    with subprocess.Popen([_GAZELINE, *map(str, arguments)], stdout=subprocess.DEVNULL) as child:
-        _, status, usage = os.wait4(child.pid, 0)
-    if status:
-        sys.exit("gazeline failed")
-    return time.perf_counter() - started_s, usage.ru_maxrss * 1024 / 1e9
 
 
 def main() -> None:

@@ -1,5 +1,7 @@
 import re
 
+import cv2
+from footage import scene, write_model, write_video
 from support import ROOT, command
 
 
@@ -18,3 +20,13 @@ def test_the_refinement_benchmark_reports_both_sizes(tmp_path):
 def test_the_scale_benchmark_reports_both_sizes(tmp_path):
     shown = command(tmp_path, "python", ROOT / "benchmarks/scale.py", "--samples", 5000).stdout
     assert re.search(r"500 samples: .*\n5,000 samples: normalised in .* private memory", shown)
+
+
+def test_the_video_benchmarks_report_speed_memory_and_symmetry(portrait, tmp_path):
+    video = write_video(tmp_path / "a.mp4", [scene(portrait, (320, 180, 200))] * 5)
+    model = write_model(tmp_path / "model")
+    shown = command(tmp_path, "python", ROOT / "benchmarks/video.py", video, model).stdout
+    assert re.search(r"50 frames.* GB, [\d.]+× .*(?s:.*)95%(?s:.*)ONNX Runtime: .*×", shown)
+    cv2.imwrite(str(tmp_path / "a.png"), scene(portrait, (320, 180, 200)))
+    shown = command(tmp_path, "python", ROOT / "benchmarks/symmetry.py", "a.png", model).stdout
+    assert re.search(r"mirrored: .* off by [\d.]+°\nrolled by 30°", shown)

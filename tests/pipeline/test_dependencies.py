@@ -7,6 +7,8 @@ import pytest
 from ruamel.yaml import YAML
 from support import ROOT
 
+from gazeline.storage import layout
+
 STAGES = YAML(typ="safe").load(ROOT / "dvc.yaml")["stages"]
 # These check, name, save or show things, and compute nothing.
 NO_EFFECT = (
@@ -48,3 +50,14 @@ def test_every_imported_module_is_a_dependency(graph, name):
     covered = listed_code(name) + NO_EFFECT + UNUSED.get(name, ())
     assert len(files) > 4
     assert [file for file in files if not file.startswith(covered)] == []
+
+
+def test_forgetting_covers_every_output_that_is_made_from_people():
+    outs = [
+        out if isinstance(out, str) else next(iter(out))
+        for name, stage in STAGES.items()
+        if name not in ("synthesize", "backbone", "pretrain")
+        for out in stage.get("do", stage)["outs"]
+    ]
+    left = [out for out in outs if not any(map(Path(out).is_relative_to, layout.FROM_PEOPLE))]
+    assert left == ["folds.csv"]

@@ -289,9 +289,12 @@ def test_a_version_is_promoted_predicts_by_its_uri_and_is_forgotten_with_a_perso
     assert "the model versions: 1" in declined.stdout
     assert (folder / "outputs/model").exists()
     weights = (folder / "work/train/0/model.safetensors").read_bytes()
-    assert (
-        "Out of reach" in command(folder, "gazeline", "forget", "synthetic-02", typed="y\n").stdout
-    )
+    own = [folder / name for name in ("outputs/mine.csv", "reports/talk.pdf", "work/notes.txt")]
+    for path in own:
+        path.write_text("mine")
+    shown = command(folder, "gazeline", "forget", "synthetic-02", typed="y\n").stdout
+    assert "outputs/mine.csv" in shown.partition("Out of reach")[2]
+    assert [path.read_text() for path in own] == ["mine"] * 3
 
     files = {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
     naming = [path.name for path, content in files.items() if b"synthetic-02" in content]

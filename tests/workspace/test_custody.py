@@ -7,6 +7,7 @@ from pathlib import Path
 
 import psutil
 import pytest
+from support import command
 
 from gazeline.errors import GazelineError
 from gazeline.storage import layout
@@ -81,3 +82,14 @@ def test_a_scheduled_run_waits_until_a_growing_file_is_whole(params, tmp_path, m
 def test_a_bad_schedule_is_named(options, message):
     with pytest.raises(GazelineError, match=message):
         serve_schedule(**options)
+
+
+@pytest.mark.parametrize(("unfinished", "kept"), [(False, True), (True, False)])
+def test_prefect_s_history_goes_only_if_its_first_start_never_ended(tmp_path, unfinished, kept):
+    (tmp_path / ".prefect").mkdir()
+    for name in ["prefect.db"] + ["unfinished"] * unfinished:
+        (tmp_path / ".prefect" / name).touch()
+    script = "from gazeline.workspace import engine\nwith engine._first_start(): pass"
+    command(tmp_path, "python", "-c", script)
+    assert (tmp_path / ".prefect/prefect.db").exists() == kept
+    assert not (tmp_path / ".prefect/unfinished").exists()

@@ -26,7 +26,7 @@ def split_people(people: list[str], settings: Split, path: Path) -> dict[int, Ro
             f"{count} folds need {count} people or more, and the dataset has {len(people)}. "
             "Add people, or lower split.folds."
         )
-    listed = _read_folds(path) if path.exists() else pl.DataFrame(schema=_SCHEMA)
+    listed = _read_folds(path)
     everyone = set(people)
     fold_of = {
         person: fold for person, fold in listed.select(*_SCHEMA).rows() if person in everyone
@@ -65,13 +65,13 @@ def split_fixed(roles: Mapping[str, Role | None], settings: Split, path: Path) -
         count = min(held, len(train) - 2)
         train, test = train[:-count], train[-count:]
     held = min(held, len(train) - 1)
-    listed = _read_folds(path) if path.exists() else pl.DataFrame(schema=_SCHEMA)
+    listed = _read_folds(path)
     _append(path, listed, dict.fromkeys(sorted(set(roles) - set(listed["person"])), 0))
     return {0: Roles(train=train[:-held], validation=train[-held:], test=test)}
 
 
 def listed_people(path: Path) -> set[str]:
-    return set(_read_folds(path)["person"]) if path.exists() else set()
+    return set(_read_folds(path)["person"])
 
 
 def refuse_vanished(present: Iterable[str], forgotten: set[str], path: Path) -> None:
@@ -124,8 +124,7 @@ def _refuse_lost_zeros(newcomers: list[str], absent: list[str], path: Path) -> N
 
 
 def _read_folds(path: Path) -> pl.DataFrame:
-    table = read_delimited(path, key="person")
-    if table.is_empty():
+    if not path.exists() or (table := read_delimited(path, key="person")).is_empty():
         return pl.DataFrame(schema=_SCHEMA)
     cells.require_columns(table, _SCHEMA, path)
     table = cells.with_numbers(table, ["fold"], path)

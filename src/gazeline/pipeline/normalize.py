@@ -19,7 +19,7 @@ def run(params: Params, key: str = "") -> None:
         other, convention = params.train_on[key], Store(layout.SAMPLES).source.label_convention
         request = other_request(settings, convention, for_training=True)
         dataset = open_dataset(other.dataset, Path(other.path), request).without(forgotten)
-        normalise(dataset, request, layout.train_on(key), layout.SHARDS / "train_on" / key)
+        normalise(dataset, request, layout.train_on(key), layout.other_shards("train_on", key))
     elif settings.dataset == "demo":
         people = demo.render_people(settings.demo_people, settings.demo_frames)
         write_store(

@@ -30,7 +30,7 @@ def run(params: Params, key: str) -> None:
     dataset = open_dataset(other.dataset, Path(other.path), request).without(
         forgotten_people(key=key)
     )
-    store = normalise(dataset, request, layout.test_on(key), layout.SHARDS / "test_on" / key)
+    store = normalise(dataset, request, layout.test_on(key), layout.other_shards("test_on", key))
     if not store.labelled_people:
         raise GazelineError(f"{other.path} has no labels to test on. Use `gazeline predict`.")
     network = load_model(layout.network(layout.FINAL))[0].to(compute.set_up(params.compute))

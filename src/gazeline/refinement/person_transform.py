@@ -53,9 +53,9 @@ class PersonTransform(nn.Module):
         return torch.eye(2, 3) + _MAX_CHANGE * change.tanh()
 
     @torch.no_grad()
-    def undoing(self, history: Floats, point: Floats = _AT_CENTRE) -> Floats:
-        """From maps, the (3, 2) affine for `moved`. It hardly depends on the point."""
-        affine = self(torch.from_numpy(np.stack([point, history]))[None])[0].double().numpy()
+    def undoing(self, history: Floats) -> Floats:
+        """From a map, the (3, 2) affine for `moved`. It hardly depends on the point."""
+        affine = self(torch.from_numpy(np.stack([_AT_CENTRE, history]))[None])[0].double().numpy()
         return np.asarray(np.linalg.inv(np.vstack([affine, [0, 0, 1]]))[:2].T)
 
     def undistort(self, points: Floats, history: Floats) -> Floats:

@@ -8,6 +8,7 @@ from gazeline.geometry.angles import Floats
 from gazeline.refinement.field import TINY, Unit, gathered, unwrap
 from gazeline.refinement.samples import EYES, Codes, Flags, Samples
 from gazeline.refinement.tally import group_sums
+from gazeline.storage.store import thinned
 
 _TRIMMED_SHARE = 0.005  # at each end, so that a few wrong labels do not stretch the field
 _MAX_DEVIATIONS = 4.5
@@ -73,9 +74,7 @@ def true_viewing(samples: Samples, unit: Unit) -> Viewing | None:
 
 def sketch(samples: Samples, unit: Unit, *, with_truth: bool) -> Sketch | None:
     """None for a person with next to no samples."""
-    rows = np.flatnonzero(samples.usable & ~samples.calibrates)
-    if len(rows) > _MAX_SAMPLES:  # more would cost memory, and tell nothing new
-        rows = np.sort(np.random.default_rng(0).choice(rows, _MAX_SAMPLES, replace=False))
+    rows = thinned(np.flatnonzero(samples.usable & ~samples.calibrates), _MAX_SAMPLES)
     if len(rows) < _MIN_SAMPLES:
         return None
     samples = samples[rows]

@@ -14,12 +14,16 @@ PACKAGE = Path(__file__).resolve().parents[1]
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a path beside `path` that takes its place only if the block ends well."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    aside = path.with_name(f".{path.name}.partial")
+    aside = partial_of(path)
     try:
         yield aside
         aside.replace(path)
     finally:
         aside.unlink(missing_ok=True)
+
+
+def partial_of(path: Path) -> Path:
+    return path.with_name(f".{path.name}.partial")
 
 
 def write_text(path: Path, text: str) -> None:

@@ -32,6 +32,15 @@ MLFLOW_DATABASE = MLRUNS / "mlflow.db"
 PUBLISHED = MLRUNS / "published.json"
 DECISION = MLRUNS / "decision.json"  # no stage's output, as it depends on the history
 
+# All that runs make from real people, but for their shards. A user's own files may lie beside.
+FROM_PEOPLE = (
+    *(SAMPLES.parent, SPLIT, CHECKPOINTS),
+    *(WORK / name for name in ("train", "final", "ablation", "predict", "test_on", "logs")),
+    *(WORK / name for name in ("calibrate", "train_pt", "transform")),
+    *(PREDICTIONS, MODEL, MODEL.with_name("cross_dataset"), MODEL.with_name("leaderboard")),
+    *(METRICS, REPORT, LOCAL_EYES, INSPECTION, PLOTS, PUBLISHED, DECISION),
+)
+
 # Trainings are named by their fold's number, or by one of these.
 PRETRAIN, FINAL = "pretrain", "final"
 
@@ -62,6 +71,11 @@ def entrant_table(entrant: str) -> Path:
 
 def stage_log(stage: str) -> Path:
     return WORK / "logs" / f"{stage}.log"
+
+
+def other_shards(kind: str, key: str) -> Path:
+    """`kind` is train_on or test_on."""
+    return SHARDS / kind / key
 
 
 def train_on(key: str) -> Path:

@@ -74,13 +74,13 @@ class Store:
 
     def rows_of(self, people: Iterable[str]) -> Rows:
         """Their samples that may be scored."""
-        return np.flatnonzero(self._is_of(people) & ~self._flags("only_for", "train"))
+        return np.flatnonzero(self._is_of(people) & ~self._only_for["train"])
 
     def training_rows(self, people: Iterable[str]) -> Rows:
         """Their labelled samples that may be trained on, and the guests'."""
         chosen = self._is_of(people)
         chosen[self._first_guest :] = True
-        return self.labelled(np.flatnonzero(chosen & ~self._flags("only_for", "test")))
+        return self.labelled(np.flatnonzero(chosen & ~self._only_for["test"]))
 
     def labelled(self, rows: Rows) -> Rows:
         return rows[np.isfinite(self.gaze_deg[:, 0] + self.gaze_deg[:, 1])[rows]]
@@ -126,6 +126,10 @@ class Store:
         table = self.table(np.arange(len(self)), ["landmarks_px", "radius_px"])
         flat = table["landmarks_px"].combine_chunks().flatten().flatten().to_numpy()
         return flat.reshape(len(self), LANDMARK_COUNT, 2), table["radius_px"].to_numpy()
+
+    @cached_property
+    def _only_for(self) -> dict[str, NDArray[np.bool_]]:
+        return {use: self._flags("only_for", use) for use in ("train", "test")}
 
     @cached_property
     def _turns_deg(self) -> Floats:

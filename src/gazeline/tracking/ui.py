@@ -1,12 +1,12 @@
 """The MLflow UI, for this machine only."""
 
 import os
-import socket
 import sys
 from pathlib import Path
 from typing import NoReturn
 
 from gazeline.errors import GazelineError
+from gazeline.ports import require_free_port
 from gazeline.progress import say
 from gazeline.tracking.location import artifact_uri, database, follow_move, tracking_uri
 
@@ -18,10 +18,7 @@ def serve_ui(workspace: Path = Path(), port: int = 5000) -> NoReturn:
     """Replace this process with MLflow's server for the workspace."""
     if not database(workspace).is_file():
         raise GazelineError(f"{database(workspace)} is missing. Run `gazeline run` in a workspace.")
-    try:
-        socket.create_server((_HOST, port)).close()
-    except OSError:
-        raise GazelineError(f"Port {port} is taken. Choose another with --port.") from None
+    require_free_port(port)
     follow_move(workspace)
     say(f"Starting the MLflow UI (Ctrl-C stops it) at http://{_HOST}:{port}/{_RUNS_PAGE}")
     command = [

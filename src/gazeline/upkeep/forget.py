@@ -8,6 +8,7 @@ from gazeline.datasets.folds import listed_people, remove_person
 from gazeline.datasets.normalise import home_of
 from gazeline.errors import GazelineError
 from gazeline.storage import layout
+from gazeline.storage.files import partial_of
 from gazeline.storage.params import load_params
 from gazeline.storage.people import add_forgotten, forgotten_people
 from gazeline.tracking import registry
@@ -17,8 +18,6 @@ from gazeline.workspace.custody import holding
 
 # These stages never see a real person.
 _KEPT_STAGES = ("synthesize", "backbone", "pretrain")
-_KEPT = (layout.SYNTHETIC, layout.BACKBONE, layout.network(layout.PRETRAIN), layout.SHARDS)
-_DERIVED = (layout.MODEL.parent, layout.REPORT.parent, layout.PUBLISHED, layout.DECISION)
 
 
 def forget_person(
@@ -32,7 +31,7 @@ def forget_person(
     params = load_params(workspace / layout.PARAMS)
     key, _, name = person.partition("/")
     kinds = [kind for kind in ("train_on", "test_on") if key in getattr(params, kind)]
-    shards = [home_of(layout.SHARDS / kind / key, name) for kind in kinds] or [
+    shards = [home_of(layout.other_shards(kind, key), name) for kind in kinds] or [
         home_of(layout.OWN_SHARDS, person)
     ]
     with holding(workspace), reaching_mlflow():
@@ -44,9 +43,9 @@ def forget_person(
                 f"This workspace has nothing of {person!r}. Check the name in {layout.FOLDS}; to "
                 f"keep out someone who is yet to be read, add them to {layout.FORGOTTEN}."
             )
-        made = (path.relative_to(workspace) for path in (workspace / layout.WORK).glob("*"))
-        paths = [*shards, *sorted(set(made) - set(_KEPT)), *_DERIVED]
-        paths = [workspace / path for path in paths if (workspace / path).exists()]
+        paths = [workspace / path for path in (*shards, *layout.FROM_PEOPLE)]
+        paths += [partial_of(path) for path in paths]  # which a killed run leaves
+        paths = [path for path in paths if path.exists()]
         numbers = [str(each.version) for each in registry.versions(history) if each.run_id in runs]
         doomed = [
             *map(str, paths),
@@ -77,6 +76,11 @@ def forget_person(
             for remote in stages.remote_names(workspace)
         ],
         *["DVC's cache, which lies outside this workspace and may be shared"] * (not is_own_cache),
+        *[
+            f"{path}, which no run made"
+            for folder in (layout.MODEL.parent, layout.REPORT.parent)
+            for path in sorted((workspace / folder).glob("*"))
+        ],
         "their name and mean errors in git's history, and in any DVC experiment",
-        "models, tables, pages and rebuilt workspaces that were copied or written elsewhere",
+        "models, profiles, tables, pages and workspaces that were copied or written elsewhere",
     ]

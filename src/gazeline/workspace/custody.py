@@ -51,9 +51,12 @@ def supervised(lock: int) -> Iterator[dict[str, str]]:
     command = [sys.executable, "-P", str(_WARDEN), mark]
     # It shares the lock, so that no new run begins while old processes still write.
     with subprocess.Popen(command, stdin=subprocess.PIPE, pass_fds=[lock], start_new_session=True):
-        # Stages call `python3`, which must be this one whether or not its environment is active.
-        search_path = os.pathsep.join([str(Path(sys.executable).parent), *os.get_exec_path()])
-        yield os.environ | {mark: "1", "PATH": search_path}
+        yield os.environ | {mark: "1", "PATH": search_path()}
+
+
+def search_path() -> str:
+    """Stages call `python3`, which must be this one whether or not its environment is active."""
+    return os.pathsep.join(dict.fromkeys([str(Path(sys.executable).parent), *os.get_exec_path()]))
 
 
 @contextmanager

@@ -3,7 +3,6 @@
 import os
 import shutil
 import signal
-import socket
 import subprocess
 import sys
 import time
@@ -11,10 +10,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 
 from gazeline.errors import GazelineError, PassingError
+from gazeline.ports import require_free_port
 from gazeline.storage import layout
 
 _HOME = layout.PREFECT.resolve()
-_READY = _HOME / "ready"
+_UNFINISHED = _HOME / "unfinished"
 _START_S = 180
 
 # Prefect reads its settings on import. With no server named, it starts one on 127.0.0.1.
@@ -60,10 +60,7 @@ def scheduling_server(port: int) -> Iterator[str]:
         with connected():
             yield address
         return
-    try:
-        socket.create_server(("127.0.0.1", port)).close()
-    except OSError:
-        raise GazelineError(f"Port {port} is taken. Choose another with --port.") from None
+    require_free_port(port)
     address = f"http://127.0.0.1:{port}/api"
     command = [sys.executable, "-m", "prefect", "server", "start", "--host", "127.0.0.1"]
     options = ["--port", str(port), "--log-level", "ERROR", "--analytics-off"]
@@ -87,11 +84,13 @@ def scheduling_server(port: int) -> Iterator[str]:
 @contextmanager
 def _first_start() -> Iterator[None]:
     """A database that was killed halfway through its first migrations never opens again."""
-    if not _READY.exists():
-        shutil.rmtree(_HOME, ignore_errors=True)
+    if _UNFINISHED.exists():
+        shutil.rmtree(_HOME)
     _HOME.mkdir(exist_ok=True)
+    if not (_HOME / "prefect.db").exists():
+        _UNFINISHED.touch()
     yield
-    _READY.touch()
+    _UNFINISHED.unlink(missing_ok=True)
 
 
 def _await(server: subprocess.Popen[bytes]) -> None:

@@ -14,17 +14,8 @@ from gazeline.storage.settings import Params
 # Ray reads these on import. Without the second, a local one listens on every address.
 os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
 _LOCAL = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
-_ON_DEVICES = (
-    "pretrain",
-    "train",
-    "train_final",
-    "ablate",
-    "predict",
-    "predict_pretrained",
-    "test_on",
-    "leaderboard",
-    "evaluate",
-)
+_TRAININGS = ("pretrain", "train", "train_final")
+_ON_ONE_DEVICE = ("ablate", "predict", "predict_pretrained", "test_on", "leaderboard", "evaluate")
 
 
 def run_on_ray(reproduce: Any, needs: Mapping[str, list[str]], params: Params) -> None:
@@ -46,8 +37,8 @@ def run_on_ray(reproduce: Any, needs: Mapping[str, list[str]], params: Params) -
         os.environ.update(environment)
         for stage, earlier in needs.items():
             kind = stage.partition("@")[0]
-            devices = compute.devices if kind in _ON_DEVICES[:3] else 1
-            gpus = devices * (compute.device == "cuda" and kind in _ON_DEVICES)
+            devices = compute.devices if kind in _TRAININGS else 1
+            gpus = devices * (compute.device == "cuda" and kind in _TRAININGS + _ON_ONE_DEVICE)
             # As a parameter, Ray itself holds the task back; `wait_for` would occupy a worker.
             after = [futures[name] for name in earlier]
             arguments = {"stage": stage, "workspace": str(Path.cwd()), "environment": environment}

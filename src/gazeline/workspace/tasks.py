@@ -1,7 +1,6 @@
 """Prefect's side of a run: each DVC stage is a task. Import this before Prefect itself."""
 
 import os
-import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import chdir, contextmanager
 from pathlib import Path
@@ -13,7 +12,7 @@ from gazeline.storage import layout
 from gazeline.storage.files import read_json
 from gazeline.storage.params import load_params
 from gazeline.workspace import engine, stages
-from gazeline.workspace.custody import HELD
+from gazeline.workspace.custody import HELD, search_path
 from gazeline.workspace.notices import notify, result_page
 
 # isort: split
@@ -35,8 +34,7 @@ def reproduce(
 ) -> None:
     """It may run on another machine, so it is told where, and with what environment."""
     os.environ.update(environment, **{HELD: "1"})
-    if (programs := str(Path(sys.executable).parent)) not in os.get_exec_path()[:1]:
-        os.environ["PATH"] = os.pathsep.join([programs, *os.get_exec_path()])
+    os.environ["PATH"] = search_path()
     with chdir(workspace):
         say(stage)
         log = layout.stage_log(stage)

@@ -1,0 +1,110 @@
+"""Time `gazeline predict` against a video's own length, and ONNX Runtime against eager torch."""
+# ruff: noqa: PLC0415 (a command's peak memory starts from this process's)
+
+import argparse
+import statistics
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import av
+from commands import seconds_and_gb
+
+_REPEATS, _CALLS, _ROUNDS = 10, 40, 10
+
+
+def write_looped(video: Path, path: Path) -> tuple[int, float]:
+    """Return the frames and the seconds of one loop."""
+    with av.open(video) as source, av.open(path, "w") as looped:
+        stream = source.streams.video[0]
+        copy = looped.add_stream_from_template(stream)
+        for loop in range(_REPEATS):
+            source.seek(0)
+            for packet in (each for each in source.demux(stream) if each.dts is not None):
+                packet.pts += loop * stream.duration
+                packet.dts += loop * stream.duration
+                packet.stream = copy
+                looped.mux(packet)
+        return stream.frames, float(stream.duration * stream.time_base)
+
+
+def commands(video: Path, model: Path, scratch: Path) -> None:
+    exported, long = scratch / "model.onnx", scratch / "long.mp4"
+    seconds_and_gb("export", model, "-o", exported)
+    frames, length_s = write_looped(video, long)
+    peaks_gb = []
+    for source, used, loops in (
+        (video, exported, 1),
+        (video, model, 1),
+        (long, exported, _REPEATS),
+    ):
+        options = ("--model", used, "-o", scratch / "gaze.csv", "--force")
+        taken_s, peak_gb = seconds_and_gb("predict", source, *options)
+        peaks_gb.append(peak_gb)
+        print(
+            f"The command, {loops * frames} frames, from {'a folder' if used == model else 'ONNX'}: "
+            f"{taken_s:.1f} s, {loops * length_s / taken_s:.2f}× as fast as it plays; "
+            f"{peak_gb:.3f} GB, {peak_gb / peaks_gb[0]:.2f}× the first"
+        )
+
+
+def frames(video: Path, exported: Path) -> None:
+    from gazeline.inference.estimator import GazeEstimator
+    from gazeline.inference.video import video_frames
+
+    estimator = GazeEstimator(exported, allow_synthetic=True)
+    taken_s, last_s = [], time.perf_counter()
+    for frame in video_frames(video):
+        estimator.estimate(frame.image, frame.time_s)
+        taken_s.append(-last_s + (last_s := time.perf_counter()))
+    ratio = frame.time_s / (len(taken_s) - 1) / statistics.mean(taken_s)
+    print(f"A frame, with decoding: {latency(taken_s)}; {ratio:.2f}× as fast as it plays")
+
+
+def runtimes(model: Path, exported: Path) -> None:
+    import numpy as np
+
+    from gazeline.geometry.view import View
+    from gazeline.inference.runtime import Model
+    from gazeline.models.bundle import load_model
+    from gazeline.models.estimate import estimate_patches
+
+    network, onnx = load_model(model)[0], Model(exported)
+    patch = np.random.default_rng(0).integers(0, 256, (1, *onnx.patch.shape), np.uint8)
+    view, eager_s, onnx_s = View(np.zeros(1, bool), np.zeros(1)), [], []
+    for _ in range(_ROUNDS):  # in turns, so that a busy moment slows both
+        eager_s += timed(lambda: estimate_patches(network, patch, view))
+        onnx_s += timed(lambda: onnx.estimate(patch, view))
+    ratio = statistics.median(eager_s) / statistics.median(onnx_s)
+    print(f"One eye, eager torch: {latency(eager_s)}")
+    print(f"One eye, ONNX Runtime: {latency(onnx_s)}; {ratio:.2f}× as fast")
+
+
+def timed(call: Callable[[], object]) -> list[float]:
+    taken_s = []
+    for _ in range(_CALLS):
+        started_s = time.perf_counter()
+        call()
+        taken_s.append(time.perf_counter() - started_s)
+    return taken_s[_CALLS // 4 :]  # the other runtime's threads spin for a while
+
+
+def latency(taken_s: list[float]) -> str:
+    cuts_s = statistics.quantiles(taken_s, n=20)
+    return f"median {1000 * cuts_s[9]:.1f} ms, 95% within {1000 * cuts_s[18]:.1f} ms"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("video", type=Path, help="an .mp4 file")
+    parser.add_argument("model", type=Path, help="a published model's folder")
+    arguments = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        commands(arguments.video, arguments.model, Path(scratch))
+        frames(arguments.video, Path(scratch, "model.onnx"))
+        runtimes(arguments.model, Path(scratch, "model.onnx"))
+
+
+if __name__ == "__main__":
+    main()
