@@ -43,7 +43,7 @@ def commands(video: Path, model: Path, scratch: Path) -> None:
         taken_s, peak_gb = seconds_and_gb("predict", source, *options)
         peaks_gb.append(peak_gb)
         print(
-            f"The command, {loops * frames} frames, from {'a folder' if used == model else 'ONNX'}: "
+            f"Command, {loops * frames} frames, from {'a folder' if used == model else 'ONNX'}: "
             f"{taken_s:.1f} s, {loops * length_s / taken_s:.2f}× as fast as it plays; "
             f"{peak_gb:.3f} GB, {peak_gb / peaks_gb[0]:.2f}× the first"
         )

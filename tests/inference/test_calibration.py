@@ -40,6 +40,7 @@ def looks_at(points, distort, frames=10):
 def test_a_fit_undoes_each_eye_s_bias_and_holds_when_the_head_moves_and_rolls(rng):
     looks = looks_at(GRID, lambda side, gaze_deg: rng.normal(biased(side, gaze_deg), 0.3))
     looks[GRID[0]][:3] = looks[GRID[8]][:3]  # a glance away
+    looks[GRID[2]] = looks[GRID[1]]  # a missed target
     corrections = fit(looks, SCREEN)
     for target_px in rng.uniform(0, SCREEN.size_px, (20, 2)):
         head_mm, turn = HEAD_MM + rng.choice([-50, 50], 3), rng.uniform(-0.4, 0.4, 3)

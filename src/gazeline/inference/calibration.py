@@ -24,6 +24,7 @@ Looks = Mapping[Pair, Sequence[Sequence[Eye]]]  # at each point of the screen, e
 
 _MIN_FRAMES = 3
 _MAX_GAIN_CHANGE = 1.0  # a model that meets another camera often sees half of a movement
+_PASSES, _MISSED_MEDIANS, _NEVER_MISSED_DEG = 3, 3, 3.0
 _MIRRORED_CORRELATION = -0.7
 
 
@@ -111,8 +112,12 @@ def _medians(looks: Looks, screen: Screen) -> dict[str, dict[Pair, Floats]]:
 
 def _line(pairs: Iterable[Floats]) -> Correction:
     guess_deg, true_deg = np.stack(list(pairs), 1)
-    sums = line_terms(np.ones(len(guess_deg), bool), guess_deg, true_deg - guess_deg).sum(0)
-    (slope,), (offset_deg,) = fitted_line(sums[None], _MAX_GAIN_CHANGE)
+    kept = np.ones(len(guess_deg), bool)
+    for _ in range(_PASSES):  # each leaves out the targets that the last shows to be missed
+        sums = line_terms(kept, guess_deg, true_deg - guess_deg).sum(0)
+        (slope,), (offset_deg,) = fitted_line(sums[None], _MAX_GAIN_CHANGE)
+        miss_deg = np.linalg.norm((1 + slope) * guess_deg + offset_deg - true_deg, axis=1)
+        kept = miss_deg <= max(_MISSED_MEDIANS * np.median(miss_deg), _NEVER_MISSED_DEG)
     return Correction(gain=(1 + slope).tolist(), offset_deg=offset_deg.tolist())
 
 

@@ -26,7 +26,7 @@ from gazeline.refinement.default import MAX_SIGMAS
 
 _MIN_PX_PER_MM = 0.35  # an eye is then 9 px wide
 _MAX_TURN_DEG = 60
-_SYNTHETIC = """{} has seen only synthetic eyes, and would be far off on real ones. Train on real:
+_SYNTHETIC = """This model has seen only synthetic eyes, and is far off on real ones. Train one:
   gazeline init ws --dataset columbia --data PATH && cd ws && gazeline run
 PATH is Columbia Gaze, unpacked, from https://www.cs.columbia.edu/CAVE/databases/columbia_gaze/
 To try this model anyway, add --allow-synthetic."""
@@ -52,7 +52,7 @@ class GazeEstimator:
         self.person = person or (self.profile.person if self.profile else None)
         self.model = Model(model) if isinstance(model, Path | str) else model
         if self.model.is_synthetic and not allow_synthetic:
-            raise GazelineError(_SYNTHETIC.format(self.model.path))
+            raise GazelineError(_SYNTHETIC)
         if self.profile and self.profile.model != self.model.digest:
             raise GazelineError(
                 f"The profile was made with another model than {self.model.path}. "

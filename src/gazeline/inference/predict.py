@@ -59,7 +59,7 @@ def predict(
                 if stop.is_set():
                     summary.interrupted = True
                     break
-        except GazelineError as error:
+        except (GazelineError, OSError) as error:
             if not summary.frames:
                 raise
             summary.problem = str(error)
@@ -69,8 +69,8 @@ def predict(
 
 def check_outputs(source: Source, output: Path, overlay: Path | None, *, force: bool) -> None:
     suffix_of(output)
-    # A table may lie among the pictures, since it cannot be one of them.
-    check_output(output, force=force, inputs=[])
+    # A table may lie among a folder's pictures, since it cannot be one of them.
+    check_output(output, force=force, inputs=filter(Path.is_file, filter(None, [source.path])))
     if overlay:
         check_overlay(overlay, source, force=force)
 
