@@ -89,8 +89,9 @@ def test_without_the_corner_file_the_same_patches_are_cut(shared, face_model, tm
     assert np.median(shifts_px) < 2
 
 
-def test_a_whole_face_is_found_in_a_full_size_image(portrait, tmp_path):
-    image = cv2.resize(portrait[240:1093, :, ::-1], (5184, 3456))
+@pytest.mark.parametrize("height_px", [853, 720])
+def test_a_whole_face_is_found_in_a_full_size_image(portrait, tmp_path, height_px):
+    image = cv2.resize(portrait[240 : 240 + height_px, :, ::-1], None, fx=4.05, fy=4.05)
     cv2.imwrite(str(tmp_path / "0001_2m_0P_0V_0H.jpg"), image)
     cv2.imwrite(str(tmp_path / "0001_2m_0P_0V_5H.jpg"), np.zeros((400, 600), np.uint8))
     right, left, blank = read_all("columbia", tmp_path)

@@ -15,9 +15,11 @@ from gazeline.faces.landmarker import Landmarker
 from gazeline.faces.mesh import CORNERS, Mesh
 from gazeline.faces.pose import Face
 from gazeline.faces.search import all_faces, levels, only_face
-from gazeline.faces.tracker import PATIENCE_S, Tracker
+from gazeline.faces.subject import Subject
+from gazeline.faces.tracker import PATIENCE_S, Track, Tracker
 from gazeline.geometry.camera import rotation_matrix
 from gazeline.geometry.normalisation import head_angles_deg, head_roll_deg
+from gazeline.geometry.patch import Crop
 
 
 @pytest.fixture(scope="module")
@@ -80,14 +82,14 @@ def test_a_simulated_head_s_pose_is_found_anywhere_in_the_frame(landmarker, rng)
 
 def test_roll_is_clockwise_in_the_image(landmarker, portrait):
     rolls_deg = []
-    for clockwise_deg in (0, 30):
+    for clockwise_deg in (0, 30, 170):
         turn = cv2.getRotationMatrix2D((319.5, 179.5), -clockwise_deg, 1)
         image = cv2.warpAffine(scene(portrait, (320, 180, 200)), turn, (640, 360))
         face = Face.of_mesh(
             CAMERA.guessed(640, 360), only_face(landmarker, image), landmarker.rigid
         )
         rolls_deg.append(head_roll_deg(face.head.rotation))
-    assert rolls_deg[1] - rolls_deg[0] == pytest.approx(30, abs=2)
+    assert_allclose(np.subtract(rolls_deg[1:], rolls_deg[0]), [30, 170], atol=3)
 
 
 def shown(tracker, portrait, frames, step_s=0.04):
@@ -121,6 +123,32 @@ def test_a_face_elsewhere_or_long_after_is_another(landmarker, portrait):
 
 def test_a_face_in_one_frame_alone_starts_no_track(landmarker, portrait):
     assert shown(Tracker(landmarker), portrait, [[], [(150, 180, 150)], [], []]) == [{}] * 4
+
+
+def test_time_that_runs_back_starts_another_video(landmarker, portrait):
+    assert shown(Tracker(landmarker), portrait, [[(150, 180, 150)], []], -1) == [{1: 150}, {}]
+
+
+@pytest.mark.parametrize(
+    ("frames", "chosen"),
+    [
+        (["1=5 2=3", "1=5 2=3 3=9", "1=5 2=3 3=-"], [1, 1, 1]),  # a larger passer-by
+        (["1=5 2=4", "1=- 2=4", "2=4", "2=4 3=5"], [1, 1, None, 3]),  # a bystander who stays
+        (["1=5", "1=-", "1=- 2=4"], [1, 1, 2]),  # back at once, elsewhere
+        (["1=5", "1=- 2=5", "1=5 2=5", "1=- 2=5"], [1, 2, 1, 1]),  # a stranger after all
+        (["1=5", "", "2=2"], [1, None, None]),  # someone far behind
+    ],
+)
+def test_one_person_is_told_from_others(frames, chosen):
+    subject, tracks = Subject(), {}
+    for frame, number in zip(frames, chosen, strict=True):
+        sizes = dict(part.split("=") for part in frame.split())
+        for key, size in sizes.items():
+            track = tracks.setdefault(key, Track(None, 0, None, int(key)))
+            track.mesh = size != "-"
+            track.region = Crop((0, 0), int(size)) if track.mesh else track.region
+        found = subject.among([tracks[key] for key in sizes])
+        assert (found and found.number) == number
 
 
 def test_a_chosen_face_model_must_be_the_published_one(face_model, tmp_path):

@@ -11,6 +11,7 @@ from gazeline.errors import GazelineError
 from gazeline.geometry.screen import point_px
 from gazeline.inference.calibration import calibrate, fit, left_out_errors
 from gazeline.inference.estimator import GazeEstimator
+from gazeline.inference.following import require_same_clock
 from gazeline.inference.profile import Profile, corrected
 from gazeline.inference.reading import ray_of
 from gazeline.inference.rig import Rig
@@ -59,9 +60,34 @@ def test_a_target_never_shapes_its_own_score():
     assert all(each.error_px[1] < each.error_px[0] / 2 for each in errors[:4])
 
 
-def test_a_mirrored_recording_is_noticed():
-    with pytest.raises(GazelineError, match="--mirrored"):
-        fit(looks_at(GRID, lambda side, gaze_deg: gaze_deg * [1, -1]), SCREEN)
+@pytest.mark.parametrize(
+    ("signs", "message"), [([1, -1], "--mirrored"), ([-1, 1], "from the top"), (0, "do not follow")]
+)
+def test_eyes_that_do_not_follow_the_targets_are_refused(rng, signs, message):
+    with pytest.raises(GazelineError, match=message):
+        fit(looks_at(GRID, lambda side, gaze_deg: rng.normal(gaze_deg * signs, 1)), SCREEN)
+
+
+@pytest.mark.parametrize("lag_s", [0, 0.2, -1.5, 2, 4])
+def test_another_clock_is_noticed_and_measured(rng, lag_s):
+    targets = [Target(point, 2 + 2 * at, 4 + 2 * at) for at, point in enumerate(GRID)]
+    times_s = np.arange(0, 26, 0.04)
+    looked = np.clip((times_s - lag_s - 2.25) // 2, 0, 8).astype(int)
+    gaze_deg = rng.normal(np.array(GRID)[looked] / 50, 2)
+    if abs(lag_s) < 0.5:
+        assert require_same_clock(times_s, gaze_deg, targets) is None
+        return
+    with pytest.raises(GazelineError, match="added to their times") as error:
+        require_same_clock(times_s, gaze_deg, targets)
+    assert float(re.findall(r"with (\S+) s", str(error.value))[0]) == pytest.approx(lag_s, abs=0.15)
+
+
+def test_a_profile_never_decides_whether_another_input_is_mirrored():
+    rig = RIG.model_copy(update={"mirrored": True})
+    profile = Profile(person="ann", model="", rig=rig, corrections={}, targets=[])
+    with pytest.raises(GazelineError, match="--no-mirrored"):
+        profile.rig_with(Rig.of())
+    assert profile.rig_with(Rig.of(mirrored=False)) == RIG.model_copy(update={"mirrored": False})
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,6 @@ from gazeline.datasets.images import read_image
 from gazeline.errors import GazelineError
 from gazeline.geometry.angles import angular_error_deg, roll
 from gazeline.inference.estimator import GazeEstimator
-from gazeline.inference.overlay import draw
 from gazeline.inference.rig import Rig
 from gazeline.models.estimates import Estimates
 
@@ -106,6 +105,11 @@ def test_a_doubtful_row_is_invalid_and_keeps_its_direction(
     assert face.yaw_deg is not None
 
 
+def test_a_head_behind_the_screen_has_no_valid_point(iris_finder, portrait):
+    rig = Rig.of(screen_px=(800, 600), camera_at_mm=(100, -10, -3000))
+    assert GazeEstimator(iris_finder, rig).estimate(portrait)[0].note == "head behind the screen"
+
+
 def test_no_face_and_half_a_face(estimator, portrait):
     (face,) = estimator.estimate(portrait[1200:])
     assert (face.valid, face.note, face.yaw_deg) == (False, "no face found", None)
@@ -144,15 +148,16 @@ def test_training_and_prediction_cut_the_same_patches(iris_finder, portrait, tmp
 
 
 def test_a_model_of_faces_gives_one_direction(face_model, portrait, tmp_path):
-    (face,) = GazeEstimator(write_model(tmp_path, "face_resnet", views=1)).estimate(portrait)
+    estimator = GazeEstimator(write_model(tmp_path, "face_resnet", views=1))
+    (face,) = estimator.estimate(portrait)
     assert (face.valid, face.left_yaw_deg, len(face.eyes)) == (True, None, 1)
-    assert (draw(portrait, [face]) != portrait).any()
+    assert (estimator.draw(portrait, [face]) != portrait).any()
 
 
 def test_the_overlay_s_iris_is_on_the_iris_and_its_arrow_points_along_the_gaze(estimator, portrait):
     for image, sign in ((portrait, 1), (portrait[:, ::-1], -1)):
         (face,) = estimator.estimate(image)
-        drawn = draw(image, [face])[540:660]
+        drawn = estimator.draw(image, [face])[540:660]
         arrow_x_px, iris_x_px = (
             np.nonzero(np.abs(drawn - colour).max(2) < 60)[1].mean()
             for colour in ((255, 215, 0), (0, 255, 120))

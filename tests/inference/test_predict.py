@@ -80,7 +80,7 @@ def test_a_folder_gives_each_picture_its_own_people_and_reasons(iris_finder, por
             predict(source, estimator, tmp_path / "b.csv", overlay=overlay, force=True)
 
 
-@pytest.mark.parametrize("ending", ["Ctrl-C", "unplugged"])
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGHUP, None])
 def test_a_camera_s_rows_are_saved_however_it_ends(
     iris_finder, portrait, tmp_path, monkeypatch, ending
 ):
@@ -89,8 +89,8 @@ def test_a_camera_s_rows_are_saved_however_it_ends(
 
         def read(self):
             self.reads += 1
-            if self.reads == 5 and ending == "Ctrl-C":
-                os.kill(os.getpid(), signal.SIGINT)
+            if self.reads == 5 and ending:
+                os.kill(os.getpid(), ending)
             return self.reads <= 5, scene(portrait, (320, 180, 200))[..., ::-1]
 
         def set(self, key, value):
@@ -102,7 +102,7 @@ def test_a_camera_s_rows_are_saved_however_it_ends(
     camera = Camera()
     monkeypatch.setattr(cv2, "VideoCapture", lambda number: camera)
     summary = predict(0, GazeEstimator(iris_finder), tmp_path / "a.csv", overlay=tmp_path / "a.mkv")
-    assert (summary.interrupted, bool(summary.problem)) == (ending == "Ctrl-C", ending != "Ctrl-C")
+    assert (summary.interrupted, bool(summary.problem)) == (bool(ending), not ending)
     table = read_table(tmp_path / "a.csv")
     assert table["valid"].to_list() == [True] * 5
     assert (table["time_s"].diff()[1:] > 0).all()
@@ -115,7 +115,11 @@ def test_a_cut_video_keeps_its_rows_and_fails(exported, face_model, shared, tmp_
     (tmp_path / "cut.mp4").write_bytes((shared / "faces/party.mp4").read_bytes()[:300_000])
     arguments = ("predict", "cut.mp4", "--model", exported, "-o", "a.csv")
     done = command(tmp_path, "gazeline", *arguments, check=False)
-    last = pl.read_csv(tmp_path / "a.csv")["frame"].max()
+    last = (
+        pl.read_csv(tmp_path / "a.csv")
+        .filter(pl.col("note").ne_missing("damaged frame"))["frame"]
+        .max()
+    )
     assert (done.returncode, last > 15) == (2, True)
     assert f"cut short after frame {last}, at " in done.stderr.splitlines()[-1]
 

@@ -45,7 +45,8 @@ def test_the_camera_s_place_is_guessed_given_or_read(tmp_path):
         ({"screen_mm": (60, 34)}, "millimetres"),
         ({"screen_mm": (292, 520)}, "the width and then the height"),
         ({"camera_at_mm": (0.26, -0.01)}, "as in metres"),
-        ({"screen_px": (0, 1080)}, "greater than 0"),
+        ({"screen_px": (16, 9)}, "equal to 100"),
+        ({"camera_at_mm": (1920, 0)}, "millimetres and not pixels"),
         ({"screen_px": None}, "--screen WxH"),
     ],
 )
@@ -58,8 +59,9 @@ def test_a_calibration_for_another_size_is_rescaled_or_refused(shared, tmp_path)
     text = (shared / "faces/laptop-camera.xml").read_text()
     for path in (shared / "faces/laptop-camera.xml", shared / "formats/mpiigaze/Camera.mat"):
         assert Rig.of(camera=path).camera(1280, 720).matrix[0, 0] == pytest.approx(995, abs=10)
-        with pytest.raises(GazelineError, match="these are 640×360"):
-            Rig.of(camera=path).camera(640, 360)
+        for width_px, height_px in ((640, 360), (1600, 900), (1280, 960)):
+            with pytest.raises(GazelineError, match=f"these are {width_px}×{height_px}"):
+                Rig.of(camera=path).camera(width_px, height_px)
     size = "<image_width>1280</image_width><image_height>720</image_height></opencv_storage>"
     (tmp_path / "sized.xml").write_text(text.replace("</opencv_storage>", size))
     rig = Rig.of(camera=tmp_path / "sized.xml")

@@ -1,3 +1,4 @@
+import os
 from fractions import Fraction
 
 import av
@@ -83,8 +84,28 @@ def test_a_cut_video_gives_its_frames_and_then_says_where_it_broke(
     frames = []
     with pytest.raises(GazelineError, match="cut short") as error:
         frames.extend(find_source(path).frames())
+    frames = [frame for frame in frames if frame.image is not None]
     assert len(frames) == pytest.approx(60 * kept_share, abs=6)
     assert f"after frame {len(frames) - 1}, at {frames[-1].time_s:.2f} s" in str(error.value)
+
+
+@pytest.mark.parametrize(("name", "codec"), [("a.mp4", "libx264"), ("a.avi", "mjpeg")])
+def test_reading_goes_on_after_a_damaged_frame(tmp_path, rng, name, codec):
+    images = rng.integers(0, 256, (40, 48, 64, 3), np.uint8)
+    path = write_video(
+        tmp_path / name, images, codec=codec, prepare=lambda x: setattr(x, "gop_size", 10)
+    )
+    whole = frames_of(path)
+    with av.open(path) as video:
+        packet = bytes(list(video.demux())[12])
+    path.write_bytes(path.read_bytes().replace(packet, bytes(len(packet))))
+    frames = []
+    with pytest.raises(GazelineError, match=r"damaged or cut short after frame 1\d"):
+        frames.extend(find_source(path).frames())
+    assert "damaged frame" in {frame.problem for frame in frames}
+    for frame, expected in zip(frames[-15:], whole[-15:], strict=True):
+        assert frame.time_s == expected.time_s
+        assert (frame.image == expected.image).all()
 
 
 def test_what_is_no_video_gets_one_message(tmp_path):
@@ -111,7 +132,9 @@ def test_a_folder_is_read_in_natural_order_upright_and_whatever_the_depth(tmp_pa
     cv2.imwrite(str(tmp_path / "11.tif"), UPRIGHT[..., 0].astype(np.uint16) * 4)
     (tmp_path / "12.png").write_text("no picture")
     (tmp_path / "._2.JPG").write_text("left by macOS")
-    turned, deep, grey, broken = frames_of(tmp_path)
+    (tmp_path / os.fsdecode(b"caf\xe9.HEIC")).touch()
+    turned, deep, grey, broken, phone = frames_of(tmp_path)
+    assert (phone.name, phone.problem[-15:]) == (r"caf\xe9.HEIC", "save it as JPEG")
     assert [turned.name, deep.name] == ["2.JPG", "10.png"]
     assert_upright(turned.image)
     assert_upright(deep.image)

@@ -262,8 +262,12 @@ def test_the_model_predicts_a_dataset_and_replaces_files_only_when_forced(worksp
     table = pl.read_csv(tmp_path / "out.csv", infer_schema=False)
     assert table["person"].to_list() == ["000"] * 6 + ["001"] * 6
     assert {"yaw_deg", "sigma_yaw_deg", "quality", "true_yaw_deg", "valid"} <= set(table.columns)
-    refined = command(tmp_path, "gazeline", "refine", "out.csv", "--reference=model", "-onew.csv")
-    assert "the model's cross-validated people" in refined.stdout
+    command(tmp_path, "gazeline", "export", "model", "-o", "model.onnx")
+    for model in ("model", "model.onnx"):
+        arguments = ("refine", "out.csv", "--reference", model, "-onew.csv", "--force")
+        assert "cross-validated people" in command(tmp_path, "gazeline", *arguments).stdout
+    arguments = ("predict", crops / "eyes", "--model", "model.onnx", "-o", "faces.csv")
+    assert "--allow-synthetic" in command(tmp_path, "gazeline", *arguments, check=False).stderr
     assert "Refined" in command(tmp_path, "gazeline", "evaluate", "new.csv").stdout
 
     assert "--force" in command(tmp_path, *predict, "out.csv", check=False).stderr

@@ -191,7 +191,7 @@ def show_calibration(targets: Sequence[Result]) -> None:
         ),
     )
     if sum(each["error_deg"][1] - each["error_deg"][0] for each in targets) >= 0:
-        print("Calibration did not help. Check the targets' times against the recording's.")
+        print("On these targets calibration does not help, so predict is as good without it.")
 
 
 def _errors(result: Result) -> tuple[Result, str]:

@@ -34,7 +34,7 @@ CameraAt = Annotated[
 ScreenPose = Annotated[
     Path | None, Option(metavar="FILE", help="The screen's rvec and tvec, if it is tilted.")
 ]
-Mirrored = Annotated[bool, Option("--mirrored", help="The input is mirrored, as selfies are.")]
+Mirrored = Annotated[bool | None, Option(help="The input is mirrored, as selfies are.")]
 Person = Annotated[
     str | None, Option(metavar="NAME", help="Follow the largest face alone, under this name.")
 ]
@@ -63,7 +63,7 @@ def predict(
     camera: Camera = None,
     camera_at: CameraAt = None,
     screen_pose: ScreenPose = None,
-    mirrored: Mirrored = False,
+    mirrored: Mirrored = None,
     allow_synthetic: AllowSynthetic = False,
     face_model: FaceModel = None,
     dataset: Annotated[
@@ -106,9 +106,10 @@ def predict(
     wrote = f"Wrote {summary.frames} frame{'s' * (summary.frames > 1)} to {output}"
     if summary.problem:
         raise GazelineError(f"{summary.problem} {wrote}.")
-    say(wrote)
     if summary.interrupted and found.kind != "camera":
+        say(f"Stopped before the end. {wrote}")
         raise KeyboardInterrupt
+    say(wrote)
 
 
 def calibrate(
@@ -121,7 +122,7 @@ def calibrate(
     camera: Camera = None,
     camera_at: CameraAt = None,
     screen_pose: ScreenPose = None,
-    mirrored: Mirrored = False,
+    mirrored: Mirrored = None,
     person: Annotated[str | None, Option(metavar="NAME", help="By default, the file's.")] = None,
     allow_synthetic: AllowSynthetic = False,
     face_model: FaceModel = None,
@@ -192,7 +193,7 @@ def _rig(
     camera_at: str | None,
     screen_pose: Path | None,
     *,
-    mirrored: bool,
+    mirrored: bool | None,
 ) -> "Rig":
     from gazeline.inference.rig import Rig
 

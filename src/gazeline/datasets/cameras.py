@@ -17,7 +17,7 @@ _MAX_BYTES = 16 * 2**20
 _MATRIX = ("cameramatrix", "k", "mtx", "intrinsics")
 _DISTORTION = ("distortioncoefficients", "distcoeffs", "distcoeff", "camdistortion", "d", "dist")
 _POSE = (("rvec", "rvecs", "rvects"), ("tvec", "tvecs", "tvects"))
-_MAX_OFF_CENTRE = 0.12  # of the image's size, for the principal point
+_MAX_OFF_CENTRE = 0.05  # of the image's size, for the principal point
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class CameraFile:
         own = "{:.0f}×{:.0f}".format(*(2 * matrix[:2, 2] if self.size_px is None else self.size_px))
         raise GazelineError(
             f"{self.path} is for images of about {own}, and these are {width_px}×{height_px}. "
-            "Calibrate at this size or, if they were resized, add image_width and image_height."
+            "Calibrate at this size, or add the image_width and image_height that it is for."
         )
 
 

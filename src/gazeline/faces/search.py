@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -62,7 +63,7 @@ def new_faces(
                 continue
             # A hand can pass for a face with either network, but they seldom agree on its roll.
             if any(_agree(mesh.region, x) for x in landmarker.detect(image, around(mesh.region))):
-                found.append(mesh)
+                found.append(_right_way_up(landmarker, image, mesh))
                 taken.append(mesh.region)
     return sorted(found, key=lambda mesh: -mesh.region.px_per_mm)
 
@@ -84,6 +85,14 @@ def only_face(landmarker: Landmarker, image: Image) -> Mesh:
 
 def is_face(mesh: Mesh, image: Image, min_presence: float = MIN_PRESENCE) -> bool:
     return mesh.presence > min_presence and any(mesh.shows(eye, image) for eye in ("left", "right"))
+
+
+def _right_way_up(landmarker: Landmarker, image: Image, mesh: Mesh) -> Mesh:
+    """Both networks see an upright face in one that is upside down, but less surely."""
+    turned = landmarker.mesh(image, replace(mesh.region, roll_deg=mesh.region.roll_deg + 180), 2)
+    if turned.presence > mesh.presence and is_face(turned, image):
+        return turned
+    return mesh
 
 
 def _agree(first: Crop, second: Crop) -> bool:

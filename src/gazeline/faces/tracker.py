@@ -12,7 +12,6 @@ from gazeline.geometry.patch import Crop, Image
 PATIENCE_S = 3.0  # for which a hidden face is waited for
 
 _REACH, _MAX_GROWTH = 1.0, 1.6  # of a hidden face, in its own heights and as a factor
-_LOYALTY = 1.3
 _JUMP = 0.1  # a face that moved by this `distance` was seen off centre, and is looked at again
 _WINDOWS_WHEN_BUSY, _WINDOWS_WHEN_IDLE = 2, 10  # of the search for newcomers, in each frame
 
@@ -29,15 +28,15 @@ class Tracker:
     def __init__(self, landmarker: Landmarker) -> None:
         self._landmarker = landmarker
         self._tracks: list[Track] = []
-        self._believed: list[Track] = []
-        self._foremost: Track | None = None
         self._numbers = itertools.count(1)
         self._shape: tuple[int, ...] = ()
+        self._time_s = 0.0
         self._sweep: Iterator[Window] = iter(())
 
     def update(self, image: Image, time_s: float) -> list[Track]:
         """The faces in the next frame, and those that were hidden lately."""
-        is_first = image.shape != self._shape
+        is_first = image.shape != self._shape or time_s < self._time_s  # of another video
+        self._time_s = time_s
         if is_first:
             self._shape, self._sweep, self._tracks = image.shape, _sweep(image), []
         seen: list[Crop] = []
@@ -55,18 +54,10 @@ class Tracker:
         for mesh in all_faces(self._landmarker, image) if is_first else self._search(image, seen):
             self._adopt(mesh, time_s)
         # A newcomer counts from their second frame, which a mistake seldom lives to see.
-        self._believed = self._tracks if is_first else survivors
-        for track in self._believed:
+        believed = self._tracks if is_first else survivors
+        for track in believed:
             track.number = track.number or next(self._numbers)
-        return list(self._believed)
-
-    def foremost(self) -> Track:
-        """The largest face, hidden or not. Another must be clearly larger to take its place."""
-        self._foremost = max(
-            self._believed,
-            key=lambda track: track.region.px_per_mm * (_LOYALTY if track is self._foremost else 1),
-        )
-        return self._foremost
+        return list(believed)
 
     def _followed(self, track: Track, image: Image, taken: list[Crop]) -> Mesh | None:
         mesh = self._landmarker.mesh(image, track.region)

@@ -33,6 +33,9 @@ class Screen:
         flat_mm = np.asarray(points_px) * self.size_mm / self.size_px
         return np.asarray(flat_mm @ self.rotation[:, :2].T + self.corner_mm)
 
+    def is_seen_from(self, point_mm: Floats) -> bool:
+        return bool((point_mm - self.corner_mm) @ self.rotation[:, 2] < 0)
+
     def projection(self, origin_mm: Floats) -> Floats:
         """(..., 3, 3) for rays in the camera's frame from the (..., 3) points `origin_mm`."""
         x, y, z = np.moveaxis((origin_mm - self.corner_mm) @ self.rotation, -1, 0)

@@ -11,6 +11,7 @@ from gazeline.errors import GazelineError
 from gazeline.geometry.angles import Floats, angular_error_deg, to_angles
 from gazeline.geometry.screen import Screen, point_px
 from gazeline.inference.estimator import GazeEstimator
+from gazeline.inference.following import MAX_LAG_S, require_same_clock, require_same_way
 from gazeline.inference.profile import Correction, Pair, Profile, TargetError, corrected
 from gazeline.inference.reading import Eye, ray_of
 from gazeline.inference.rig import Rig
@@ -25,7 +26,6 @@ Looks = Mapping[Pair, Sequence[Sequence[Eye]]]  # at each point of the screen, e
 _MIN_FRAMES = 3
 _MAX_GAIN_CHANGE = 1.0  # a model that meets another camera often sees half of a movement
 _PASSES, _MISSED_MEDIANS, _NEVER_MISSED_DEG = 3, 3, 3.0
-_MIRRORED_CORRELATION = -0.7
 
 
 def calibrate(
@@ -48,18 +48,21 @@ def calibrate(
     estimator = GazeEstimator(
         model, rig, person=person, allow_synthetic=allow_synthetic, face_model=face_model
     )
-    looks, time_s = defaultdict[Pair, list[Sequence[Eye]]](list), 0.0
+    seen, time_s = list[tuple[float, Sequence[Eye]]](), 0.0
     with closing(source.frames()) as frames:
         for frame in frames:
-            assert frame.image is not None
-            assert frame.time_s is not None
-            if (time_s := frame.time_s) >= shown[-1].end_s:
+            if (time_s := frame.time_s or 0.0) >= shown[-1].end_s + MAX_LAG_S:
                 break
-            for target in (target for target in shown if target.holds_gaze(time_s)):
+            if frame.image is not None and time_s >= shown[0].start_s - MAX_LAG_S:
                 (face,) = estimator.estimate(frame.image, time_s)
-                looks[target.point_px] += [face.eyes] * face.valid
+                seen += [(time_s, face.eyes)] * face.valid
+    looks = defaultdict[Pair, list[Sequence[Eye]]](list)
+    for target in shown:
+        looks[target.point_px] += [x for at_s, x in seen if target.settled_s <= at_s < target.end_s]
     usable = {point_px: frames for point_px, frames in looks.items() if len(frames) >= _MIN_FRAMES}
     _require_enough(usable, shown, time_s)
+    gaze_deg = np.array([ray_of(eyes).gaze_deg for _, eyes in seen])
+    require_same_clock(np.array([at_s for at_s, _ in seen]), gaze_deg, shown)
     return Profile(
         person=person,
         model=estimator.model.digest,
@@ -71,13 +74,7 @@ def calibrate(
 
 def fit(looks: Looks, screen: Screen) -> dict[str, Correction]:
     medians = _medians(looks, screen)
-    # Yaw runs against the targets in a selfie, which no gain should be asked to mend.
-    yaws_deg = np.array([pair for eye in medians.values() for pair in eye.values()])[:, :, 1]
-    if np.ptp(yaws_deg, 0).min() > 3 and np.corrcoef(yaws_deg.T)[0, 1] < _MIRRORED_CORRELATION:
-        raise GazelineError(
-            "The eyes move left as the targets move right. If the recording is mirrored, add "
-            "--mirrored, and if not, leave that out."
-        )
+    require_same_way(*np.stack([pair for eye in medians.values() for pair in eye.values()], 1))
     return {side: _line(eye.values()) for side, eye in medians.items()}
 
 

@@ -1,5 +1,6 @@
 """Pass a frame, and get each face's gaze: the Python side of `gazeline predict`."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,16 +13,17 @@ from gazeline.faces.landmarker import Landmarker
 from gazeline.faces.mesh import Mesh
 from gazeline.faces.pose import Face
 from gazeline.faces.search import all_faces
+from gazeline.faces.subject import Subject
 from gazeline.faces.tracker import Tracker
 from gazeline.geometry.camera import Camera
 from gazeline.geometry.patch import Image
+from gazeline.inference.overlay import draw
 from gazeline.inference.profile import Profile
 from gazeline.inference.reading import ray_of, read_eyes
 from gazeline.inference.result import FaceGaze, face_numbers, gaze_numbers
 from gazeline.inference.rig import Rig
 from gazeline.inference.runtime import Model
 from gazeline.inference.smoothing import OneEuro
-from gazeline.progress import say
 from gazeline.refinement.default import MAX_SIGMAS
 
 _MIN_PX_PER_MM = 0.35  # an eye is then 9 px wide
@@ -47,7 +49,7 @@ class GazeEstimator:
         face_model: Path | str | None = None,
     ) -> None:
         self.profile = Profile.load(profile) if isinstance(profile, Path | str) else profile
-        self.rig = (rig or Rig()).over(self.profile.rig if self.profile else Rig())
+        self.rig = self.profile.rig_with(rig or Rig()) if self.profile else rig or Rig()
         self.screen, self.smooth = self.rig.screen(), smooth
         self.person = person or (self.profile.person if self.profile else None)
         self.model = Model(model) if isinstance(model, Path | str) else model
@@ -58,8 +60,6 @@ class GazeEstimator:
                 f"The profile was made with another model than {self.model.path}. "
                 "Run `gazeline calibrate` on its recording again."
             )
-        if self.profile and self.profile.rig != self.rig:
-            say("The profile was made with another camera or screen, so it may not fit.")
         self._landmarker = Landmarker(face_model)
         self.reset()
 
@@ -71,7 +71,7 @@ class GazeEstimator:
 
     def reset(self) -> None:
         """Forget every face, as before another video."""
-        self._tracker = Tracker(self._landmarker)
+        self._tracker, self._subject = Tracker(self._landmarker), Subject()
         self._filters: dict[int, OneEuro] = {}
         self._last_number = 1
 
@@ -80,14 +80,14 @@ class GazeEstimator:
 
         A frame with no face gives one result, which says so.
         """
-        image = self.true_image(frame)
+        image = self._true_image(frame)
         camera = self.rig.camera(*image.shape[1::-1])
         meshes = self._meshes(image, time_s)
         self._filters = {number: self._filters.get(number) or OneEuro() for number in meshes}
         results = [
             self._gaze(number, mesh, image, camera, time_s)
             if mesh
-            else FaceGaze(self._name(number), note="face hidden or out of view")
+            else FaceGaze(self._name(number), number, note="face hidden or out of view")
             for number, mesh in meshes.items()
         ]
         self._last_number = 1 if time_s is None else min(meshes, default=self._last_number)
@@ -96,11 +96,17 @@ class GazeEstimator:
     def without_face(self, note: str) -> FaceGaze:
         return FaceGaze(self._name(self._last_number), note=note)
 
-    def true_image(self, frame: NDArray[Any]) -> Image:
+    def draw(self, frame: NDArray[Any], faces: Sequence[FaceGaze]) -> Image:
+        """The overlay, in RGB."""
+        return draw(self._true_image(frame), faces)
+
+    def _true_image(self, frame: NDArray[Any]) -> Image:
         """As 8-bit RGB, and not mirrored: the image to which the results refer."""
         shape: tuple[int, ...] = getattr(frame, "shape", ())
         if len(shape) < 2 or shape[2:] not in ((), (3,), (4,)) or 0 in shape:
-            raise GazelineError(f"A frame is an array of (height, width, 3) or grey, not {shape}.")
+            raise GazelineError(
+                f"A frame is an array of (height, width, 3) or grey, not {shape or type(frame)}."
+            )
         if shape[0] * shape[1] > MAX_PIXELS:
             raise GazelineError(f"A frame may have {MAX_PIXELS // 10**6} megapixels at most.")
         return as_rgb(frame[:, ::-1] if self.rig.mirrored else frame)
@@ -110,8 +116,8 @@ class GazeEstimator:
             found = all_faces(self._landmarker, image)
             return dict(enumerate(found[:1] if self.person else found, 1))
         tracks = self._tracker.update(image, time_s)
-        if self.person and tracks:
-            tracks = [self._tracker.foremost()]
+        if self.person:
+            tracks = list(filter(None, [self._subject.among(tracks)]))
         return {track.number: track.mesh for track in tracks}
 
     def _name(self, number: int) -> str:
@@ -121,7 +127,7 @@ class GazeEstimator:
         self, number: int, mesh: Mesh, image: Image, camera: Camera, time_s: float | None
     ) -> FaceGaze:
         face = Face.of_mesh(camera, mesh, self._landmarker.rigid)
-        known: dict[str, Any] = face_numbers(face) | {"person": self._name(number)}
+        known: dict[str, Any] = face_numbers(face) | {"person": self._name(number), "track": number}
         if face.view(None).px_per_mm < _MIN_PX_PER_MM:
             return FaceGaze(**known, note="face too small")
         shown = [side for side in ("left", "right") if mesh.shows(side, image)]
@@ -141,6 +147,8 @@ class GazeEstimator:
         if self.smooth and time_s is not None and not note:
             ray = self._filters[number].smooth(ray, time_s)
         known |= gaze_numbers(ray, raw, eyes, self.screen)
+        if self.screen and not self.screen.is_seen_from(ray.origin_mm):
+            note = note or "head behind the screen"
         if self.screen and known["x_px"] is None:
             note = note or "gaze misses the screen's plane"
         return FaceGaze(**known, valid=not note, note=note, blink=mesh.is_blinking, eyes=eyes)

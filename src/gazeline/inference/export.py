@@ -10,10 +10,10 @@ import torch
 from torch import Tensor, nn
 
 from gazeline import __version__
-from gazeline.inference.signature import BLANK, CHECKSUM, INPUTS, METADATA_PREFIX, OUTPUTS, sealed
 from gazeline.models.bundle import load_model
 from gazeline.models.estimate import to_input
 from gazeline.models.network import GazeNetwork, mirror_answers
+from gazeline.storage.exported import BLANK, CHECKSUM, INPUTS, METADATA_PREFIX, OUTPUTS, sealed
 from gazeline.storage.files import replacing
 
 

@@ -12,7 +12,6 @@ from pathlib import Path
 
 from gazeline.errors import GazelineError
 from gazeline.inference.estimator import GazeEstimator
-from gazeline.inference.overlay import draw
 from gazeline.inference.overlay_files import Writer, check_overlay, overlay_writer
 from gazeline.inference.rows import Rows
 from gazeline.inference.sources import Source, find_source
@@ -70,7 +69,8 @@ def predict(
 def check_outputs(source: Source, output: Path, overlay: Path | None, *, force: bool) -> None:
     suffix_of(output)
     # A table may lie among a folder's pictures, since it cannot be one of them.
-    check_output(output, force=force, inputs=filter(Path.is_file, filter(None, [source.path])))
+    inputs = [source.path] if source.path and source.kind != "folder" else []
+    check_output(output, force=force, inputs=inputs)
     if overlay:
         check_overlay(overlay, source, force=force)
 
@@ -88,7 +88,7 @@ def _process(
     else:
         faces = estimator.estimate(frame.image, frame.time_s)
         if writer:
-            writer(frame, draw(estimator.true_image(frame.image), faces))
+            writer(frame, estimator.draw(frame.image, faces))
     for face in faces:
         # Faces of two files are two people, as far as is known.
         person = estimator.person or f"{frame.name or source.name} {face.person}"
@@ -99,10 +99,10 @@ def _process(
 
 @contextmanager
 def _noting_interrupts() -> Iterator[threading.Event]:
-    """Ctrl-C then stops the work between two frames, and never a file's writing."""
+    """Ctrl-C or a closed terminal then stops the work between two frames."""
     stop = threading.Event()
     with ExitStack() as stack:
         if threading.current_thread() is threading.main_thread():
-            for number in (signal.SIGINT, signal.SIGTERM):
+            for number in (x for x in signal.Signals if x.name in ("SIGINT", "SIGTERM", "SIGHUP")):
                 stack.callback(signal.signal, number, signal.signal(number, lambda *_: stop.set()))
         yield stop

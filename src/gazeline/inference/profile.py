@@ -2,13 +2,14 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from gazeline.errors import GazelineError
 from gazeline.inference.reading import Eye
 from gazeline.inference.rig import Record, Rig
+from gazeline.progress import say
 from gazeline.storage.files import read_json, write_json
 
 FORMAT_VERSION = 1
@@ -63,6 +64,19 @@ class Profile(Record):
 
     def save(self, path: Path | str) -> None:
         write_json(Path(path), self.model_dump(mode="json"))
+
+    def rig_with(self, given: Rig) -> Rig:
+        """What `given` leaves open is as it was in the calibration."""
+        if self.rig.mirrored and given.mirrored is None:
+            raise GazelineError(
+                "The profile's recording was mirrored. Say whether this input is: --mirrored or "
+                "--no-mirrored."
+            )
+        rig = self.rig.model_copy(update={name: x for name, x in given if x is not None})
+        apart: Any = {"mirrored": True, "lens": {"file"}}
+        if rig.model_dump(exclude=apart) != self.rig.model_dump(exclude=apart):
+            say("The profile was made with another camera or screen, so it may not fit.")
+        return rig
 
     def corrected(self, eye: Eye) -> Eye:
         return corrected(eye, self.corrections)

@@ -20,6 +20,7 @@ class FaceGaze:
     """docs/video.md says what each is. What is not known is None."""
 
     person: str
+    track: int | None = None
     pitch_deg: float | None = None
     yaw_deg: float | None = None
     sigma_pitch_deg: float | None = None

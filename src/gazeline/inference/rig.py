@@ -11,7 +11,7 @@ from gazeline.errors import GazelineError
 from gazeline.geometry.camera import Camera, rotation_matrix
 from gazeline.geometry.screen import Screen
 
-Size = tuple[Annotated[float, Field(gt=0, lt=10**6)], Annotated[float, Field(gt=0, lt=10**6)]]
+Pixels = Annotated[float, Field(ge=100, lt=10**6)]
 Point = tuple[float, float, float]
 
 _LAPTOP_DIAGONAL_MM = 396.0  # 15.6 inches
@@ -38,10 +38,10 @@ class Rig(Record):
     """Make one with `Rig.of`. What is None is guessed."""
 
     lens: Lens | None = None
-    screen_px: Size | None = None
-    screen_mm: Size | None = None
+    screen_px: tuple[Pixels, Pixels] | None = None
+    screen_mm: tuple[float, float] | None = None
     screen_pose: tuple[Point, Point] | None = None  # a rotation vector, and its top left in mm
-    mirrored: bool = False
+    mirrored: bool | None = None
 
     @classmethod
     def of(
@@ -52,7 +52,7 @@ class Rig(Record):
         screen_mm: tuple[float, float] | None = None,
         camera_at_mm: tuple[float, float] | Point | None = None,
         screen_pose: Path | str | None = None,
-        mirrored: bool = False,
+        mirrored: bool | None = None,
     ) -> Self:
         """docs/video.md explains the arguments."""
         if camera_at_mm is not None and screen_pose is not None:
@@ -72,14 +72,18 @@ class Rig(Record):
             "screen_pose": None if pose is None else pose.tolist(),
         }
         try:
-            return cls.model_validate(fields | {"mirrored": mirrored})
+            rig = cls.model_validate(fields | {"mirrored": mirrored})
         except ValidationError as error:
             fault = error.errors()[0]
             raise GazelineError(f"{fault['loc'][0]}: {fault['msg']}.") from None
-
-    def over(self, other: "Rig") -> "Rig":
-        """This one, with what it leaves open taken from `other`."""
-        return other.model_copy(update={name: value for name, value in self if value})
+        if camera_at_mm is not None and screen_px and (screen := rig.screen()):
+            beyond_mm = np.abs(camera_at_mm[:2] - screen.size_mm / 2) - screen.size_mm / 2
+            if beyond_mm.max() > screen.size_mm.max():
+                raise GazelineError(
+                    f"--camera-at puts the camera {beyond_mm.max():.0f} mm off the screen's edge. "
+                    "Give millimetres and not pixels or, if it is so far, use --screen-pose."
+                )
+        return rig
 
     @property
     def caveat(self) -> str:

@@ -15,7 +15,7 @@ _PART_ROWS = 256
 _TYPES: dict[str, type[pl.DataType]] = {
     **dict.fromkeys(("person", "image", "note"), pl.String),
     **dict.fromkeys(("valid", "blink"), pl.Boolean),
-    "frame": pl.Int64,
+    **dict.fromkeys(("frame", "track"), pl.Int64),
 }
 _FIELDS = [field.name for field in fields(FaceGaze) if field.name not in ("person", "eyes")]
 _SCHEMA = {

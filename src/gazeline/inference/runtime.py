@@ -1,9 +1,7 @@
 """A published model under ONNX Runtime, on the CPU."""
 
-import json
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import onnxruntime
@@ -13,9 +11,9 @@ from gazeline.errors import GazelineError
 from gazeline.geometry.normalisation import Convention
 from gazeline.geometry.patch import PATCHES, Image
 from gazeline.geometry.view import View
-from gazeline.inference.signature import CHECKSUM, INPUTS, METADATA_PREFIX, OUTPUTS, is_whole
 from gazeline.models.estimates import Estimates
-from gazeline.storage.card import WEIGHTS_HASH, check_card
+from gazeline.storage.card import WEIGHTS_HASH
+from gazeline.storage.exported import CHECKSUM, INPUTS, OUTPUTS, card_in, is_whole
 
 _MAX_BYTES = 2**30
 
@@ -32,12 +30,7 @@ class Model:
         options.add_session_config_entry("session.force_spinning_stop", "1")
         try:
             self._session = onnxruntime.InferenceSession(content, options, ["CPUExecutionProvider"])
-            self.card: dict[str, Any] = {
-                key.removeprefix(METADATA_PREFIX): json.loads(value)
-                for key, value in self._session.get_modelmeta().custom_metadata_map.items()
-                if key.startswith(METADATA_PREFIX)
-            }
-            check_card(self.card, path)
+            self.card = card_in(self._session.get_modelmeta().custom_metadata_map, path)
             if not is_whole(content, self.card[CHECKSUM]):
                 raise ValueError
             self.digest: str = self.card[WEIGHTS_HASH]

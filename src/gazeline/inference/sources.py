@@ -1,5 +1,6 @@
 """Frames from whatever a user names: a video, a picture, a folder of pictures or a camera."""
 
+import os
 import re
 import time
 from collections.abc import Callable, Generator
@@ -17,6 +18,7 @@ from gazeline.errors import GazelineError, UnusableError
 from gazeline.inference.video import Frame, video_frames
 from gazeline.progress import say, track
 
+_PICTURES = (*SUFFIXES, ".heic", ".heif", ".avif")  # the last get a reason, and not silence
 _CAMERA = r"\d{1,3}|/dev/video\d+"
 _CAMERA_SIZE_PX = (1280, 720)  # a camera starts at 640×480, where eyes are needlessly small
 
@@ -36,19 +38,23 @@ class Source:
 def find_source(given: Path | str | int, size_px: tuple[int, int] | None = None) -> Source:
     """A number is a camera, which is asked for `size_px`."""
     path = Path(str(given))
+    if given == "":
+        raise GazelineError("The input is empty. Name a file, a folder or a camera's number.")
     if path.is_dir():
-        return Source("folder", path.resolve().name, path, partial(_pictures, path, _listed(path)))
-    if path.is_file() and path.suffix.lower() in SUFFIXES:
-        return Source("picture", path.stem, path, partial(_picture, path))
+        return Source(
+            "folder", _text(path.resolve().name), path, partial(_pictures, path, _listed(path))
+        )
+    if path.is_file() and path.suffix.lower() in _PICTURES:
+        return Source("picture", _text(path.stem), path, partial(_picture, path))
     if path.is_file():
-        return Source("video", path.stem, path, partial(video_frames, path))
+        return Source("video", _text(path.stem), path, partial(video_frames, path))
     if re.fullmatch(_CAMERA, str(given)):
         return Source("camera", "camera", None, partial(_camera, str(given), size_px))
     raise GazelineError(f"{given} is no file or folder. For a camera, give its number, such as 0.")
 
 
 def _listed(folder: Path) -> list[Path]:
-    if not (paths := find_files(folder, *SUFFIXES)):
+    if not (paths := find_files(folder, *_PICTURES)):
         raise GazelineError(
             f"{folder} holds no {', '.join(SUFFIXES)} file. Give videos one at a time, and a "
             "dataset with --dataset."
@@ -58,20 +64,27 @@ def _listed(folder: Path) -> list[Path]:
 
 
 def _picture(path: Path) -> Generator[Frame]:
-    try:
-        image = read_image(path, 3)
-    except UnusableError as reason:
-        raise GazelineError(f"{path} is {reason}.") from None
-    yield Frame(image, name=path.name)
+    if (frame := _read(path, path.name)).problem:
+        raise GazelineError(f"{path} is {frame.problem}.")
+    yield frame
 
 
 def _pictures(folder: Path, paths: list[Path]) -> Generator[Frame]:
     for path in track(paths, "pictures"):
-        name = path.relative_to(folder).as_posix()
-        try:
-            yield Frame(read_image(path, 3), name=name)
-        except UnusableError as reason:
-            yield Frame(None, name=name, problem=str(reason))
+        yield _read(path, path.relative_to(folder).as_posix())
+
+
+def _read(path: Path, name: str) -> Frame:
+    try:
+        return Frame(read_image(path, 3), name=_text(name))
+    except UnusableError as reason:
+        mend = "; save it as JPEG" * (path.suffix.lower() not in SUFFIXES)
+        return Frame(None, name=_text(name), problem=f"{reason}{mend}")
+
+
+def _text(name: str) -> str:
+    """A file's name may be any bytes, and a table holds text."""
+    return os.fsencode(name).decode(errors="backslashreplace")
 
 
 def _camera(name: str, size_px: tuple[int, int] | None) -> Generator[Frame]:

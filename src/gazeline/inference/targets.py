@@ -27,10 +27,10 @@ class Target:
     start_s: float
     end_s: float
 
-    def holds_gaze(self, time_s: float) -> bool:
+    @property
+    def settled_s(self) -> float:
         """Eyes take a moment to get there."""
-        settling_s = min(_SETTLING_S, (self.end_s - self.start_s) / 2)
-        return self.start_s + settling_s <= time_s < self.end_s
+        return self.start_s + min(_SETTLING_S, (self.end_s - self.start_s) / 2)
 
 
 def read_targets(path: Path, screen_px: tuple[float, float]) -> list[Target]:

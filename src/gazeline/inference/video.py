@@ -1,6 +1,7 @@
 """A user's video, frame by frame, as a player shows it."""
 
-from collections.abc import Generator
+from collections.abc import Generator, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -18,6 +19,7 @@ from gazeline.progress import track
 
 # Only containers: FFmpeg would also take a playlist, and fetch what it lists.
 _FORMATS = "mov,matroska,avi,mpegts,mpeg,asf,flv,ogg,mxf,gif,yuv4mpegpipe"
+_JOIN_S = 0.5  # a smaller step back in time is only a careless recorder's
 _MAX_SHORTFALL_S = 0.1  # besides a frame, against the length that the file states
 
 
@@ -30,7 +32,7 @@ class Frame:
 
 
 def video_frames(path: Path) -> Generator[Frame]:
-    """Damage raises an error, after the frames that come before it."""
+    """Damage raises an error, but only after every frame that can be read."""
     with path.open("rb") as file:
         try:
             video = av.open(
@@ -52,40 +54,83 @@ def video_frames(path: Path) -> Generator[Frame]:
 
 
 def _decoded(path: Path, video: InputContainer, stream: av.VideoStream) -> Generator[Frame]:
-    step_s, first_s = 1 / float(stream.guessed_rate or 25), None
-    count, time_s, reached_s, is_whole = 0, -step_s, 0.0, True
+    step_s = 1 / float(stream.guessed_rate or 25)
+    time_s, shift_s, count, damage = -step_s, None, 0, None
+    for stamp_s, picture in _pictures(video, stream):
+        if picture is None:
+            damage = damage or (
+                f"after frame {count - 1}, at {time_s:.2f} s" if count else "at its start"
+            )
+            if stamp_s is None or shift_s is None or stamp_s + shift_s <= time_s:
+                continue
+        if stamp_s is not None and (shift_s is None or stamp_s + shift_s < time_s - _JOIN_S):
+            shift_s = time_s + step_s - stamp_s  # at the start, and where recordings were joined
+        time_s = (
+            time_s + step_s
+            if stamp_s is None or shift_s is None
+            else max(stamp_s + shift_s, time_s)
+        )
+        count += 1
+        if picture is None:
+            yield Frame(None, round(time_s, 6), problem="damaged frame")
+        else:
+            yield Frame(_upright(picture, stream), round(time_s, 6) + 0.0)
+    if not count:
+        raise GazelineError(f"{path} has no frame that can be decoded.")
+    if damage:
+        raise GazelineError(f"{path} is damaged or cut short {damage}.")
+
+
+def _pictures(
+    video: InputContainer, stream: av.VideoStream
+) -> Iterator[tuple[float | None, av.VideoFrame | None]]:
+    """In order of showing, with the file's own seconds. Damage gives None in place of a picture."""
+    lost_s: list[float] = []  # frames that build on a damaged one would be made up in part
+    is_lost, reached_s = False, 0.0
+
+    def seconds(item: "av.Packet[Any] | av.VideoFrame") -> float | None:
+        # AVI stores no times of showing, and FFmpeg's guesses are out of order.
+        tick = item.dts if video.format.name == "avi" else item.pts
+        return None if tick is None or not stream.time_base else float(tick * stream.time_base)
+
     try:
         for packet in video.demux():  # sound too, which may rightly outlast the pictures
             if packet.pts is not None and packet.time_base:
                 end = packet.pts + (packet.duration or 0)
                 reached_s = max(reached_s, float(end * packet.time_base))
-            if packet.stream is not stream:
+            if packet.stream is not stream or not packet.size:
                 continue
-            is_whole = not packet.is_corrupt
-            for frame in stream.decode(packet if is_whole else None):
-                # AVI stores no times of showing, and FFmpeg's guesses are out of order.
-                tick = frame.dts if video.format.name == "avi" else frame.pts
-                if tick is None or stream.time_base is None:
-                    time_s += step_s
-                else:
-                    first_s = (
-                        tick * stream.time_base - count * step_s if first_s is None else first_s
-                    )
-                    time_s = tick * stream.time_base - first_s
-                count += 1
-                yield Frame(_upright(frame, stream), round(time_s, 6))
-            if not is_whole:
-                break
+            if is_lost and packet.is_keyframe and not packet.is_corrupt:
+                yield from ((stamp_s, None) for stamp_s in sorted(lost_s))
+                lost_s, is_lost = [], False
+            if not is_lost:
+                frames, is_lost = _decode(stream, packet)
+                yield from ((seconds(frame), frame) for frame in frames)
+                yield from [(None, None)] * is_lost
+            if is_lost and (stamp_s := seconds(packet)) is not None:
+                lost_s.append(stamp_s)
     except av.FFmpegError:
-        is_whole = False
-    if not count:
-        raise GazelineError(f"{path} has no frame that can be decoded.")
-    # A length counts from 0 or from the start, by the format.
-    reached_s -= min(video.start_time or 0, 0) / av.time_base
-    if not is_whole or reached_s < _length_s(video) - step_s - _MAX_SHORTFALL_S:
-        raise GazelineError(
-            f"{path} is damaged or cut short after frame {count - 1}, at {time_s:.2f} s."
-        )
+        is_lost = True
+    frames, is_broken = _decode(stream, None)
+    yield from ((seconds(frame), frame) for frame in frames)
+    yield from ((stamp_s, None) for stamp_s in sorted(lost_s))
+    frame_s = 1 / float(stream.guessed_rate or 25)
+    if is_lost or is_broken or reached_s < _length_s(video) - frame_s - _MAX_SHORTFALL_S:
+        yield None, None
+
+
+def _decode(
+    stream: av.VideoStream, packet: "av.Packet[Any] | None"
+) -> tuple[list[av.VideoFrame], bool]:
+    """The frames, and whether the packet is damaged. Then they are those that were still due."""
+    if packet is None or not packet.is_corrupt:
+        with suppress(av.FFmpegError):
+            return stream.decode(packet), False
+    frames = []
+    with suppress(av.FFmpegError):
+        frames = stream.decode(None)
+    stream.codec_context.flush_buffers()
+    return frames, True
 
 
 def _length_s(video: InputContainer) -> float:

@@ -17,8 +17,8 @@ from gazeline.refinement.refiner import Method
 from gazeline.refinement.sources import model_reference
 from gazeline.refinement.study import COHORT, NO_REFERENCE, FitOn, Given, Study
 from gazeline.storage import cells
-from gazeline.storage.card import CARD, read_card
 from gazeline.storage.columns import TEXTS
+from gazeline.storage.exported import card_of, is_model
 from gazeline.storage.logs import Names, Source, find_logs, read_logs
 from gazeline.storage.tables import suffix_of, write_table
 
@@ -98,8 +98,8 @@ def open_reference(
 ) -> Given:
     if isinstance(reference, str) and reference == COHORT:
         return COHORT
-    if isinstance(reference, Source) and (Path(reference) / CARD).exists():
-        return model_reference(read_card(Path(reference)), Path(reference))
+    if isinstance(reference, Source) and is_model(Path(reference)):
+        return model_reference(card_of(Path(reference)), Path(reference))
     return None if reference is None else read_logs(_sources(reference), columns, screen_px)
 
 

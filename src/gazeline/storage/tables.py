@@ -78,6 +78,8 @@ def suffix_of(path: Path) -> str:
 
 def check_output(path: Path, *, force: bool, inputs: Iterable[Path]) -> None:
     """Refuse, before any work, to write over a file or, ever, over `inputs` or what they hold."""
+    if above := next((folder for folder in path.parents if folder.is_file()), None):
+        raise GazelineError(f"{above} is a file, so {path} cannot be made. Choose another.")
     if not path.exists():
         return
     for source in (source for source in inputs if source.exists()):

@@ -16,7 +16,7 @@ from gazeline.datasets.folders import child, find_files, refuse_wrong_level, req
 from gazeline.datasets.images import read_image
 from gazeline.errors import GazelineError, UnusableError
 from gazeline.faces.landmarker import Landmarker
-from gazeline.faces.mesh import levelling_deg
+from gazeline.faces.mesh import Mesh, levelling_deg
 from gazeline.faces.search import is_face, only_face
 from gazeline.geometry.angles import Floats
 from gazeline.geometry.patch import COLOUR_EYE, EYE, Crop, Image, Patch, cut_patch
@@ -122,16 +122,20 @@ def _samples(folder: Path, images: dict[Path, Floats | None], request: Request) 
 
 
 def _found_px(landmarker: Landmarker, image: Image) -> Floats:
+    mesh = _in_band(landmarker, image) or only_face(landmarker, image)
+    return mesh.corners_px[:4].reshape(2, 2, 2)
+
+
+def _in_band(landmarker: Landmarker, image: Image) -> Mesh | None:
+    """Some copies keep only a band with both eyes, which is too little for the detector."""
     height_px, width_px = image.shape[:2]
     if width_px < _BAND_ASPECT * height_px:
-        return only_face(landmarker, image).corners_px[:4].reshape(2, 2, 2)
-    # Some copies keep only a band with both eyes. The detector needs more, but no search is needed.
+        return None
     px_per_mm = width_px / _BAND_WIDTH_MM
     region = Crop((width_px / 2, height_px / 2 + _EYES_ABOVE_MIDDLE_MM * px_per_mm), px_per_mm)
     padded = np.pad(image, ((0, width_px), (0, 0), (0, 0)), constant_values=128)
-    if not is_face(mesh := landmarker.mesh(padded, region, passes=3), image):
-        raise UnusableError("no face found")
-    return mesh.corners_px[:4].reshape(2, 2, 2)
+    mesh = landmarker.mesh(padded, region, passes=3)
+    return mesh if is_face(mesh, image) else None
 
 
 def _both_eyes(path: Path, image: Image, corners_px: Floats, patch: Patch) -> Iterator[Sample]:
