@@ -13,7 +13,7 @@ PATIENCE_S = 3.0  # for which a hidden face is waited for
 
 _REACH, _MAX_GROWTH = 1.0, 1.6  # of a hidden face, in its own heights and as a factor
 _JUMP = 0.1  # a face that moved by this `distance` was seen off centre, and is looked at again
-_WINDOWS_WHEN_BUSY, _WINDOWS_WHEN_IDLE = 2, 10  # of the search for newcomers, in each frame
+_WINDOWS_WHEN_BUSY, _WINDOWS_WHEN_IDLE = 1, 10  # of the search for newcomers, in each frame
 
 
 @dataclass
