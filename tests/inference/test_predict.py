@@ -1,5 +1,6 @@
 import os
 import signal
+from functools import partial
 
 import cv2
 import numpy as np
@@ -80,18 +81,18 @@ def test_a_folder_gives_each_picture_its_own_people_and_reasons(iris_finder, por
             predict(source, estimator, tmp_path / "b.csv", overlay=overlay, force=True)
 
 
-@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGHUP, None])
-def test_a_camera_s_rows_are_saved_however_it_ends(
-    iris_finder, portrait, tmp_path, monkeypatch, ending
-):
+@pytest.fixture
+def camera(portrait, monkeypatch):
+    """It gives eight frames, and sends the signal `ending` with the fifth."""
+
     class Camera:
-        reads, is_open = 0, True
+        reads, is_open, ending = 0, True, None
 
         def read(self):
             self.reads += 1
-            if self.reads == 5 and ending:
-                os.kill(os.getpid(), ending)
-            return self.reads <= 5, scene(portrait, (320, 180, 200))[..., ::-1]
+            if self.reads == 5 and self.ending:
+                os.kill(os.getpid(), self.ending)
+            return self.reads <= 8, scene(portrait, (320, 180, 200))[..., ::-1]
 
         def set(self, key, value):
             pass
@@ -101,14 +102,41 @@ def test_a_camera_s_rows_are_saved_however_it_ends(
 
     camera = Camera()
     monkeypatch.setattr(cv2, "VideoCapture", lambda number: camera)
+    return camera
+
+
+@pytest.mark.parametrize(
+    ("ending", "handler", "frames"),
+    [
+        (signal.SIGINT, signal.default_int_handler, 5),
+        (signal.SIGHUP, signal.default_int_handler, 5),
+        (signal.SIGHUP, signal.SIG_IGN, 8),  # under nohup, until the camera is lost
+    ],
+)
+def test_a_camera_s_rows_are_saved_however_it_ends(
+    iris_finder, camera, tmp_path, request, ending, handler, frames
+):
+    request.addfinalizer(partial(signal.signal, ending, signal.signal(ending, handler)))
+    camera.ending = ending
     summary = predict(0, GazeEstimator(iris_finder), tmp_path / "a.csv", overlay=tmp_path / "a.mkv")
-    assert (summary.interrupted, bool(summary.problem)) == (bool(ending), not ending)
+    assert (summary.interrupted, bool(summary.problem)) == (frames == 5, frames == 8)
     table = read_table(tmp_path / "a.csv")
-    assert table["valid"].to_list() == [True] * 5
+    assert table["valid"].to_list() == [True] * frames
     assert (table["time_s"].diff()[1:] > 0).all()
-    assert len(list(video_frames(tmp_path / "a.mkv"))) == 5
+    assert len(list(video_frames(tmp_path / "a.mkv"))) == frames
     assert not camera.is_open
-    assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
+    assert signal.getsignal(ending) is handler
+
+
+@pytest.mark.usefixtures("camera")
+def test_rows_that_xlsx_cannot_hold_are_kept(iris_finder, tmp_path, monkeypatch):
+    monkeypatch.setattr("gazeline.storage.workbook.MAX_ROWS", 7)
+    (tmp_path / "a.1.parquet").write_text("an earlier one")
+    summary = predict(0, GazeEstimator(iris_finder), tmp_path / "a.xlsx")
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["a.1.parquet", "a.2.parquet"]
+    assert read_table(summary.table)["frame"].to_list() == list(range(8))
+    assert "Camera 0 stopped" in summary.problem
+    assert "xlsx holds 7 rows" in summary.problem
 
 
 def test_a_cut_video_keeps_its_rows_and_fails(exported, face_model, shared, tmp_path):

@@ -103,7 +103,7 @@ def predict(
     show_faces(summary.notes)
     if estimator.caveat:
         say(estimator.caveat)
-    wrote = f"Wrote {summary.frames} frame{'s' * (summary.frames > 1)} to {output}"
+    wrote = f"Wrote {summary.frames} frame{'s' * (summary.frames > 1)} to {summary.table}"
     if summary.problem:
         raise GazelineError(f"{summary.problem} {wrote}.")
     if summary.interrupted and found.kind != "camera":

@@ -21,10 +21,11 @@ from gazeline.storage.tables import check_output, suffix_of
 
 @dataclass
 class Summary:
+    table: Path
     frames: int = 0
     # For each person, the rows with each note. Valid rows have the note None.
     notes: dict[str, Counter[str | None]] = field(default_factory=lambda: defaultdict(Counter))
-    problem: str | None = None  # why the input ended early
+    problem: str | None = None  # why the input ended early, or the table is another file
     interrupted: bool = False
 
 
@@ -51,7 +52,7 @@ def predict(
             Path(stack.enter_context(tempfile.TemporaryDirectory(".partial", ".", output.parent)))
         )
         writer = stack.enter_context(overlay_writer(overlay, found)) if overlay else None
-        stop, summary = stack.enter_context(_noting_interrupts()), Summary()
+        stop, summary = stack.enter_context(_noting_interrupts()), Summary(output)
         try:
             for frame in itertools.chain([first], frames):
                 _process(frame, found, estimator, rows, writer, summary)
@@ -62,7 +63,7 @@ def predict(
             if not summary.frames:
                 raise
             summary.problem = str(error)
-        rows.write(output, estimator)
+        _save(rows, estimator, summary)
     return summary
 
 
@@ -97,12 +98,24 @@ def _process(
     summary.frames += 1
 
 
+def _save(rows: Rows, estimator: GazeEstimator, summary: Summary) -> None:
+    try:
+        rows.write(summary.table, estimator)
+    except GazelineError as refusal:  # by xlsx, when a camera's rows cannot be had again
+        spares = (summary.table.with_suffix(f".{x}.parquet") for x in itertools.count(1))
+        summary.table = next(path for path in spares if not path.exists())
+        summary.problem = f"{summary.problem or ''} {refusal}".strip()
+        rows.write(summary.table, estimator)
+
+
 @contextmanager
 def _noting_interrupts() -> Iterator[threading.Event]:
     """Ctrl-C or a closed terminal then stops the work between two frames."""
     stop = threading.Event()
     with ExitStack() as stack:
         if threading.current_thread() is threading.main_thread():
-            for number in (x for x in signal.Signals if x.name in ("SIGINT", "SIGTERM", "SIGHUP")):
+            endings = (x for x in signal.Signals if x.name in ("SIGINT", "SIGTERM", "SIGHUP"))
+            # One that is ignored, as under nohup, stays so.
+            for number in (x for x in endings if signal.getsignal(x) != signal.SIG_IGN):
                 stack.callback(signal.signal, number, signal.signal(number, lambda *_: stop.set()))
         yield stop
