@@ -272,7 +272,15 @@ def test_two_ray_workers_give_the_serial_runs_bytes(finished, tmp_path):
 def test_a_fold_trains_on_two_devices_under_dvc(tmp_path):
     init_workspace(tmp_path)
     set_params(tmp_path / "params.yaml", TINY | {"compute.devices": 2, "compute.threads": 1})
-    assert command(tmp_path, "dvc", "repro", "train@0").stderr.count("kept epoch") == 2
+    addresses = set()
+    with started(tmp_path, "repro", "train@0", program="dvc") as (process, log):
+        while process.poll() is None:
+            ours = {x.pid for x in working_in(tmp_path)}
+            sockets = (x for x in psutil.net_connections() if x.status == psutil.CONN_LISTEN)
+            addresses |= {x.laddr.ip for x in sockets if x.pid in ours}
+            time.sleep(0.1)
+    assert (process.returncode, log().count("kept epoch")) == (0, 2), log()
+    assert addresses == {"127.0.0.1"}
     assert command(tmp_path, "dvc", "status", "--json", "train@0").stdout.strip() == "{}"
     assert len(mlflow_runs(tmp_path)[1]) == 2
 

@@ -3,12 +3,13 @@
 import os
 import subprocess
 import sys
+import tempfile
 
 from gazeline.errors import ReportedError
 from gazeline.storage import layout
 from gazeline.storage.settings import Params
 from gazeline.tracking.live import live_curve
-from gazeline.training.distributed import process_group
+from gazeline.training.distributed import MEETING, process_group
 from gazeline.training.jobs import train
 
 
@@ -23,7 +24,11 @@ def run(params: Params, training: str) -> None:
 
 def _run_again_on(devices: int) -> None:
     torchrun = [sys.executable, "-m", "torch.distributed.run", f"--nproc-per-node={devices}"]
-    local = ["--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]
-    environment = {"GLOO_SOCKET_IFNAME": "lo", "OMP_NUM_THREADS": "1", **os.environ}
-    if subprocess.run([*torchrun, *local, *sys.argv], env=environment, check=False).returncode:
-        raise ReportedError("torchrun failed. The cause is on standard error.")
+    # They meet in files, since torch's TCP store listens on every address and asks no password.
+    local = ["--rdzv-backend=c10d", "--rdzv-conf=store_type=file", "--local-addr=127.0.0.1"]
+    defaults = {"GLOO_SOCKET_IFNAME": "lo", "NCCL_SOCKET_IFNAME": "lo", "OMP_NUM_THREADS": "1"}
+    with tempfile.TemporaryDirectory() as folder:
+        meeting = {"TORCH_DISABLE_SHARE_RDZV_TCP_STORE": "1", MEETING: f"file://{folder}/ranks"}
+        command = [*torchrun, *local, f"--rdzv-endpoint={folder}/agent", *sys.argv]
+        if subprocess.run(command, env=defaults | os.environ | meeting, check=False).returncode:
+            raise ReportedError("torchrun failed. The cause is on standard error.")

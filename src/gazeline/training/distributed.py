@@ -17,6 +17,8 @@ from gazeline.errors import GazelineError
 from gazeline.models.network import GazeNetwork, Output
 from gazeline.storage.settings import Compute
 
+MEETING = "GAZELINE_RANKS_MEET_AT"  # a file:// URL; without it, at torchrun's own port
+
 
 @contextmanager
 def process_group(settings: Compute) -> Iterator[None]:
@@ -28,7 +30,8 @@ def process_group(settings: Compute) -> Iterator[None]:
         raise GazelineError(f"torchrun has {count} processes. Set compute.devices to {count}.")
     if settings.device == "cuda":
         torch.cuda.set_device(int(os.environ["LOCAL_RANK"]))
-    distributed.init_process_group("nccl" if settings.device == "cuda" else "gloo")
+    backend, rank = "nccl" if settings.device == "cuda" else "gloo", int(os.environ["RANK"])
+    distributed.init_process_group(backend, os.getenv(MEETING), rank=rank, world_size=count)
     try:
         yield
     finally:
