@@ -50,13 +50,16 @@ class Net(nn.Module):
 """
 
 
+def shell_environment(activated):
+    return os.environ | {"PATH": f"{BIN}{os.pathsep}{os.defpath}" if activated else os.defpath}
+
+
 def command(folder, program, *arguments, activated=True, check=True, typed=""):
     """Run one of this environment's programs as a user would."""
-    path = f"{BIN}{os.pathsep}{os.defpath}" if activated else os.defpath
     done = subprocess.run(
         [BIN / program, *map(str, arguments)],
         cwd=folder,
-        env=os.environ | {"PATH": path},
+        env=shell_environment(activated),
         input=typed,
         capture_output=True,
         text=True,

@@ -18,7 +18,7 @@ import polars as pl
 import psutil
 import pytest
 from running import mlflow_runs, watching_sockets
-from support import BIN, ROOT, TINY, command, write_crops
+from support import BIN, ROOT, TINY, command, shell_environment, write_crops
 
 from gazeline.storage.files import read_json
 from gazeline.storage.params import set_params
@@ -81,6 +81,7 @@ def started(folder, *arguments, program="gazeline"):
     inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
     with log.open("w") as file:
         options = {"cwd": folder, "stderr": file, "stdout": file, "start_new_session": True}
+        options["env"] = shell_environment(activated=program == "dvc")
         process = subprocess.Popen([BIN / program, *map(str, arguments)], **options)
     signal.signal(signal.SIGINT, inherited)
     try:
@@ -160,8 +161,8 @@ def test_a_schedule_fires_by_itself_and_promotes_only_what_is_no_worse(copy, web
         assert decided(3) == [2]
         assert webhook.empty()
 
-        (copy / "crops/samples.csv").write_text("image,person\n")
-        assert "lacks the column eye" in webhook.get(timeout=120)["text"]
+        (copy / "crops/samples.csv").write_text("image,eye\n")
+        assert "lacks the column person" in webhook.get(timeout=120)["text"]
         os.killpg(server.pid, signal.SIGINT)
         server.wait()
         assert not working_in(copy)
