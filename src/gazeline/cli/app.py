@@ -69,7 +69,7 @@ def inspect(
     """Count a dataset's samples, and picture their labels."""
     from gazeline.cli.tables import show_inspection
     from gazeline.evaluation.inspection import inspect_dataset, inspect_workspace
-    from gazeline.storage.tables import check_output
+    from gazeline.storage.outputs import check_output
     from gazeline.workspace.run import holding_workspace
 
     if (folder is None) != (dataset is None):

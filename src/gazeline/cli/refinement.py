@@ -40,7 +40,8 @@ def refine(
     """Correct each person's own error in any tracker's gaze log."""
     from gazeline.cli.tables import show_refinement
     from gazeline.storage.logs import find_logs
-    from gazeline.storage.tables import check_output, suffix_of
+    from gazeline.storage.outputs import check_output
+    from gazeline.storage.tables import suffix_of
 
     suffix_of(output)
     if report and report.suffix.lower() != ".html":
@@ -87,7 +88,7 @@ def train_pt(
     from gazeline.refinement import transform_training as training
     from gazeline.refinement.refine import size
     from gazeline.storage.logs import find_logs, read_logs
-    from gazeline.storage.tables import check_output
+    from gazeline.storage.outputs import check_output
     from gazeline.storage.tensors import save_tensors
 
     check_output(output, force=force, inputs=find_logs(tables) if tables else [])

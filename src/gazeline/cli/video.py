@@ -168,7 +168,8 @@ def _predict_dataset(
     folder: Path, model: str, dataset: str, output: Path, face_model: Path | None, *, force: bool
 ) -> None:
     from gazeline.inference.dataset import predict_dataset
-    from gazeline.storage.tables import check_output, suffix_of, write_table
+    from gazeline.storage.outputs import check_output
+    from gazeline.storage.tables import suffix_of, write_table
 
     suffix_of(output)
     check_output(output, force=force, inputs=[folder])
@@ -179,7 +180,7 @@ def _predict_dataset(
 
 
 def _check_output(path: Path, suffix: str, inputs: list[Path], *, force: bool) -> None:
-    from gazeline.storage.tables import check_output
+    from gazeline.storage.outputs import check_output
 
     if path.suffix.lower() != suffix:
         raise GazelineError(f"{path} must end in {suffix}.")

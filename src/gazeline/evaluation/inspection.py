@@ -17,6 +17,7 @@ from gazeline.evaluation.figures import new_figure
 from gazeline.evaluation.report import write_page
 from gazeline.geometry.angles import Floats
 from gazeline.storage import layout
+from gazeline.storage.outputs import check_outside_stage_outputs
 from gazeline.storage.params import load_params
 from gazeline.storage.people import forgotten_people
 from gazeline.storage.samples import list_skipped
@@ -37,6 +38,7 @@ def inspect_dataset(
     folder: Path | str, dataset: str, page: Path | str, most: int | None = None
 ) -> dict[str, Any]:
     """Write the page, and return its counts. `most` limits the samples read of each person."""
+    check_outside_stage_outputs(page)
     request = Request(find_dataset(dataset, Path(folder), Request()).patches[0])
     return _inspect(open_dataset(dataset, Path(folder), request), request, Path(page), most, None)
 
@@ -48,6 +50,7 @@ def inspect_workspace(
     workspace = Path(workspace)
     settings = load_params(workspace / layout.PARAMS).normalize
     page = workspace / layout.INSPECTION if page is None else Path(page)
+    check_outside_stage_outputs(page)
     if settings.dataset == "demo":
         if not (workspace / layout.SAMPLES).is_dir():
             raise GazelineError("The demo has no folder to inspect until it has run.")

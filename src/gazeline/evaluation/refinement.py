@@ -16,6 +16,7 @@ from gazeline.refinement.refine import Refinement
 from gazeline.refinement.refiner import Method
 from gazeline.refinement.steps import with_method, with_self_calibration
 from gazeline.storage.columns import ANGLES, Quantities, named, quantities_in
+from gazeline.storage.outputs import check_outside_stage_outputs
 
 _MAX_PICTURES = 300
 _MAX_POINTS = 1500
@@ -23,6 +24,7 @@ _MAX_POINTS = 1500
 
 def write_refinement_report(result: Refinement, path: Path | str) -> None:
     """One self-contained page. Scores are on it if the table has truth."""
+    check_outside_stage_outputs(path)
     study, quantities = result.study, result.study.quantities
     unit, people, scores = "°" if quantities == ANGLES else " px", result.people, None
     own = INITIAL | {"refined": "refined_"}

@@ -15,10 +15,12 @@ from gazeline.models.estimate import to_input
 from gazeline.models.network import GazeNetwork, mirror_answers
 from gazeline.storage.exported import BLANK, CHECKSUM, INPUTS, METADATA_PREFIX, OUTPUTS, sealed
 from gazeline.storage.files import replacing
+from gazeline.storage.outputs import check_outside_stage_outputs
 
 
 def export_model(folder: Path | str, path: Path | str) -> None:
     """Write the published model in `folder` as ONNX, whole or not at all."""
+    check_outside_stage_outputs(path)
     content = to_onnx(Path(folder))
     with replacing(Path(path)) as aside:
         aside.write_bytes(content)

@@ -14,7 +14,7 @@ from gazeline.geometry.patch import Image
 from gazeline.inference.sources import Source
 from gazeline.inference.video import Frame
 from gazeline.storage.files import replacing
-from gazeline.storage.tables import check_output
+from gazeline.storage.outputs import check_output, check_outside_stage_outputs
 
 Writer = Callable[[Frame, Image], None]
 
@@ -31,6 +31,7 @@ def check_overlay(path: Path, source: Source, *, force: bool) -> None:
             raise GazelineError(f"The overlay of a {source.kind} ends in {', '.join(suffixes)}.")
         check_output(path, force=force, inputs=inputs)
         return
+    check_outside_stage_outputs(path)
     ours, theirs = path.resolve(), inputs[0].resolve()
     if ours.is_relative_to(theirs) or theirs.is_relative_to(ours):
         raise GazelineError(f"Put the overlay's folder beside {inputs[0]}, and not at {path}.")

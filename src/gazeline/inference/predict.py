@@ -16,7 +16,8 @@ from gazeline.inference.overlay_files import Writer, check_overlay, overlay_writ
 from gazeline.inference.rows import Rows
 from gazeline.inference.sources import Source, find_source
 from gazeline.inference.video import Frame
-from gazeline.storage.tables import check_output, suffix_of
+from gazeline.storage.outputs import check_output
+from gazeline.storage.tables import suffix_of
 
 
 @dataclass

@@ -11,6 +11,7 @@ from gazeline.inference.reading import Eye
 from gazeline.inference.rig import Record, Rig
 from gazeline.progress import say
 from gazeline.storage.files import read_json, write_json
+from gazeline.storage.outputs import check_outside_stage_outputs
 
 FORMAT_VERSION = 1
 
@@ -63,6 +64,7 @@ class Profile(Record):
             raise GazelineError(f"{path} is damaged, or is no profile. Calibrate again.") from None
 
     def save(self, path: Path | str) -> None:
+        check_outside_stage_outputs(path)
         write_json(Path(path), self.model_dump(mode="json"))
 
     def rig_with(self, given: Rig) -> Rig:

@@ -20,6 +20,7 @@ from gazeline.storage import cells
 from gazeline.storage.columns import TEXTS
 from gazeline.storage.exported import card_of, is_model
 from gazeline.storage.logs import Names, Source, find_logs, read_logs
+from gazeline.storage.outputs import check_outside_stage_outputs
 from gazeline.storage.tables import suffix_of, write_table
 
 Tables = pl.DataFrame | Source | Sequence[Source]
@@ -36,6 +37,7 @@ class Refinement:
 
     def write(self, path: Source) -> None:
         """Write `table`, whole or not at all. Formats with types get numbers as numbers."""
+        check_outside_stage_outputs(path)
         is_text = suffix_of(Path(path)) in (".csv", ".tsv")
         write_table(
             cells.with_plain_numbers(self.table, [] if is_text else self.untyped), Path(path)

@@ -19,6 +19,7 @@ from gazeline.refinement.study import NO_REFERENCE, FitOn, Study
 from gazeline.storage.columns import ANGLES, PIXELS
 from gazeline.storage.files import write_text
 from gazeline.storage.logs import Source
+from gazeline.storage.outputs import check_outside_stage_outputs
 
 Point = Sequence[float | None]  # (pitch_deg, yaw_deg) or (x_px, y_px), as the reference has them
 
@@ -121,6 +122,7 @@ class Stream:
 
     def save(self, path: Source) -> None:
         """As JSON, with the reference inside."""
+        check_outside_stage_outputs(path)
         write_text(Path(path), self._state.model_dump_json())
 
     @classmethod

@@ -76,23 +76,6 @@ def suffix_of(path: Path) -> str:
     return path.suffix.lower()
 
 
-def check_output(path: Path, *, force: bool, inputs: Iterable[Path]) -> None:
-    """Refuse, before any work, to write over a file or, ever, over `inputs` or what they hold."""
-    if above := next((folder for folder in path.parents if folder.is_file()), None):
-        raise GazelineError(f"{above} is a file, so {path} cannot be made. Choose another.")
-    if not path.exists():
-        return
-    for source in (source for source in inputs if source.exists()):
-        if path.samefile(source) or path.resolve().is_relative_to(source.resolve()):
-            raise GazelineError(
-                f"{path} is part of the input, which is never replaced. Choose another."
-            )
-    if path.is_dir():
-        raise GazelineError(f"{path} is a folder. Name a file.")
-    if not force:
-        raise GazelineError(f"{path} exists. Choose another name, or replace it with --force.")
-
-
 def write_table(table: pl.DataFrame | pl.LazyFrame, path: Path) -> None:
     """Write the whole file, or leave `path` as it was."""
     suffix = suffix_of(path)

@@ -13,6 +13,7 @@ from gazeline.errors import GazelineError
 from gazeline.progress import say
 from gazeline.storage import layout
 from gazeline.storage.files import read_json
+from gazeline.storage.outputs import check_outside_stage_outputs
 from gazeline.storage.people import add_forgotten
 from gazeline.storage.settings import RENDERER_PATH
 from gazeline.tracking.history import History, reaching_mlflow
@@ -30,6 +31,7 @@ def reproduce_version(
 ) -> dict[str, bool]:
     """Run its own code in the new `folder`. For each output, whether its hash is equal."""
     folder, workspace = Path(folder), Path(workspace)
+    check_outside_stage_outputs(folder)
     if folder.exists() and any(folder.iterdir()):
         raise GazelineError(f"{folder} is not empty. Choose a new folder.")
     with reaching_mlflow():

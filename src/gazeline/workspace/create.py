@@ -8,6 +8,7 @@ from pathlib import Path
 
 from gazeline.errors import GazelineError
 from gazeline.storage import layout
+from gazeline.storage.outputs import check_outside_stage_outputs
 from gazeline.storage.params import set_params
 from gazeline.workspace.checks import check_datasets
 from gazeline.workspace.defaults import Others, first_params, keyed
@@ -42,6 +43,7 @@ def init_workspace(
     `train_on` and `test_on` are more datasets, each as its reader's name and its folder.
     """
     folder = Path(folder)
+    check_outside_stage_outputs(folder)
     changes = first_params(folder, dataset, None if data is None else Path(data), preset, model)
     for key, others in (("train_on", train_on), ("test_on", test_on)):
         changes |= {key: keyed(folder, others)} if others else {}
