@@ -1,4 +1,7 @@
-"""The flow behind `gazeline schedule`: the same stages, with more patience."""
+"""The flow behind `gazeline schedule`: the same stages, with more patience.
+
+You may edit this copy: an upgrade of gazeline merges its changes with yours.
+"""
 
 from gazeline.workspace.serving import flow, serve_flow, unattended
 from gazeline.workspace.tasks import run_stages

@@ -1,4 +1,7 @@
-"""The flow behind `gazeline run`: every stage of dvc.yaml, as a Prefect task."""
+"""The flow behind `gazeline run`: every stage of dvc.yaml, as a Prefect task.
+
+You may edit this copy: an upgrade of gazeline merges its changes with yours.
+"""
 
 from gazeline.workspace.tasks import run_flow, run_stages
 

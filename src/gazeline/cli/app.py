@@ -27,6 +27,15 @@ def main() -> None:
         app()
 
 
+@app.callback()
+def upgrade_first(context: typer.Context) -> None:
+    from gazeline.workspace.upgrade import try_upgrade
+
+    # These upgrade the workspace themselves, and stop where that fails.
+    if context.invoked_subcommand not in ("run", "ablate", "schedule", "upgrade"):
+        try_upgrade()
+
+
 @app.command()
 def init(
     folder: Annotated[Path, Argument(metavar="DIR")],
@@ -137,7 +146,7 @@ def evaluate(
         (show_scores if other is None else show_comparison)(result)
 
 
-for command in (upkeep.schedule, upkeep.promote, upkeep.reproduce, upkeep.forget):
+for command in (upkeep.schedule, upkeep.promote, upkeep.reproduce, upkeep.forget, upkeep.upgrade):
     app.command()(command)
 
 

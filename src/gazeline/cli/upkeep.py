@@ -65,3 +65,17 @@ def forget(
 
     print("Out of reach, and yours to delete:", *forget_person(person, confirm), sep="\n  ")
     say("Done. `gazeline run` trains a model without them.")
+
+
+def upgrade(
+    mark_conflicts: Annotated[
+        bool, Option("--mark-conflicts", help="Write both versions where your edits conflict.")
+    ] = False,
+) -> None:
+    """Bring this workspace's files up to date with the installed gazeline, and run nothing."""
+    from gazeline.workspace.upgrade import is_workspace, upgrade_workspace
+
+    if not is_workspace(Path()):
+        raise GazelineError("There is no workspace to upgrade here. Go to one that `init` made.")
+    if not upgrade_workspace(mark_conflicts=mark_conflicts):
+        say("The workspace is up to date.")

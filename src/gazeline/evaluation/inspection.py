@@ -23,6 +23,7 @@ from gazeline.storage.people import forgotten_people
 from gazeline.storage.samples import list_skipped
 from gazeline.storage.shards import gather_store
 from gazeline.storage.store import Rows, Store, thinned
+from gazeline.workspace.upgrade import try_upgrade
 
 _MAX_POINTS = 200_000
 _EXTREME_SHARE = 0.1
@@ -48,6 +49,7 @@ def inspect_workspace(
 ) -> dict[str, Any]:
     """The same for a workspace's dataset. What it cuts is kept for the next run."""
     workspace = Path(workspace)
+    try_upgrade(workspace)
     settings = load_params(workspace / layout.PARAMS).normalize
     page = workspace / layout.INSPECTION if page is None else Path(page)
     check_outside_stage_outputs(page)

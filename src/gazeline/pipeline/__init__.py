@@ -9,11 +9,14 @@ from gazeline.storage.params import load_params
 from gazeline.workspace.custody import stage_custody
 from gazeline.workspace.inputs import steady_inputs
 from gazeline.workspace.logs import keep_stage_log
+from gazeline.workspace.upgrade import require_up_to_date
 
 
 def run_stage(name: str) -> None:
     """What every script in `stages/` calls. All params are checked before any stage works."""
     keep_stage_log()
+    with exit_on_error():
+        require_up_to_date()
     with exit_on_error(), stage_custody(), steady_inputs():
         params = load_params()
         # Imports make many objects and no garbage, and walking them is a third of a short stage.

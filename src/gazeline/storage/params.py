@@ -1,5 +1,6 @@
 """Read, check and change `params.yaml`."""
 
+import copy
 import difflib
 import io
 import json
@@ -18,6 +19,10 @@ from gazeline.errors import GazelineError
 from gazeline.storage import layout
 from gazeline.storage.files import write_text
 from gazeline.storage.settings import PATCH_OF, Params
+
+# Each param that the first release lacks, by its dotted key, with the value under which a workspace
+# behaves as it did without that param. New workspaces get the value in params.yaml instead.
+ADDED_PARAMS: dict[str, object] = {}
 
 _MAX_BYTES = 2**20
 _MAX_FOLDS = 1000
@@ -50,9 +55,7 @@ def set_params(
     params = _validate(document, path)
     check(params)
     if changes:
-        text = io.StringIO()
-        _yaml().dump(document, text)
-        write_text(path, text.getvalue())
+        write_text(path, dump_yaml(document))
     return params
 
 
@@ -63,7 +66,7 @@ def parse_assignments(assignments: Iterable[str]) -> dict[str, object]:
         key, equals, value = (part.strip() for part in assignment.partition("="))
         if not equals:
             raise GazelineError(f"{assignment!r} is not KEY=VALUE, as in train.epochs=20.")
-        changes[key] = value if key.endswith(".path") else _parse(value, f"The value of {key}")
+        changes[key] = value if key.endswith(".path") else parse_yaml(value, f"The value of {key}")
     return changes
 
 
@@ -74,7 +77,15 @@ def _yaml() -> YAML:
     return yaml
 
 
-def _parse(text: str, origin: str) -> Any:
+def dump_yaml(document: Any) -> str:
+    """Write what `parse_yaml` read back as text, with its comments."""
+    text = io.StringIO()
+    _yaml().dump(document, text)
+    return text.getvalue()
+
+
+def parse_yaml(text: str, origin: str) -> Any:
+    """Read YAML with its comments. `origin` names the text in an error."""
     try:
         if sum(isinstance(event, AliasEvent) for event in _yaml().parse(text)) > 20:
             raise GazelineError(f"{origin} has over 20 aliases. Write the values out.")
@@ -92,7 +103,7 @@ def _read(path: Path) -> Any:
     if path.stat().st_size > _MAX_BYTES:
         raise GazelineError(f"{path} is over 1 MiB, so it is not gazeline's params.")
     try:
-        document = _parse(path.read_text(encoding="utf-8-sig"), str(path))
+        document = parse_yaml(path.read_text(encoding="utf-8-sig"), str(path))
     except UnicodeDecodeError:
         raise GazelineError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
     if not isinstance(document, dict):
@@ -102,12 +113,25 @@ def _read(path: Path) -> Any:
 
 def _validate(document: Any, path: Path) -> Params:
     # Strict JSON mode takes a list for a pair and 1 for 1.0, but never `true` or "3" for a number.
-    text = json.dumps(document, default=str, skipkeys=True)
+    text = json.dumps(_with_added_params(document), default=str, skipkeys=True)
     try:
         return TypeAdapter(Params).validate_json(text, strict=True)
     except ValidationError as error:
         problems = "\n".join(f"  {_describe(problem)}" for problem in error.errors())
         raise GazelineError(f"{path} is refused:\n{problems}") from None
+
+
+def _with_added_params(document: Any) -> Any:
+    """Fill in what an older file lacks, so that it can be read before its workspace is upgraded."""
+    document = copy.deepcopy(document)
+    for key, value in ADDED_PARAMS.items():
+        *sections, name = key.split(".")
+        parent = document
+        for section in sections:
+            parent = parent.setdefault(section, {}) if isinstance(parent, dict) else None
+        if isinstance(parent, dict):
+            parent.setdefault(name, value)
+    return document
 
 
 def _describe(problem: ErrorDetails) -> str:

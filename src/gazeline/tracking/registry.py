@@ -17,6 +17,7 @@ from gazeline.errors import GazelineError
 from gazeline.storage.card import CARD
 from gazeline.storage.files import read_json
 from gazeline.tracking.history import RUN_KEY, History, reaching_mlflow
+from gazeline.workspace.upgrade import try_upgrade
 
 CHAMPION, DECISION = "champion", "gazeline.decision"
 RECORD = "record"  # the artifacts from which a run is judged against, rebuilt or forgotten
@@ -57,6 +58,7 @@ def decide(history: History, run_id: str, judge: Judge) -> None:
 
 def list_models(workspace: Path | str = ".") -> list[dict[str, Any]]:
     """Each version's number, run and recorded decision, and whether it is the champion."""
+    try_upgrade(workspace)
     with reaching_mlflow():
         history = History(Path(workspace))
         holder = champion(history)
@@ -70,6 +72,7 @@ def list_models(workspace: Path | str = ".") -> list[dict[str, Any]]:
 
 def promote(version: int, workspace: Path | str = ".") -> None:
     """Make `version` the champion, whatever the gate said of it."""
+    try_upgrade(workspace)
     with reaching_mlflow():
         history = History(Path(workspace))
         history.client.set_registered_model_alias(
@@ -89,6 +92,7 @@ def find_version(history: History, number: int) -> ModelVersion:
 @contextmanager
 def fetched_model(uri: str, workspace: Path | str = ".") -> Iterator[Path]:
     """The folder of a registered model, such as models:/gazeline@champion."""
+    try_upgrade(workspace)
     with tempfile.TemporaryDirectory() as scratch:
         with reaching_mlflow():
             History(Path(workspace))

@@ -9,6 +9,7 @@ from gazeline.errors import GazelineError
 from gazeline.ports import require_free_port
 from gazeline.progress import say
 from gazeline.tracking.location import artifact_uri, database, follow_move, tracking_uri
+from gazeline.workspace.upgrade import try_upgrade
 
 _HOST = "127.0.0.1"
 _RUNS_PAGE = "#/experiments/1/runs?workflowType=machine_learning"  # ours is the first experiment
@@ -16,6 +17,7 @@ _RUNS_PAGE = "#/experiments/1/runs?workflowType=machine_learning"  # ours is the
 
 def serve_ui(workspace: Path = Path(), port: int = 5000) -> NoReturn:
     """Replace this process with MLflow's server for the workspace."""
+    try_upgrade(workspace)
     if not database(workspace).is_file():
         raise GazelineError(f"{database(workspace)} is missing. Run `gazeline run` in a workspace.")
     require_free_port(port)

@@ -15,6 +15,7 @@ from gazeline.tracking import registry
 from gazeline.tracking.history import History, reaching_mlflow
 from gazeline.workspace import stages
 from gazeline.workspace.custody import holding
+from gazeline.workspace.upgrade import try_upgrade
 
 # These stages never see a real person.
 _KEPT_STAGES = ("synthesize", "backbone", "pretrain")
@@ -28,6 +29,7 @@ def forget_person(
     A person of another dataset is named KEY/PERSON.
     """
     workspace = Path(workspace)
+    try_upgrade(workspace)
     params = load_params(workspace / layout.PARAMS)
     key, _, name = person.partition("/")
     kinds = [kind for kind in ("train_on", "test_on") if key in getattr(params, kind)]

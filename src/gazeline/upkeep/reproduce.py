@@ -22,6 +22,7 @@ from gazeline.upkeep.record import PACKAGES, WORKSPACE, installed_packages
 from gazeline.workspace.custody import HELD, holding
 from gazeline.workspace.run import run_script
 from gazeline.workspace.source import TEMPLATE
+from gazeline.workspace.upgrade import try_upgrade
 
 _NOT_REBUILT = ("publish", "leaderboard")  # they follow the moment at which the record is made
 
@@ -34,6 +35,7 @@ def reproduce_version(
     check_outside_stage_outputs(folder)
     if folder.exists() and any(folder.iterdir()):
         raise GazelineError(f"{folder} is not empty. Choose a new folder.")
+    try_upgrade(workspace)
     with reaching_mlflow():
         history = History(workspace)
         with history.artifact(str(find_version(history, version).run_id), RECORD) as record:

@@ -10,10 +10,12 @@ from gazeline.storage import layout
 from gazeline.storage.params import load_params
 from gazeline.storage.settings import MODEL_NAMES, MODELS_PATH, OWN_NAME, PATCH_OF, Entrant
 from gazeline.workspace.run import run_workspace
+from gazeline.workspace.upgrade import upgrade_workspace
 
 
 def run_ablation(folder: Path | str = ".", models: Sequence[str] = ()) -> dict[str, Any]:
     """Add `models`, or else all that read this patch, run, and return the metrics."""
+    upgrade_workspace(folder)
     params = load_params(Path(folder) / layout.PARAMS)
     alike = [name for name in MODEL_NAMES if PATCH_OF[name] == params.normalize.patch]
     added = [_entrant(Path(folder), name) for name in models or alike]

@@ -8,24 +8,19 @@ from pathlib import Path
 
 from gazeline.errors import GazelineError
 from gazeline.storage import layout
+from gazeline.storage.files import write_text
 from gazeline.storage.outputs import check_outside_stage_outputs
 from gazeline.storage.params import set_params
 from gazeline.workspace.checks import check_datasets
 from gazeline.workspace.defaults import Others, first_params, keyed
 from gazeline.workspace.source import TEMPLATE, link_package
+from gazeline.workspace.upgrade import RECORD, template_files, write_bases
 
-_HERE = Path(__file__).parent
-_FILES = (
-    "dvc.yaml",
-    "params.yaml",
-    "forgotten.txt",
-    ".dvcignore",
-    ".dvc/config",
-    ".dvc/.gitignore",
-)
+# These are the user's from the start, so no upgrade touches them.
+_COPIED_ONCE = ("forgotten.txt", ".dvc/config", ".dvc/.gitignore")
 _FOLDERS = ("stages", "flows")
 # Runs write here, and DVC deletes a stage's outputs before it starts.
-_RESERVED = (".git", ".gitignore", ".dvc", "src", "work", "outputs", "reports", "dvc.lock")
+_RESERVED = (".git", ".dvc", "src", "work", "outputs", "reports", "dvc.lock")
 
 
 def init_workspace(
@@ -50,25 +45,23 @@ def init_workspace(
     with tempfile.TemporaryDirectory() as scratch:  # so that a refusal leaves nothing behind
         trial = shutil.copyfile(TEMPLATE / layout.PARAMS, Path(scratch, layout.PARAMS))
         set_params(trial, changes, check=partial(check_datasets, folder))
-    for name in (*_FILES, *_FOLDERS, *_RESERVED):
+    template = template_files()
+    for name in (*_FOLDERS, *template, *_COPIED_ONCE, *_RESERVED):
         if (folder / name).exists():
             raise GazelineError(f"{folder / name} exists already. Choose a new folder.")
     if shutil.which("git") is None:
         raise GazelineError("A workspace is a git repository, and git is missing. Install it.")
 
-    (folder / ".dvc").mkdir(parents=True)
-    for name in _FILES:
+    for name, text in template.items():
+        write_text(folder / name, text)
+    write_bases(folder, template)
+    for name in _COPIED_ONCE:
         shutil.copyfile(TEMPLATE / name, folder / name)
-    for name in _FOLDERS:
-        (folder / name).mkdir()
-        for script in (TEMPLATE / name).glob("*.py"):
-            shutil.copyfile(script, folder / name / script.name)
-    shutil.copyfile(_HERE / "gitignore", folder / ".gitignore")
     set_params(folder / layout.PARAMS, changes)
     link_package(folder)
 
     _git(folder, "init")
-    _git(folder, "add", "--force", ".gitignore", *_FILES, *_FOLDERS)
+    _git(folder, "add", "--force", str(RECORD), *template, *_COPIED_ONCE)
     # The user wrote none of this, and may have no git identity yet.
     author = ("-c", "user.name=gazeline", "-c", "user.email=", "-c", "commit.gpgsign=false")
     _git(folder, *author, "commit", "--message", "Create a gazeline workspace")

@@ -15,6 +15,7 @@ from gazeline.storage.params import load_params, set_params
 from gazeline.workspace.checks import check_run
 from gazeline.workspace.custody import holding, supervised
 from gazeline.workspace.source import link_package
+from gazeline.workspace.upgrade import upgrade_workspace
 
 
 def run_workspace(
@@ -28,6 +29,7 @@ def run_workspace(
             "preset only names the values that a workspace began with. "
             "For another, make a workspace with `gazeline init --preset`."
         )
+    upgrade_workspace(folder)
     with holding_workspace(folder) as lock:
         prepare(folder, changes)
         run_script(folder, lock, ["flows/run.py"])

@@ -16,6 +16,7 @@ from gazeline.storage.settings import Params
 from gazeline.workspace.custody import holding
 from gazeline.workspace.notices import WEBHOOK
 from gazeline.workspace.run import run_script
+from gazeline.workspace.upgrade import upgrade_workspace
 
 _UNITS_S = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
 _MAX_WAIT_S = 12 * 3600
@@ -51,6 +52,7 @@ def serve_schedule(
     plan = Plan(
         cron, None if interval is None else _seconds(interval), timezone, _seconds(settle), port
     )
+    upgrade_workspace(folder, wait=True)
     load_params(Path(folder) / layout.PARAMS)
     with holding(Path(folder), lock=layout.SCHEDULE_LOCK) as lock:
         run_script(Path(folder), lock, ["flows/retrain.py", json.dumps(asdict(plan))])

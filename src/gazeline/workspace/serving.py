@@ -18,6 +18,7 @@ from gazeline.workspace.custody import holding, supervised
 from gazeline.workspace.run import prepare
 from gazeline.workspace.schedule import Plan, wait_for_quiet
 from gazeline.workspace.tasks import announcing_failure
+from gazeline.workspace.upgrade import upgrade_workspace
 
 # isort: split
 from prefect import Flow, flow
@@ -32,6 +33,7 @@ _MIN_INTERVAL_S = 5
 def unattended(settle_s: float) -> Iterator[None]:
     """What `gazeline run` does round a flow, but waiting where that would refuse."""
     with announcing_failure():
+        upgrade_workspace(wait=True)  # the package may have changed since the schedule began
         wait_for_quiet(load_params(), settle_s)
         with holding(Path(), wait=True) as lock, supervised(lock) as environment:
             os.environ.update(environment)
