@@ -8,6 +8,7 @@ from ruamel.yaml import YAML
 from support import ROOT
 
 from gazeline.storage import layout
+from gazeline.training.jobs import code_of
 
 STAGES = YAML(typ="safe").load(ROOT / "dvc.yaml")["stages"]
 # These check, name, save or show things, and compute nothing.
@@ -61,3 +62,16 @@ def test_forgetting_covers_every_output_that_is_made_from_people():
     ]
     left = [out for out in outs if not any(map(Path(out).is_relative_to, layout.FROM_PEOPLE))]
     assert left == ["folds.csv"]
+
+
+@pytest.mark.parametrize(
+    ("stage", "training", "entrant"),
+    [
+        ("pretrain", "pretrain", ""),
+        ("train", "0", ""),
+        ("train_final", "final", ""),
+        ("ablate", "0", "mtl"),
+    ],
+)
+def test_a_checkpoints_key_covers_the_code_that_its_stage_lists(stage, training, entrant):
+    assert sorted(code_of(training, entrant)) == sorted(listed_code(stage))

@@ -13,15 +13,18 @@ from gazeline.errors import GazelineError
 from gazeline.geometry.view import View
 from gazeline.models.bundle import load_model
 from gazeline.models.estimate import estimate, estimate_patches
+from gazeline.models.resnet import ResNet18
 from gazeline.pipeline import synthesize
-from gazeline.storage import layout
+from gazeline.storage import files, layout
 from gazeline.storage.settings import Entrant
 from gazeline.storage.split import read_roles
 from gazeline.storage.store import Store
+from gazeline.storage.tensors import save_tensors
 from gazeline.synthesis.renderer import render
 from gazeline.synthesis.scene import Light, Look, Pose
 from gazeline.training.jobs import train
 from gazeline.training.loop import best_epoch, learning_rate
+from gazeline.training.untrained import untrained_network
 
 
 def saved(name):
@@ -83,6 +86,25 @@ def test_a_changed_param_starts_afresh(pretrained):
         epochs_run("0", pretrained, stop_after=2)
     changed = replace(pretrained, loss=replace(pretrained.loss, radius_weight=3))
     assert epochs_run("0", changed) == [1, 2, 3]
+
+
+def test_changed_code_of_the_store_starts_afresh(pretrained, tmp_path, monkeypatch):
+    package = shutil.copytree(files.PACKAGE, tmp_path / "package")
+    monkeypatch.setattr(files, "PACKAGE", package)
+    with pytest.raises(KeyboardInterrupt):
+        epochs_run("0", pretrained, stop_after=2)
+    with (package / "storage/store.py").open("a") as source:
+        source.write("# edited")
+    assert epochs_run("0", pretrained) == [1, 2, 3]
+
+
+def test_the_backbones_file_is_part_of_what_a_network_is_made_from(tiny):
+    params = replace(tiny, model=replace(tiny.model, width=64, initial_weights="imagenet"))
+    weights, origins = ResNet18(64, 3).state_dict(), []
+    for gain in (1, 1, 2):
+        save_tensors(weights | {"conv1.weight": gain * weights["conv1.weight"]}, layout.BACKBONE)
+        origins.append(untrained_network(params, "")[1])
+    assert origins[0] == origins[1] != origins[2]
 
 
 def test_the_network_learns_gaze_from_rendered_eyes_and_doubts_shut_ones(tiny, rng):

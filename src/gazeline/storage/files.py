@@ -11,10 +11,13 @@ PACKAGE = Path(__file__).resolve().parents[1]
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """Yield a path beside `path` that takes its place only if the block ends well."""
+def replacing(path: Path, *, hidden: bool = True) -> Iterator[Path]:
+    """Yield a path beside `path` that takes its place only if the block ends well.
+
+    A killed process leaves that file behind, so one that shows faces should not be `hidden`.
+    """
     path.parent.mkdir(parents=True, exist_ok=True)
-    aside = partial_of(path)
+    aside = partial_of(path) if hidden else path.with_name(f"{path.name}.partial")
     try:
         yield aside
         aside.replace(path)
@@ -51,6 +54,10 @@ def digest(*parts: object) -> str:
     return total.hexdigest()
 
 
-def code_digest(*packages: str) -> str:
-    """A hash of the source of the named subpackages; "." is all of gazeline."""
-    return digest(*(file for name in packages for file in sorted((PACKAGE / name).rglob("*.py"))))
+def code_digest(*names: str) -> str:
+    """A hash of the source of the named subpackages and .py files; "." is all of gazeline."""
+    files: list[Path] = []
+    for name in names:
+        path = PACKAGE / name
+        files += [path] if path.suffix == ".py" else sorted(path.rglob("*.py"))
+    return digest(*files)

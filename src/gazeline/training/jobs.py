@@ -61,7 +61,7 @@ def train(
     is_pretraining = name == layout.PRETRAIN
     job = _pretraining(params, entrant) if is_pretraining else _hybrid(name, params, entrant)
     precision = compute.precision(params.compute)
-    key = _key(job, precision)
+    key = _key(job, precision, code_of(name, entrant))
     checkpoint = layout.CHECKPOINTS / entrant / name / f"{key}.safetensors"
     for stale in set(checkpoint.parent.glob("*") if is_leader() else []) - {checkpoint}:
         stale.unlink(missing_ok=True)
@@ -140,20 +140,28 @@ def _hybrid(name: str, params: Params, entrant: str) -> _Job:
     return _Job(network, batches, validation, recipe, origin)
 
 
-def _key(job: _Job, precision: str) -> str:
+def code_of(name: str, entrant: str = "") -> list[str]:
+    """The source that dvc.yaml lists for a training's stage. A bare node has no dvc.yaml.
+
+    With less, DVC would start a training again that then resumes its old weights. With more, the
+    key in a network's card would change without DVC's knowing.
+    """
+    code = ["geometry", "models", "training"]
+    if entrant:
+        return [*code, "storage", "inference/store.py", "pipeline/ablate.py"]
+    if name in (layout.PRETRAIN, layout.FINAL):
+        return [*code, "storage/store.py"]
+    return [*code, "storage/store.py", "storage/split.py"]
+
+
+def _key(job: _Job, precision: str, code: list[str]) -> str:
     """A hash of params, data and code: a checkpoint is resumed only if all three are the same."""
     sets = (job.batches.synthetic, job.batches.real, job.validation)
     data = [
         eyes and [eyes.store.digest, hashlib.sha256(eyes.rows.tobytes()).hexdigest()]
         for eyes in sets
     ]
-    return digest(
-        asdict(job.recipe),
-        precision,
-        job.origin,
-        data,
-        code_digest("geometry", "models", "training"),
-    )
+    return digest(asdict(job.recipe), precision, job.origin, data, code_digest(*code))
 
 
 def _sigma_correction(network: GazeNetwork, validation: Eyes) -> torch.Tensor:

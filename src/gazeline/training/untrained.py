@@ -23,12 +23,13 @@ def untrained_network(params: Params, entrant: str) -> tuple[GazeNetwork, str]:
         own = own_network(params.ablation[entrant], PATCHES[params.normalize.patch], model.views)
         return own, digest(own.architecture, *_files(Path(params.ablation[entrant].code)))
     network = HybridGazeNet(name, model.width, model.decoder_width, model.views)
-    if model.initial_weights != "random":
-        weights = load_file(layout.BACKBONE)
-        if network.patch.channels == 1:
-            weights["conv1.weight"] = weights["conv1.weight"].sum(1, keepdim=True)
-        network.backbone.load_state_dict(weights)
-    return network, digest(network.architecture, model.initial_weights)
+    if model.initial_weights == "random":
+        return network, digest(network.architecture, model.initial_weights)
+    weights = load_file(layout.BACKBONE)
+    if network.patch.channels == 1:
+        weights["conv1.weight"] = weights["conv1.weight"].sum(1, keepdim=True)
+    network.backbone.load_state_dict(weights)
+    return network, digest(network.architecture, layout.BACKBONE)
 
 
 def _files(code: Path) -> list[Path]:
