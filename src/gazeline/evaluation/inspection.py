@@ -68,7 +68,8 @@ def _inspect(
 ) -> dict[str, Any]:
     if cache:
         cache.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=cache and cache.parent) as scratch:
+    parent = cache.parent if cache else None
+    with tempfile.TemporaryDirectory(prefix="gazeline-eyes-", dir=parent) as scratch:
         shards = cut_people(dataset, request, cache or Path(scratch, "shards"), most)
         gather_store(Path(scratch, "store"), dataset.source, request.patch, shards)
         store = Store(Path(scratch, "store"))

@@ -36,7 +36,7 @@ def predict_dataset(
         network.patch, convention=network.convention, for_training=False, face_model=face_model
     )
     found = open_dataset(dataset, Path(folder), request)
-    with tempfile.TemporaryDirectory() as scratch:
+    with tempfile.TemporaryDirectory(prefix="gazeline-eyes-") as scratch:
         store = normalise(found, request, Path(scratch, "store"), Path(scratch, "shards"))
         if network.is_synthetic:
             say("This model has seen only synthetic eyes. Expect large errors on real ones.")

@@ -1,7 +1,9 @@
 """Where drawn frames go: a video with the source's own times, a picture, or a folder of them."""
 
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+import shutil
+import tempfile
+from collections.abc import Callable
+from contextlib import suppress
 from fractions import Fraction
 from pathlib import Path
 
@@ -16,11 +18,10 @@ from gazeline.inference.video import Frame
 from gazeline.storage.files import replacing
 from gazeline.storage.outputs import check_output, check_outside_stage_outputs
 
-Writer = Callable[[Frame, Image], None]
-
 _VIDEOS = {".mp4": "mp4", ".mov": "mov", ".mkv": "matroska"}
 _PICTURES = {".png": "PNG", ".jpg": "JPEG", ".jpeg": "JPEG"}
 _TICK_S = Fraction(1, 90_000)
+_MAX_SIDE_PX = 16_384  # x264's own limit
 
 
 def check_overlay(path: Path, source: Source, *, force: bool) -> None:
@@ -41,39 +42,102 @@ def check_overlay(path: Path, source: Source, *, force: bool) -> None:
         raise GazelineError(f"{path} is not empty. Choose another, or write into it with --force.")
 
 
-def overlay_writer(path: Path, source: Source) -> AbstractContextManager[Writer]:
-    if source.has_times:
-        return _video(path)
-    if source.kind == "picture":
-        return nullcontext(lambda _, image: _save(image, path))
-    return nullcontext(lambda frame, image: _save(image, path / f"{frame.name}.jpg"))
+class OverlayWriter:
+    """Draws and writes an overlay. A failure stops it and sets `problem`, but is never raised."""
+
+    def __init__(self, path: Path, source: Source) -> None:
+        self.path = path
+        self.problem: str | None = None
+        self._is_folder = source.kind == "folder"
+        self._video = _Video(path) if source.has_times else None
+        self._pictures: list[Path] = []
+
+    def add(self, frame: Frame, drawing: Callable[[], Image]) -> None:
+        if self.problem:
+            return
+        try:
+            if self._video:
+                self._video.add(drawing(), frame.time_s or 0)
+            else:
+                self._add_picture(drawing(), frame)
+        except Exception as error:  # of whatever kind, since the table matters more
+            self._stop(f"The overlay {self.path} failed at {_place_of(frame)}: {error}.")
+
+    def save_video(self, path: Path) -> bool:
+        """Return whether a video was saved. Pictures are saved as they come."""
+        if not self._video:
+            return False
+        try:
+            self._video.save(path)
+        except (av.FFmpegError, OSError) as error:
+            self._stop(f"The overlay {path} could not be saved: {error}.")
+            return False
+        return True
+
+    def make_room(self) -> bool:
+        """Stop, and delete what has been drawn. Return whether there was anything."""
+        if not (self._video or self._pictures):
+            return False
+        self._stop(f"The overlay {self.path} was given up, to make room for the table.")
+        while self._pictures:
+            self._pictures.pop().unlink(missing_ok=True)
+        return True
+
+    def close(self) -> None:
+        if self._video:
+            self._video.close()
+            self._video = None
+
+    def _stop(self, problem: str) -> None:
+        self.problem = problem
+        self.close()
+
+    def _add_picture(self, image: Image, frame: Frame) -> None:
+        path = self.path / f"{frame.name}.jpg" if self._is_folder else self.path
+        check_outside_stage_outputs(path)  # the input's subfolders may lead into one
+        with replacing(path, hidden=False) as aside:
+            Pillow.fromarray(image).save(aside, _PICTURES[path.suffix.lower()], quality=92)
+        self._pictures.append(path)
 
 
-def _save(image: Image, path: Path) -> None:
-    with replacing(path) as aside:
-        Pillow.fromarray(image).save(aside, _PICTURES[path.suffix.lower()], quality=92)
+def _place_of(frame: Frame) -> str:
+    return frame.name or f"{frame.time_s:.2f} s"
 
 
-@contextmanager
-def _video(path: Path) -> Iterator[Writer]:
-    with (
-        replacing(path) as aside,
-        aside.open("wb") as file,
-        av.open(file, "w", format=_VIDEOS[path.suffix.lower()]) as video,
-    ):
-        stream = video.add_stream("libx264", options={"preset": "veryfast", "tune": "zerolatency"})
-        stream.pix_fmt, stream.codec_context.time_base = "yuv420p", _TICK_S
-        last_tick = -1
+class _Video:
+    """A video in an unnamed file, so that a killed process leaves no faces behind."""
 
-        def write(frame: Frame, image: Image) -> None:
-            nonlocal last_tick
-            if last_tick < 0:  # the codec takes only even sides
-                stream.width, stream.height = (side + side % 2 for side in image.shape[1::-1])
-            sized = cv2.resize(image, (stream.width, stream.height))
-            picture = av.VideoFrame.from_ndarray(sized, format="rgb24")  # type: ignore[arg-type]
-            last_tick = max(round((frame.time_s or 0) / _TICK_S), last_tick + 1)
-            picture.pts, picture.time_base = last_tick, _TICK_S
-            video.mux(stream.encode(picture))
+    def __init__(self, path: Path) -> None:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        self._file = tempfile.TemporaryFile(dir=path.parent)  # noqa: SIM115
+        self._container = av.open(self._file, "w", format=_VIDEOS[path.suffix.lower()])
+        options = {"preset": "veryfast", "tune": "zerolatency"}
+        self._stream = self._container.add_stream("libx264", options=options)
+        self._stream.pix_fmt, self._stream.codec_context.time_base = "yuv420p", _TICK_S
+        self._last_tick = -1
 
-        yield write
-        video.mux(stream.encode())
+    def add(self, image: Image, time_s: float) -> None:
+        stream = self._stream
+        if self._last_tick < 0:  # the codec takes only even sides
+            stream.width, stream.height = (side + side % 2 for side in image.shape[1::-1])
+            if max(stream.width, stream.height) > _MAX_SIDE_PX:
+                raise GazelineError(f"H.264 takes no side of over {_MAX_SIDE_PX:,} pixels")
+        sized = cv2.resize(image, (stream.width, stream.height))
+        picture = av.VideoFrame.from_ndarray(sized, format="rgb24")  # type: ignore[arg-type]
+        self._last_tick = max(round(time_s / _TICK_S), self._last_tick + 1)
+        picture.pts, picture.time_base = self._last_tick, _TICK_S
+        self._container.mux(stream.encode(picture))
+
+    def save(self, path: Path) -> None:
+        self._container.mux(self._stream.encode())
+        self._container.close()
+        self._file.seek(0)
+        with replacing(path, hidden=False) as aside, aside.open("wb") as file:
+            shutil.copyfileobj(self._file, file)
+
+    def close(self) -> None:
+        # On a full disk, each fails again as it writes what it still holds.
+        with suppress(av.FFmpegError, OSError):
+            self._container.close()
+        with suppress(OSError):
+            self._file.close()

@@ -2,20 +2,21 @@
 
 import itertools
 import signal
-import tempfile
 import threading
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 from gazeline.errors import GazelineError
 from gazeline.inference.estimator import GazeEstimator
-from gazeline.inference.overlay_files import Writer, check_overlay, overlay_writer
+from gazeline.inference.overlay_files import OverlayWriter, check_overlay
 from gazeline.inference.rows import Rows
 from gazeline.inference.sources import Source, find_source
 from gazeline.inference.video import Frame
+from gazeline.progress import say
 from gazeline.storage.outputs import check_output
 from gazeline.storage.tables import suffix_of
 
@@ -26,8 +27,13 @@ class Summary:
     frames: int = 0
     # For each person, the rows with each note. Valid rows have the note None.
     notes: dict[str, Counter[str | None]] = field(default_factory=lambda: defaultdict(Counter))
-    problem: str | None = None  # why the input ended early, or the table is another file
+    # Why the input ended early, the overlay failed, or the table has another format.
+    problem: str | None = None
     interrupted: bool = False
+
+    def add_problem(self, problem: object) -> None:
+        sentence = f"{str(problem).rstrip('.')}."
+        self.problem = f"{self.problem} {sentence}" if self.problem else sentence
 
 
 def predict(
@@ -38,7 +44,10 @@ def predict(
     overlay: Path | str | None = None,
     force: bool = False,
 ) -> Summary:
-    """After damage or Ctrl-C, the files hold the frames so far, and the summary says why."""
+    """After damage or Ctrl-C, the files hold the frames so far, and the summary says why.
+
+    A short table or video never replaces an earlier one, but goes beside it: see `Summary.table`.
+    """
     found = find_source(source, estimator.rig.lens.size_px if estimator.rig.lens else None)
     output, overlay = Path(output), None if overlay is None else Path(overlay)
     check_outputs(found, output, overlay, force=force)
@@ -49,22 +58,26 @@ def predict(
     with ExitStack() as stack:
         frames = stack.enter_context(closing(found.frames()))
         first = next(frames)  # so that a wrong input fails before any file is made
-        rows = Rows(
-            Path(stack.enter_context(tempfile.TemporaryDirectory(".partial", ".", output.parent)))
-        )
-        writer = stack.enter_context(overlay_writer(overlay, found)) if overlay else None
+        rows = stack.enter_context(closing(Rows(output.parent)))
+        writer = stack.enter_context(closing(OverlayWriter(overlay, found))) if overlay else None
         stop, summary = stack.enter_context(_noting_interrupts()), Summary(output)
         try:
             for frame in itertools.chain([first], frames):
                 _process(frame, found, estimator, rows, writer, summary)
+                _with_room(rows.spool, writer)
                 if stop.is_set():
                     summary.interrupted = True
                     break
         except (GazelineError, OSError) as error:
             if not summary.frames:
                 raise
-            summary.problem = str(error)
-        _save(rows, estimator, summary)
+            summary.add_problem(error)
+
+        # A camera has no end but Ctrl-C.
+        is_short = bool(summary.problem) or (summary.interrupted and found.kind != "camera")
+        _save_table(rows, estimator, writer, summary, is_short=is_short)
+        if writer:
+            _save_overlay(writer, summary, is_short=is_short)
     return summary
 
 
@@ -82,7 +95,7 @@ def _process(
     source: Source,
     estimator: GazeEstimator,
     rows: Rows,
-    writer: Writer | None,
+    writer: OverlayWriter | None,
     summary: Summary,
 ) -> None:
     if frame.image is None:
@@ -90,7 +103,7 @@ def _process(
     else:
         faces = estimator.estimate(frame.image, frame.time_s)
         if writer:
-            writer(frame, estimator.draw(frame.image, faces))
+            writer.add(frame, partial(estimator.draw, frame.image, faces))
     for face in faces:
         # Faces of two files are two people, as far as is known.
         person = estimator.person or f"{frame.name or source.name} {face.person}"
@@ -99,14 +112,50 @@ def _process(
     summary.frames += 1
 
 
-def _save(rows: Rows, estimator: GazeEstimator, summary: Summary) -> None:
+def _save_table(
+    rows: Rows,
+    estimator: GazeEstimator,
+    writer: OverlayWriter | None,
+    summary: Summary,
+    *,
+    is_short: bool,
+) -> None:
+    """A camera's rows cannot be had again, so what xlsx or the disk cannot hold becomes Parquet."""
+    output = summary.table
+    if is_short and output.exists():
+        summary.table = _unused_name(output)
     try:
-        rows.write(summary.table, estimator)
-    except GazelineError as refusal:  # by xlsx, when a camera's rows cannot be had again
-        spares = (summary.table.with_suffix(f".{x}.parquet") for x in itertools.count(1))
-        summary.table = next(path for path in spares if not path.exists())
-        summary.problem = f"{summary.problem or ''} {refusal}".strip()
-        rows.write(summary.table, estimator)
+        _with_room(partial(rows.write, summary.table, estimator), writer)
+    except (GazelineError, OSError) as error:
+        summary.add_problem(f"{summary.table} could not be written: {error}")
+        summary.table = _unused_name(output.with_suffix(".parquet"))
+        rows.move_to_memory()
+        _with_room(partial(rows.write, summary.table, estimator), writer)
+    if summary.table != output and output.exists():
+        say(f"{output} is kept as it was. This run's table is {summary.table}.")
+
+
+def _save_overlay(writer: OverlayWriter, summary: Summary, *, is_short: bool) -> None:
+    path = _unused_name(writer.path) if is_short and writer.path.exists() else writer.path
+    if writer.save_video(path) and path != writer.path:
+        say(f"{writer.path} is kept as it was. This run's overlay is {path}.")
+    if writer.problem:
+        summary.add_problem(writer.problem)
+
+
+def _with_room(write: Callable[[], None], writer: OverlayWriter | None) -> None:
+    """Write rows, at the cost of the overlay if the disk does not hold both."""
+    try:
+        write()
+    except OSError:
+        if not (writer and writer.make_room()):
+            raise
+        write()
+
+
+def _unused_name(path: Path) -> Path:
+    names = (path.with_suffix(f".{number}{path.suffix}") for number in itertools.count(1))
+    return next(name for name in names if not name.exists())
 
 
 @contextmanager

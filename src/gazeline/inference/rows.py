@@ -1,5 +1,7 @@
 """The gaze table of a video. Its rows wait on disk, so that its length costs no memory."""
 
+import os
+import tempfile
 from dataclasses import fields
 from pathlib import Path
 
@@ -24,21 +26,40 @@ _SCHEMA = {
 
 
 class Rows:
-    def __init__(self, scratch: Path) -> None:
-        self._scratch = scratch
-        self._parts: list[Path] = []
+    """Rows in an unnamed scratch file, which even a killed process cannot leave behind."""
+
+    def __init__(self, folder: Path) -> None:
+        self._scratch = tempfile.TemporaryFile(dir=folder, buffering=0)  # noqa: SIM115
+        self._loaded = pl.DataFrame(schema=_SCHEMA)
         self._waiting: list[tuple[object, ...]] = []
 
     def add(self, person: str, number: int, frame: Frame, face: FaceGaze) -> None:
         values = (getattr(face, name) for name in _FIELDS)
         self._waiting.append((person, frame.name, number, frame.time_s, *values))
-        if len(self._waiting) >= _PART_ROWS:
-            self._flush()
+
+    def spool(self) -> None:
+        """Move the waiting rows to disk, if there are many. After an OSError they still wait."""
+        if len(self._waiting) < _PART_ROWS:
+            return
+        size_bytes = self._scratch.seek(0, os.SEEK_END)
+        try:
+            self._waiting_table().write_csv(self._scratch, include_header=False)
+        except OSError:
+            self._scratch.truncate(size_bytes)
+            raise
+        self._waiting = []
+
+    def move_to_memory(self) -> None:
+        """Give the scratch file's space back to the disk."""
+        self._loaded = self._spooled().collect()
+        self.close()
+
+    def close(self) -> None:
+        self._scratch.close()
 
     def write(self, path: Path, estimator: GazeEstimator) -> None:
-        """Without the columns that `estimator` never fills."""
-        self._flush()
-        table = pl.scan_ipc(self._parts, glob=False)
+        """Write all rows, without the columns that `estimator` never fills."""
+        table = pl.concat([self._spooled(), self._waiting_table().lazy()])
         if screen := estimator.screen:
             sizes = [*screen.size_px.tolist(), *screen.size_mm.tolist()]
             table = table.with_columns(**dict(zip(SCREEN + SCREEN_MM, sizes, strict=True)))
@@ -48,7 +69,11 @@ class Rows:
             table = table.drop(pl.selectors.starts_with("raw_"))
         write_table(table.with_columns(caveat=pl.lit(estimator.caveat, pl.String)), path)
 
-    def _flush(self) -> None:
-        part = self._scratch / f"{len(self._parts)}.arrow"
-        pl.DataFrame(self._waiting, _SCHEMA, orient="row").write_ipc(part)
-        self._parts, self._waiting = [*self._parts, part], []
+    def _waiting_table(self) -> pl.DataFrame:
+        return pl.DataFrame(self._waiting, _SCHEMA, orient="row")
+
+    def _spooled(self) -> pl.LazyFrame:
+        if self._scratch.closed or not self._scratch.seek(0, os.SEEK_END):
+            return self._loaded.lazy()
+        self._scratch.seek(0)
+        return pl.scan_csv(self._scratch, has_header=False, schema=_SCHEMA)

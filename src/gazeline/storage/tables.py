@@ -87,8 +87,16 @@ def write_table(table: pl.DataFrame | pl.LazyFrame, path: Path) -> None:
             write_workbook(table.lazy().collect(), aside)
         elif suffix != ".parquet":
             write_delimited(table, aside, "\t" if suffix == ".tsv" else ",")
-        elif isinstance(table, pl.LazyFrame):
-            table.sink_parquet(aside, row_group_size=_STREAMED_ROWS)
+        else:
+            _write_parquet(table, aside)
+
+
+def _write_parquet(table: pl.DataFrame | pl.LazyFrame, path: Path) -> None:
+    try:
+        if isinstance(table, pl.LazyFrame):
+            table.sink_parquet(path, row_group_size=_STREAMED_ROWS)
         else:
             # Chunks depend on the thread count, and equal tables must give equal bytes.
-            table.rechunk().write_parquet(aside)
+            table.rechunk().write_parquet(path)
+    except pl.exceptions.ComputeError as error:  # which is how polars reports a full disk here
+        raise OSError(f"Cannot write in {path.parent}. Is the disk full? ({error})") from None

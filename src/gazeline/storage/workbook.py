@@ -1,18 +1,22 @@
 """Tables in xlsx files."""
 
 import itertools
+import os
 import re
+import tempfile
 import warnings
 import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
 import openpyxl
 import polars as pl
 from openpyxl.cell import WriteOnlyCell
+from openpyxl.worksheet._writer import WorksheetWriter
+from openpyxl.writer.excel import ExcelWriter
 
 from gazeline.errors import GazelineError
 from gazeline.storage import grid
@@ -51,7 +55,7 @@ def write_workbook(table: pl.DataFrame, path: Path) -> None:
             "Write this table as .csv or .parquet."
         )
     book = openpyxl.Workbook(write_only=True)
-    sheet = book.create_sheet("gaze")
+    sheet: Any = book.create_sheet("gaze")
 
     def stored(value: object) -> object:
         # A spreadsheet's numbers have 15 digits, and a time stamp may have more.
@@ -61,9 +65,35 @@ def write_workbook(table: pl.DataFrame, path: Path) -> None:
             return cell
         return value
 
-    for row in itertools.chain([table.columns], table.iter_rows()):
-        sheet.append([stored(value) for value in row])
-    book.save(path)
+    with (
+        tempfile.TemporaryFile() as scratch,
+        zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive,
+    ):
+        sheet._writer = _UnnamedSheetWriter(sheet, scratch)
+        sheet._writer.write_top()
+        try:
+            for row in itertools.chain([table.columns], table.iter_rows()):
+                sheet.append([stored(value) for value in row])
+            sheet.close()
+        except BaseException:
+            with suppress(OSError):  # or else it fails again, aloud, when it is collected
+                sheet._writer.xf.close()
+            raise
+        ExcelWriter(book, archive).write_data()
+
+
+class _UnnamedSheetWriter(WorksheetWriter):
+    """openpyxl's own scratch file has a name, so a killed process would leave all rows in it."""
+
+    out: Any
+
+    def close(self) -> None:
+        super().close()
+        self.out.seek(0)
+        self.out = os.dup(self.out.fileno())  # zipfile takes it for a path, and closes it
+
+    def cleanup(self) -> None:
+        pass
 
 
 def _read_sheet(path: Path, sheets: list[Any], keys: Sequence[str]) -> pl.DataFrame:
