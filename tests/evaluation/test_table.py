@@ -1,7 +1,9 @@
 import polars as pl
 import pytest
 from support import gaze_log
+from typer.testing import CliRunner
 
+from gazeline.cli.app import app
 from gazeline.errors import GazelineError
 from gazeline.evaluation.table import compare_tables, evaluate_table
 from gazeline.storage.tables import write_table
@@ -74,3 +76,42 @@ def test_two_tables_are_paired_in_any_order_or_refused(tmp_path):
         write_table(other, paths[1])
         with pytest.raises(GazelineError, match="same samples"):
             compare_tables(*paths)
+
+
+@pytest.fixture
+def two_nights(tmp_path):
+    """The second has a new person, who errs by 30°, and has lost a sample."""
+    paths = tmp_path / "first.parquet", tmp_path / "second.csv"
+    table = gaze_log(3, 5).with_columns(yaw_deg="true_yaw_deg")
+    first = table.remove(person="p2").with_columns(pitch_deg=pl.col("true_pitch_deg") + 3)
+    error_deg = pl.when(person="p2").then(30).otherwise(1)
+    second = table[1:].with_columns(pitch_deg=pl.col("true_pitch_deg") + error_deg).reverse()
+    write_table(first, paths[0])
+    write_table(second, paths[1])
+    return paths, second
+
+
+def test_shared_samples_are_paired_on_request_and_counted(two_nights):
+    paths, _ = two_nights
+    with pytest.raises(GazelineError, match=r"have 20 and 29, and share 19\. .* --shared"):
+        compare_tables(*paths)
+    result = compare_tables(*paths, shared=True)
+    assert (result["people"], result["samples"]) == (2, 19)
+    assert result["error_deg"]["initial"]["difference"] == pytest.approx(-2)
+    arguments = ["evaluate", *map(str, paths), "--shared"]
+    shown = CliRunner().invoke(app, arguments, catch_exceptions=False).stdout
+    assert "19 of the first table's 20 samples, from 2 of its 2 people" in shown
+    assert "19 of the second table's 29 samples, from 2 of its 3 people" in shown
+
+
+def test_shared_samples_must_exist_be_told_apart_and_have_one_truth(two_nights):
+    paths, second = two_nights
+    relabelled = pl.col("true_pitch_deg") + 12 * (pl.col("person") == "p1")
+    for table, message in (
+        (second.filter(person="p2"), "share no sample"),
+        (second.drop("image", "time_s"), "cannot tell their rows apart"),
+        (second.with_columns(relabelled), "differs in 10 of the 19 .* 'p1'"),
+    ):
+        write_table(table, paths[1])
+        with pytest.raises(GazelineError, match=message):
+            compare_tables(*paths, shared=True)

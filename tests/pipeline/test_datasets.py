@@ -8,15 +8,16 @@ import numpy as np
 import polars as pl
 import pytest
 from numpy.testing import assert_allclose
-from running import run_folds
+from running import mlflow_runs, run_folds
 from support import TINY, command, write_crops
 from typer.testing import CliRunner
 
 from gazeline.cli.app import app
+from gazeline.cli.tables import show_run
 from gazeline.errors import GazelineError
 from gazeline.geometry.screen import point_px
 from gazeline.inference.dataset import predict_dataset
-from gazeline.pipeline import calibrate, evaluate, leaderboard, transform
+from gazeline.pipeline import ablate, calibrate, evaluate, leaderboard, transform
 from gazeline.storage import layout
 from gazeline.storage.files import read_json
 from gazeline.storage.params import set_params
@@ -75,6 +76,33 @@ def test_a_dataset_goes_through_the_stages(begin, kind, model, protocol, samples
         assert_allclose(np.degrees(lines), listed.select("pitch_deg", "yaw_deg"))
 
 
+POOLING_NETWORK = """
+from torch import nn
+
+class Net(nn.Sequential):
+    uses_synthetic = False
+
+    def __init__(self):
+        super().__init__(nn.AdaptiveAvgPool2d(2), nn.Flatten(), nn.Linear(12, 2))
+"""
+
+
+def test_an_ablation_with_one_scored_person_has_no_intervals(begin, tmp_path, capsys):
+    begin("eve")
+    (tmp_path / "ws/pooling.py").write_text(POOLING_NETWORK)
+    entrant = {"name": "pooling:Net", "code": "pooling.py"}
+    params = set_params(layout.PARAMS, {"ablation": {"pooling-Net": entrant}})
+    run_folds(params, "0")
+    train("final", params)
+    ablate.run(params, "pooling-Net")
+    evaluate.run(params)
+    metrics = read_json(layout.METRICS)
+    show_run(metrics)
+    assert metrics["ablation"]["models"]["pooling:Net"]["interval_95"] is None
+    assert "one person" in capsys.readouterr().out
+    assert layout.REPORT.read_text().count("<td>one person</td>") == 3
+
+
 def test_refinement_on_the_screen_removes_each_cameras_bias_and_gives_angles_back(begin):
     params, _ = begin("eve")
     run_folds(params, "0")
@@ -122,6 +150,8 @@ def test_eve_runs_under_dvc_with_other_datasets_and_writes_its_leaderboard(
     for text in (shown, layout.REPORT.read_text()):
         assert f"{cross['error_deg']['pt']:.2f}°" in text
         assert "those of table scaled" in text
+    _, [(run, _)] = mlflow_runs(".")
+    assert "labels of the target" in run.data.tags["cross_dataset.mycrops.refinement_caveat"]
 
     with zipfile.ZipFile(next(layout.leaderboard("eve").glob("for_codalab_*.zip"))) as archive:
         pickled = gzip.decompress(archive.read(*archive.namelist()))

@@ -8,13 +8,16 @@ from polars.testing import assert_frame_equal
 from running import run_folds
 from support import write_crops
 
+from gazeline.cli.tables import show_run
 from gazeline.errors import GazelineError
+from gazeline.evaluation.table import compare_tables, evaluate_table
 from gazeline.pipeline import (
     ablate,
     evaluate,
     normalize,
     split,
 )
+from gazeline.pipeline import test_on as cross_dataset
 from gazeline.storage import layout
 from gazeline.storage.files import read_json
 from gazeline.storage.params import set_params
@@ -115,6 +118,27 @@ def test_an_entrant_scores_what_it_would_as_the_workspaces_model(own):
     as_entrant = pl.read_parquet(layout.entrant_table("mtl")).filter(fold=1)
     as_main = pl.read_parquet(layout.fold_table("predict", "1")).filter("is_test")
     assert_frame_equal(as_entrant.drop("fold", "synthetic"), as_main.drop("is_test"), abs_tol=1e-3)
+
+
+def test_refined_figures_on_another_dataset_say_that_they_used_its_labels(own, capsys):
+    write_crops(Path("other"), people=2, frames=6)
+    params = set_params(
+        layout.PARAMS, {"test_on": {"other": {"dataset": "table", "path": "other"}}}
+    )
+    run_folds(params, "0", "1")
+    train("final", params)
+    cross_dataset.run(params, "other")
+    evaluate.run(params)
+    metrics, table = read_json(layout.METRICS), layout.cross_table("other")
+    show_run(metrics)
+    for text in (
+        capsys.readouterr().out,
+        layout.REPORT.read_text(),
+        metrics["cross_dataset"]["other"]["refinement_caveat"],
+        evaluate_table(table)["caveats"][0],
+        compare_tables(table, table)["caveats"][0],
+    ):
+        assert "refinement used the labels of the target" in text
 
 
 def test_a_vanished_person_stops_the_run_and_keeps_their_shard_unless_forgotten(own):

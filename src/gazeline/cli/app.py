@@ -133,13 +133,18 @@ app.command()(refinement.train_pt)
 def evaluate(
     table: Annotated[Path, Argument(help="A gaze table with truth.")],
     other: Annotated[Path | None, Argument(help="Another, of the same samples.")] = None,
+    shared: Annotated[
+        bool, Option("--shared", help="Compare only the samples that both tables have.")
+    ] = False,
     as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
 ) -> None:
     """Show a table's errors, or the paired difference of two tables."""
     from gazeline.cli.tables import show_comparison, show_scores
     from gazeline.evaluation.table import compare_tables, evaluate_table
 
-    result = evaluate_table(table) if other is None else compare_tables(table, other)
+    if shared and other is None:
+        raise GazelineError("--shared compares two tables. Name another.")
+    result = evaluate_table(table) if other is None else compare_tables(table, other, shared=shared)
     if as_json:
         print(json.dumps(result, indent=2))
     else:

@@ -29,7 +29,7 @@ def show_run(metrics: Result) -> None:
     for key, other in metrics["cross_dataset"].items():
         print(f"Final model on {key}. People: {other['people']}. Samples: {other['samples']}.")
         _show_steps(other, single_label(metrics))
-        print(other["caveat"] or "", end="\n" * bool(other["caveat"]))
+        _show_caveats([other["refinement_caveat"], other["caveat"]])
     if metrics["ablation"]:
         _show_ablation(metrics["ablation"])
     if metrics["skipped_samples"]:
@@ -97,7 +97,7 @@ def _show_ablation(ablation: Result) -> None:
                 model_label(name),
                 f"{row['error_deg']:.2f}°",
                 f"{row['difference_deg']:+.2f}°",
-                " to ".join(f"{end:+.2f}°" for end in row["difference_interval_95"]),
+                _interval_text(row["difference_interval_95"], "{:+.2f}°"),
             ][: 2 if name == ablation["against"] else None]
             for name, row in ablation["models"].items()
         ),
@@ -121,8 +121,7 @@ def show_scores(result: Result) -> None:
     for unit in ("cm", "px") if result.get("screen") else ():
         errors = result["screen"][f"error_{unit}"].items()
         print("On the screen:", ", ".join(f"{step} {error:.2f} {unit}" for step, error in errors))
-    for caveat in result["caveats"]:
-        print(caveat if caveat.isprintable() else repr(caveat))
+    _show_caveats(result["caveats"])
     if result["unscored_rows"]:
         print(f"Left out, for calibration or lack of a value: {result['unscored_rows']} rows")
 
@@ -130,17 +129,24 @@ def show_scores(result: Result) -> None:
 def show_comparison(result: Result) -> None:
     steps, unit = _errors(result)
     _show_count(result)
+    for place, whole in result["tables"].items():
+        if whole["samples"] > result["samples"]:
+            print(
+                f"Paired {result['samples']} of the {place} table's {whole['samples']} samples, "
+                f"from {result['people']} of its {whole['people']} people."
+            )
     _show(
         ["Step", "First", "Second", "Second - first", "95% interval"],
         (
             [
                 step.capitalize(),
                 *(f"{row[key]:.2f}{unit}" for key in ("first", "second", "difference")),
-                " to ".join(f"{end:.2f}{unit}" for end in row["interval_95"] or []) or "one person",
+                _interval_text(row["interval_95"], "{:.2f}" + unit),
             ]
             for step, row in steps.items()
         ),
     )
+    _show_caveats(result["caveats"])
 
 
 def show_refinement(people: Sequence[Result], remarks: list[str]) -> None:
@@ -192,6 +198,17 @@ def show_calibration(targets: Sequence[Result]) -> None:
     )
     if sum(each["error_deg"][1] - each["error_deg"][0] for each in targets) >= 0:
         print("On these targets calibration does not help, so predict is as good without it.")
+
+
+def _interval_text(interval: Sequence[float] | None, form: str) -> str:
+    if interval is None:
+        return "one person"
+    return " to ".join(form.format(end) for end in interval)
+
+
+def _show_caveats(caveats: Iterable[str | None]) -> None:
+    for caveat in filter(None, caveats):
+        print(caveat if caveat.isprintable() else repr(caveat))
 
 
 def _errors(result: Result) -> tuple[Result, str]:

@@ -95,7 +95,8 @@ def ablation_figure(ablation: Mapping[str, Any]) -> Figure:
     keys = (("error_deg", "interval_95"), ("difference_deg", "difference_interval_95"))
     for plot, (mean, interval) in zip(axes, keys, strict=True):
         for place, scores in enumerate(models.values()):
-            plot.hlines(place, *scores[interval], color=GREY, linewidth=3)
+            if scores[interval]:  # one person gives none
+                plot.hlines(place, *scores[interval], color=GREY, linewidth=3)
             plot.plot(scores[mean], place, "o", color=AFTER)
         plot.set(ylim=(len(models) - 0.5, -0.5), yticks=[])
     axes[0].set_yticks(range(len(models)), [model_label(name) for name in models])

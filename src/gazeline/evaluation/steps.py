@@ -55,3 +55,13 @@ def dataset_label(metrics: Mapping[str, Any]) -> str:
 
 def single_label(metrics: Mapping[str, Any]) -> str:
     return "Face" if metrics["model"] == "face_resnet" else "One eye"
+
+
+def caveat_tags(metrics: Mapping[str, Any]) -> dict[str, str]:
+    """Each cross-dataset caveat, named so that it sorts beside the metrics that it is about."""
+    return {
+        f"cross_dataset.{key}.{kind}": scores[kind]
+        for key, scores in metrics["cross_dataset"].items()
+        for kind in ("caveat", "refinement_caveat")
+        if scores[kind]
+    }

@@ -11,7 +11,7 @@ import polars as pl
 from gazeline import __version__
 from gazeline.evaluation.gate import judge
 from gazeline.evaluation.scores import mean_over_people, row_errors
-from gazeline.evaluation.steps import INITIAL, PREFIXES, dataset_label
+from gazeline.evaluation.steps import INITIAL, PREFIXES, caveat_tags, dataset_label
 from gazeline.models.bundle import load_model, save_model
 from gazeline.progress import say
 from gazeline.refinement.person_transform import PersonTransform
@@ -64,6 +64,7 @@ def run(params: Params) -> None:
             "gazeline.data_digest": store.digest,
             "gazeline.precision": final["precision"],
             "gazeline.version": __version__,
+            **caveat_tags(metrics),
         },
         trainings=[_training(name, predictions) for name in layout.trainings(params.split.folds)],
         artifacts=[layout.REPORT, layout.METRICS, layout.PLOTS, layout.PARAMS],

@@ -23,6 +23,11 @@ from gazeline.storage.settings import Params
 from gazeline.storage.store import Store
 from gazeline.storage.tables import write_table
 
+_USES_TARGET_LABELS = (
+    "Only the initial error is purely cross-dataset: refinement used the labels of the target "
+    "dataset's other people."
+)
+
 
 def run(params: Params, key: str) -> None:
     other, convention = params.test_on[key], Store(layout.SAMPLES).source.label_convention
@@ -41,9 +46,14 @@ def run(params: Params, key: str) -> None:
     table = with_self_calibration(table, study, params.calibrate.validity_sigmas)
     table = with_both_methods(table, (None, None), store.source, params, fold="0")
     steps = {step: PREFIXES[step] for step in PREFIXES if step != "predict_mean"}
-    scores = step_errors(table, steps if len(store.labelled_people) > 1 else INITIAL)
-    if caveat := convention_caveat(convention, store.source):
-        table = table.with_columns(caveat=pl.lit(caveat))
+    is_refined = len(store.labelled_people) > 1
+    scores = step_errors(table, steps if is_refined else INITIAL)
+    caveats = {
+        "caveat": convention_caveat(convention, store.source),
+        "refinement_caveat": _USES_TARGET_LABELS if is_refined else None,
+    }
+    if text := " ".join(filter(None, caveats.values())):
+        table = table.with_columns(caveat=pl.lit(text))
     write_table(table, layout.cross_table(key))
-    facts = {"dataset": other.dataset, "caveat": caveat, "credit": store.source.credit}
-    write_json(layout.cross_scores(key), facts | scores)
+    facts = {"dataset": other.dataset, "credit": store.source.credit}
+    write_json(layout.cross_scores(key), facts | caveats | scores)
