@@ -23,6 +23,8 @@ def main() -> None:
     centres = pl.read_csv(parser.parse_args().centres).rows_by_key("IMAGE", named=True, unique=True)
     params, store = load_params(), Store(layout.SAMPLES)
     corners_px = columbia.read_corners(Path(params.normalize.path))
+    if corners_px is None:
+        parser.error("the dataset has no eye_corner_locations.csv")
 
     misses_px = []
     for fold in map(str, params.split.folds):

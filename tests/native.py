@@ -323,22 +323,25 @@ def xgaze(folder, people=3):
     return [Truth(f"subject{n:04d}", None, x, face(x)) for n in range(people) for x in gazes(n)]
 
 
-def gazehub(folder, people=3, faces=False, scaled=True):
+def gazehub(folder, people=3, faces=False, scaled=True, mirrors=True):
+    """As in MPIIFaceGaze's lists, each face is there twice, once for each eye."""
     truths = []
     for number in range(people):
         person = f"p{number:02d}"
         lines = [
             f"{'Face' if faces else 'Image'} Origin WhichEye 3DGaze 3DHead 2DGaze 2DHead Rmat Smat"
         ]
-        for row, gaze_deg in enumerate(gazes(number), 1):
-            side, zoom = "left" if faces or row % 2 else "right", np.array([1, 1, 1.2])
+        for row in range(1, FRAMES + 1):
+            origin = (row + 1) // 2 if faces else row
+            gaze_deg = gazes(number)[origin - 1]
+            side, zoom = "left" if row % 2 else "right", np.array([1, 1, 1.2])
             image = rgb(face(gaze_deg)) if faces else pasted(eye(side, *gaze_deg), (60, 36), 1.6)
-            label, sign = vector(gaze_deg) * zoom, -1 if side == "right" else 1
+            label, sign = vector(gaze_deg) * zoom, -1 if side == "right" and mirrors else 1
             save_image(folder / f"Image/{person}/{row}.jpg", image[:, ::sign])
             stored = label * [sign, 1, 1] / np.linalg.norm(label)
             vectors = (stored, [0, 0, 0], np.radians(angles(stored))[::-1], [0, 0], [0, 0, 0], zoom)
             fields = " ".join(words(x, between=",") for x in vectors)
-            lines.append(f"{person}\\{row}.jpg day01\\{row:04d}.jpg {side} {fields}")
+            lines.append(f"{person}\\{row}.jpg day01\\{origin:04d}.jpg {side} {fields}")
             picture = face(gaze_deg) if faces else eye(side, *gaze_deg)
             truths.append(
                 Truth(
@@ -346,6 +349,24 @@ def gazehub(folder, people=3, faces=False, scaled=True):
                 )
             )
         save_text(folder / f"Label/{person}.label", lines)
+    return truths
+
+
+def gazehub_utmultiview(folder, people=3, labels="labeldata", images="rawdata"):
+    """Left eyes only, with a label file for each person and kind of view."""
+    truths = []
+    for number, kind in np.ndindex(people, 2):
+        person, views = f"s{number:02d}", ["test", "synth"][kind]
+        lines = ["Image Origin WhichEye 3DGaze 3DHead"]
+        for row, gaze_deg in enumerate(gazes(number + 5 * kind)):
+            picture = eye("left", *gaze_deg)
+            save_image(
+                folder / images / person / views / f"{row}.jpg", pasted(picture, (60, 36), 1.6)
+            )
+            gaze = words(vector(gaze_deg), between=",")
+            lines.append(f"{person}\\{views}\\{row}.jpg 0_{row}.bmp left {gaze} 0,0,0")
+            truths.append(Truth(person, "left", gaze_deg, picture))
+        save_text(folder / labels / views / f"{person}.label", lines)
     return truths
 
 
@@ -411,6 +432,7 @@ LAYOUTS = {
     "eve": (eve, "eve"),
     "frames": (frames, "table"),
     "gazehub": (gazehub, "gazehub"),
+    "gazehub_utmultiview": (gazehub_utmultiview, "gazehub"),
     "mpiifacegaze": (mpiifacegaze, "mpiifacegaze"),
     "mpiifacegaze_normalized": (mpiifacegaze_normalized, "mpiifacegaze"),
     "mpiigaze": (mpiigaze, "mpiigaze"),

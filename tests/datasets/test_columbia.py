@@ -1,3 +1,4 @@
+import re
 import shutil
 
 import cv2
@@ -66,6 +67,34 @@ def test_unusable_images_are_skipped_with_their_reasons(tmp_path):
             2,
         ),
     ]
+
+
+def test_the_corner_file_is_found_in_the_folder_that_it_unpacks_into(tmp_path):
+    images, unpacked = tmp_path / "Columbia Gaze Data Set", tmp_path / "eye_corner_locations"
+    images.mkdir()
+    unpacked.mkdir()
+    write_face(images, "0001_2m_0P_0V_0H")
+    wanted = [eye.patch for eye in read_all("columbia", images)]
+    (images / CORNERS).rename(unpacked / CORNERS)
+    assert_allclose([eye.patch for eye in read_all("columbia", tmp_path)], wanted)
+    with pytest.raises(GazelineError, match=re.escape(f"Give the folder {tmp_path},")):
+        read_all("columbia", images)
+
+    unpacked.rename(images / unpacked.name)
+    assert_allclose([eye.patch for eye in read_all("columbia", images)], wanted)
+    (images / CORNERS).write_text(HEADER)
+    with pytest.raises(GazelineError, match="differ"):
+        read_all("columbia", images)
+
+
+def test_eyes_are_told_apart_by_their_place_whichever_side_the_file_calls_left(tmp_path):
+    write_face(tmp_path, "0001_2m_0P_0V_0H", tilt_px=12)
+    wanted = read_all("columbia", tmp_path)
+    swapped = HEADER.replace("RIGHT", "?").replace("LEFT", "RIGHT").replace("?", "LEFT")
+    (tmp_path / CORNERS).write_text((tmp_path / CORNERS).read_text().replace(HEADER, swapped))
+    for found, eye in zip(read_all("columbia", tmp_path), wanted, strict=True):
+        assert found.eye == eye.eye
+        assert_allclose(found.patch, eye.patch)
 
 
 def test_missing_images_get_a_message_at_once(tmp_path):

@@ -1,5 +1,6 @@
 """Each reader against a small dataset in its native layout."""
 
+import itertools
 import re
 import shutil
 import struct
@@ -76,6 +77,8 @@ def test_angles_sides_and_mirroring_are_right_and_nothing_is_written(native_set,
         ("eve", {}, {"patch": COLOUR_EYE}),
         ("eve", {"sides": [None]}, {"patch": FACE}),
         ("gazehub", {"faces": True}, {"patch": FACE}),
+        ("gazehub", {"faces": True, "mirrors": False}, {"patch": FACE}),
+        ("gazehub_utmultiview", {"labels": "Label", "images": "Image"}, {}),
         ("gazehub", {"scaled": False}, {"convention": "unscaled"}),
         ("mpiifacegaze", {"sides": ["left", "right"]}, {}),
         ("mpiifacegaze_normalized", {"sign": -1}, {"patch": FACE}),
@@ -114,7 +117,45 @@ def test_eve_keeps_invalid_and_unlabelled_frames_at_ten_hertz_and_converts_label
     assert_allclose(gaze_deg, scene.gaze_deg("left", scaled=True))
     assert_allclose(point_px(np.reshape(clip[0].to_screen, (3, 3)), gaze_deg), scene.point_px)
     assert [x.true_yaw_deg for x in samples if x.person == "test01"] == [None] * 24
-    assert len(read_all("eve", folder, rate_hz=5)) == len(samples) / 2
+
+
+@pytest.mark.parametrize(("rate_hz", "frames"), [(5, 3), (30, 17)])
+def test_eves_leaderboard_people_keep_its_own_frames_at_any_rate(native_set, rate_hz, frames):
+    _, folder, _ = native_set("eve")
+
+    def images(person, rate_hz):
+        samples = read_all("eve", folder, rate_hz=rate_hz)
+        wanted = (person, "webcam_c", "left")
+        return [x.image for x in samples if (x.person, x.session, x.eye) == wanted]
+
+    assert len(images("val01", rate_hz)) == frames
+    assert images("test01", rate_hz) == images("test01", 10)
+
+
+def test_the_mirrored_half_of_normalized_mpiifacegaze_is_mirrored_back(tmp_path):
+    image = cv2.resize(native.rgb(native.face((-8, 15))), (56, 56)).transpose(2, 0, 1)
+    with h5py.File(tmp_path / "p00.mat", "w") as file:
+        file["Data/data"] = [image] * 1500 + [image[..., ::-1]]
+        file["Data/label"] = np.radians([[-8, 15, 3, 20]] * 1500 + [[-8, -15, 3, -20]])
+    (person,) = find_dataset("mpiifacegaze", tmp_path, Request(FACE)).people
+    unmirrored, mirrored = itertools.islice(person.read(), 1499, None)
+    assert_array_equal(mirrored.patch, unmirrored.patch)
+    for x in (unmirrored, mirrored):
+        angles_deg = x.true_pitch_deg, x.true_yaw_deg, x.head_pitch_deg, x.head_yaw_deg
+        assert_allclose(angles_deg, [-8, 15, 3, 20])
+
+
+def test_gazehubs_ut_multiview_trains_on_rendered_views_and_scores_real_ones(native_set):
+    _, folder, _ = native_set("gazehub_utmultiview")
+    samples = read_all("gazehub", folder)
+    assert {(x.image[:4], x.only_for) for x in samples} == {("test", "test"), ("synt", "train")}
+    real = read_all("gazehub", folder, for_training=False)
+    assert [x.true_yaw_deg for x in real] == [
+        x.true_yaw_deg for x in samples if x.only_for == "test"
+    ]
+    (folder / "labeldata/test/s01.label").unlink()
+    with pytest.raises(GazelineError, match=r"test/s01\.label is missing"):
+        read_all("gazehub", folder)
 
 
 def test_ut_multiviews_worked_row_and_its_two_kinds_of_view(native_set):
@@ -148,7 +189,8 @@ def test_litter_and_upper_case_extensions_change_nothing(native_set, layout):
 def test_a_wrong_level_or_an_archive_names_the_mend(native_set, layout):
     name, folder, _ = native_set(layout)
     below = [path for path in sorted(folder.iterdir()) if path.is_dir()][:1]
-    for wrong in (folder.parent, *below):
+    above = [] if layout == "columbia" else [folder.parent]  # it is read at any depth
+    for wrong in (*above, *below):
         with pytest.raises(GazelineError, match=re.escape(f"Give the folder {folder},")):
             find_dataset(name, wrong, Request())
     shutil.rmtree(folder)

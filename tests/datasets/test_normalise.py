@@ -8,6 +8,7 @@ from gazeline.datasets.dataset import Request
 from gazeline.datasets.normalise import normalise
 from gazeline.datasets.readers import open_dataset
 from gazeline.errors import GazelineError
+from gazeline.storage import files
 
 
 @pytest.fixture
@@ -49,6 +50,19 @@ def test_only_new_or_changed_people_are_read_and_leavers_are_deleted(native_set,
     shutil.rmtree(copy / "Data/Normalized/p02")
     assert run(copy)[1] == ["p01"]
     assert len(list(tmp_path.glob("shards/*/*.u8"))) == 2
+
+
+def test_shards_that_another_version_of_a_reader_cut_are_not_reused(
+    native_set, run, tmp_path, monkeypatch
+):
+    _, folder, _ = native_set("mpiigaze")
+    package = tmp_path / "package"
+    shutil.copytree(files.PACKAGE / "datasets", package / "datasets")
+    monkeypatch.setattr(files, "PACKAGE", package)
+    run(folder)
+    assert run(folder)[1] == []
+    (package / "datasets/readers/mpiigaze.py").write_text("# another version")
+    assert run(folder)[1] == ["p00", "p01", "p02"]
 
 
 def test_an_interrupted_run_goes_on_to_the_same_store(native_set, run, tmp_path):

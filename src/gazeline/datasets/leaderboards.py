@@ -14,6 +14,7 @@ import polars as pl
 from gazeline.storage.columns import PIXELS, named
 
 EVE_SCREEN_PX = np.array([1920.0, 1080.0])
+EVE_RATE_HZ = 10  # its server expects exactly these frames
 
 _EVE_CLIP_FRAMES = 30
 _EVE_NAME = "for_codalab_000101_000000"  # its own script puts the time here

@@ -1,6 +1,7 @@
 """Columbia Gaze, under its native file names, with or without `eye_corner_locations.csv`."""
 
 import math
+import os
 import re
 from collections import defaultdict
 from collections.abc import Iterator
@@ -12,7 +13,7 @@ import numpy as np
 import polars as pl
 
 from gazeline.datasets.dataset import Dataset, Items, Person, Request, gaze_range
-from gazeline.datasets.folders import child, find_files, refuse_wrong_level, require_layout
+from gazeline.datasets.folders import find_files, require_layout
 from gazeline.datasets.images import read_image
 from gazeline.errors import GazelineError, UnusableError
 from gazeline.faces.landmarker import Landmarker
@@ -22,6 +23,7 @@ from gazeline.geometry.angles import Floats
 from gazeline.geometry.patch import COLOUR_EYE, EYE, Crop, Image, Patch, cut_patch
 from gazeline.storage.cells import refuse, require_columns, require_filled, with_numbers
 from gazeline.storage.delimited import read_delimited
+from gazeline.storage.files import digest
 from gazeline.storage.samples import Published, Sample, Skipped, Source
 
 SOURCE = Source(
@@ -57,13 +59,10 @@ def find(folder: Path, request: Request) -> Dataset:
         name = _NAME.fullmatch(path.stem)
         if name and (twin := images[name[1]].setdefault(path.stem, path)) != path:
             raise GazelineError(f"{twin} and {path} are the same sample. Remove one.")
-    has_corners = child(folder, _CORNERS).exists()
-    if not has_corners:
-        refuse_wrong_level(folder, _CORNERS, [re.escape(_CORNERS)])
     if not images:
         example = "Columbia images, which have names like 0001_2m_0P_10V_-5H.jpg"
         require_layout(folder, example, mend="Unpack them there.")
-    listed_px = read_corners(folder) if has_corners else None
+    listed_px = read_corners(folder)
     people = []
     for person, paths in sorted(images.items()):
         own_px = {
@@ -80,15 +79,44 @@ def find(folder: Path, request: Request) -> Dataset:
     return replace(dataset, source=source, notice=_DETECTED)
 
 
-def read_corners(folder: Path) -> dict[str, Floats]:
-    """For each image, (eye, corner, xy) in pixels; NaN where a cell is empty."""
-    path = child(folder, _CORNERS)
+def _corner_file(folder: Path) -> Path | None:
+    """The corner file at any depth, since its download unpacks into a folder of its own."""
+    paths = [path for path in find_files(folder, ".csv") if path.name.lower() == _CORNERS]
+    for other in paths[1:]:
+        if digest(other) != digest(paths[0]):
+            raise GazelineError(f"{paths[0]} and {other} differ. Remove one.")
+    if paths:
+        return paths[0]
+    # DVC watches only `folder`, so a file beside it cannot be used, and must not go unnoticed.
+    for above in folder.resolve().parents[:2]:
+        for path in (above / _CORNERS, above / Path(_CORNERS).stem / _CORNERS):
+            if os.access(path, os.R_OK):
+                raise GazelineError(
+                    f"{folder} has no {_CORNERS}. Give the folder {above}, which has, or copy "
+                    f"{path} into {folder}."
+                )
+    return None
+
+
+def read_corners(folder: Path) -> dict[str, Floats] | None:
+    """Return each image's (eye, corner, xy) in pixels, or None if there is no corner file.
+
+    The person's right eye comes first, and an empty cell is NaN.
+    """
+    path = _corner_file(folder)
+    if path is None:
+        return None
     table = read_delimited(path, key="image")
     require_columns(table, _COLUMNS, path)
     require_filled(table, ["image"], path)
     table = with_numbers(table, _COLUMNS, path).unique(["image", *_COLUMNS], maintain_order=True)
     refuse(table, ~pl.col("image").is_first_distinct(), "image", "has other corners above", path)
     corners_px = table.select(_COLUMNS).to_numpy().reshape(-1, 2, 2, 2)
+    # The file may name sides as the person or as the camera sees them. Either way, the person's
+    # right eye is the one on the image's left.
+    centres_x_px = corners_px[..., 0].mean(axis=2)
+    is_swapped = centres_x_px[:, 0] > centres_x_px[:, 1]
+    corners_px = np.where(is_swapped[:, None, None, None], corners_px[:, ::-1], corners_px)
     return dict(zip(table["image"], corners_px, strict=True))
 
 

@@ -11,7 +11,7 @@ from gazeline.datasets.containers import array_in, damaged, open_hdf5, read_line
 from gazeline.datasets.dataset import Dataset, Items, Person, Request, gaze_range
 from gazeline.datasets.fields import angle_fields, screen_fields
 from gazeline.datasets.folders import child, matches, require_file, require_layout
-from gazeline.datasets.leaderboards import EVE_SCREEN_PX, write_eve
+from gazeline.datasets.leaderboards import EVE_RATE_HZ, EVE_SCREEN_PX, write_eve
 from gazeline.datasets.video import read_frames
 from gazeline.geometry.angles import Floats
 from gazeline.geometry.normalisation import DISTANCE_MM, rescaled_deg
@@ -74,6 +74,8 @@ def find(folder: Path, request: Request) -> Dataset:
 
 def _person(folder: Path, request: Request) -> Person:
     kind, clips = "face" if request.patch == FACE else "eyes", []
+    role = _ROLES[folder.name[:3].lower()]
+    kept_hz = EVE_RATE_HZ if role == "leaderboard" else request.rate_hz
     for stimulus in matches(folder, _STEP):
         for camera, rate_hz in _RATES_HZ.items():
             endings = (".h5", ".timestamps.txt", f"_{kind}.mp4")
@@ -81,7 +83,7 @@ def _person(folder: Path, request: Request) -> Person:
             is_empty = timestamps.exists() and not timestamps.stat().st_size
             if (labels.exists() or video.exists()) and not is_empty:
                 labels, timestamps, video = map(require_file, (labels, timestamps, video))
-                step = max(round(rate_hz / request.rate_hz), 1)
+                step = max(round(rate_hz / kept_hz), 1)
                 clips.append(_Clip(camera, labels, timestamps, video, step))
 
     def read() -> Items:
@@ -90,7 +92,6 @@ def _person(folder: Path, request: Request) -> Person:
 
     files = [path for clip in clips for path in (clip.labels, clip.timestamps, clip.video)]
     frames = sum(math.ceil(_lines(clip.timestamps) / clip.step) for clip in clips)
-    role = _ROLES[folder.name[:3].lower()]
     return Person(folder.name.lower(), read, files, frames * (1 + (kind == "eyes")), role=role)
 
 

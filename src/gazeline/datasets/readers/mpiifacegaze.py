@@ -35,6 +35,9 @@ _RELEASES: dict[str, list[Layout]] = {
     "original": [_ORIGINAL],
     "normalized": [_NORMALIZED],
 }
+# A normalized file follows its person's evaluation list: 1,500 lines for the left eye, and then
+# 1,500 for the right, whose faces and labels are stored mirrored.
+_FIRST_MIRRORED_ROW = 1500
 
 
 def find(folder: Path, request: Request) -> Dataset:
@@ -90,8 +93,12 @@ def _normalized_person(path: Path) -> Person:
                     f"{path} looks up on average, so its signs are taken to be the reverse of ours."
                 )
                 labels_deg *= -1
+            labels_deg[_FIRST_MIRRORED_ROW:] *= [1, -1, 1, -1]
             for row, label_deg in enumerate(labels_deg):
-                image = np.ascontiguousarray(images[row][::-1].transpose(1, 2, 0), np.uint8)
+                stored = images[row][::-1].transpose(1, 2, 0)
+                if row >= _FIRST_MIRRORED_ROW:
+                    stored = stored[:, ::-1]
+                image = np.ascontiguousarray(stored, np.uint8)
                 region = centred(image, FACE.px_per_mm * image.shape[1] / FACE.width_px)
                 fields = angle_fields(label_deg[:2], label_deg[2:])
                 yield Sample(cut_patch(image, region, FACE), name, f"{row:04d}", None, **fields)
