@@ -65,7 +65,8 @@ pretrain:
   epochs: 5
   batch_size: 64
   optimiser: adamw  # or adam
-  # cosine, with a warm-up; steps, a tenth after 20% and after 60%; or halving, after each epoch
+  # cosine, with a warm-up; steps, a tenth after 20% and after 60%; tenths, a tenth after every
+  # ten epochs; or halving, after each epoch
   schedule: cosine
   learning_rate: 0.004
   weight_decay: 0.05

@@ -167,7 +167,7 @@ class Optimise(Section):
     epochs: int = bounded(ge=1, le=10_000)
     batch_size: int = bounded(ge=2, le=65_536)
     optimiser: Literal["adamw", "adam"] = bounded()
-    schedule: Literal["cosine", "steps", "halving"] = bounded()
+    schedule: Literal["cosine", "steps", "tenths", "halving"] = bounded()
     learning_rate: float = bounded(gt=0, le=1)
     weight_decay: float = bounded(ge=0, le=1)
     averaged_share: float = bounded(ge=0, le=1)

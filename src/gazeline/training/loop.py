@@ -99,6 +99,8 @@ def best_epoch(curve: Curve) -> int:
 def learning_rate(settings: Optimise, done_share: float) -> float:
     if settings.schedule == "steps":  # the paper's: a tenth after 20 and 60 of 100 epochs
         return settings.learning_rate * 0.1 ** ((done_share > 0.2) + (done_share > 0.6))
+    if settings.schedule == "tenths":  # ETH-XGaze's: a tenth after every ten epochs
+        return settings.learning_rate * 0.1 ** math.floor(done_share * settings.epochs / 10)
     if settings.schedule == "halving":  # InitNet's
         return settings.learning_rate * 0.5 ** math.floor(done_share * settings.epochs)
     warm_up = min(done_share / _WARM_UP_SHARE, 1)

@@ -57,11 +57,13 @@ without_synthetic_eyes:
 paper_recipes:
   initnet:
     train.epochs: 8
-    train.batch_size: 360
+    train.batch_size: 720  # the paper's 12 are clips, each of 30 frames with two eyes
     train.schedule: halving
-    train.learning_rate: 0.000144
+    train.learning_rate: 0.000144  # what the released code makes of the paper's 0.001
     train.weight_decay: 0.005
   face_resnet:
     model.initial_weights: imagenet
     train.epochs: 25
     train.batch_size: 50
+    train.schedule: tenths
+    train.weight_decay: 0
