@@ -1,11 +1,13 @@
 """One training, with its curve shown in MLflow as it grows."""
 
 import os
+import platform
 import subprocess
 import sys
 import tempfile
 
 from gazeline.errors import ReportedError
+from gazeline.models.compute import require_training_device
 from gazeline.storage import layout
 from gazeline.storage.settings import Params
 from gazeline.tracking.live import live_curve
@@ -14,6 +16,7 @@ from gazeline.training.jobs import train
 
 
 def run(params: Params, training: str) -> None:
+    require_training_device(params.compute)
     if params.compute.devices > 1 and "WORLD_SIZE" not in os.environ:
         _run_again_on(params.compute.devices)
         return
@@ -26,7 +29,12 @@ def _run_again_on(devices: int) -> None:
     torchrun = [sys.executable, "-m", "torch.distributed.run", f"--nproc-per-node={devices}"]
     # They meet in files, since torch's TCP store listens on every address and asks no password.
     local = ["--rdzv-backend=c10d", "--rdzv-conf=store_type=file", "--local-addr=127.0.0.1"]
-    defaults = {"GLOO_SOCKET_IFNAME": "lo", "NCCL_SOCKET_IFNAME": "lo", "OMP_NUM_THREADS": "1"}
+    loopback = "lo0" if platform.system() == "Darwin" else "lo"
+    defaults = {
+        "GLOO_SOCKET_IFNAME": loopback,
+        "NCCL_SOCKET_IFNAME": loopback,
+        "OMP_NUM_THREADS": "1",
+    }
     with tempfile.TemporaryDirectory() as folder:
         meeting = {"TORCH_DISABLE_SHARE_RDZV_TCP_STORE": "1", MEETING: f"file://{folder}/ranks"}
         command = [*torchrun, *local, f"--rdzv-endpoint={folder}/agent", *sys.argv]

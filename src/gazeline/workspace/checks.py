@@ -11,11 +11,13 @@ from gazeline.datasets.dataset import Request
 from gazeline.datasets.readers import open_dataset, own_request
 from gazeline.errors import GazelineError, ReportedError
 from gazeline.storage import layout
-from gazeline.storage.settings import MODELS_PATH, Entrant, Normalize, OtherDataset, Params
+from gazeline.storage.settings import MODELS_PATH, Compute, Entrant, Normalize, OtherDataset, Params
+
+_TRAININGS = ("pretrain", "train", "train_final")
 
 
 def check_run(workspace: Path, params: Params) -> None:
-    """Refuse a missing GPU, a broken network, and a missing, empty or unfit data folder."""
+    """Refuse a training without its GPU, a broken network, and a missing or unfit data folder."""
     check_datasets(workspace, params)
     if params.synthesize.source == "unityeyes":
         _check_watchable(workspace, workspace / params.synthesize.path)
@@ -25,10 +27,9 @@ def check_run(workspace: Path, params: Params) -> None:
             _check_own_network(workspace, entrant, params.normalize.patch)
     if params.parallel != "none" and find_spec("prefect_ray") is None:
         raise GazelineError("parallel needs Ray. Install it: pip install 'gazeline[ray]'")
-    if params.compute.device == "cuda":
-        from gazeline.models.compute import set_up  # noqa: PLC0415 (torch is slow to import)
-
-        set_up(params.compute)
+    # A cluster's GPUs are on its workers, and its head needs none.
+    if params.compute.device == "cuda" and params.parallel in ("none", "ray"):
+        _check_gpu(workspace, params.compute)
 
 
 def check_datasets(workspace: Path, params: Params) -> None:
@@ -51,6 +52,27 @@ def check_datasets(workspace: Path, params: Params) -> None:
                 )
             if number < len(own) + len(params.train_on):
                 owners[dataset.cohort, person.name] = place.path
+
+
+def _check_gpu(workspace: Path, settings: Compute) -> None:
+    """Without the GPU, only a workspace whose networks were trained elsewhere can run.
+
+    DVC alone knows whether a committed training is stale, so that stage refuses for itself.
+    """
+    # Both torch and DVC are slow to import.
+    from gazeline.models import compute  # noqa: PLC0415
+    from gazeline.workspace.stages import uncommitted_outputs  # noqa: PLC0415
+
+    if not compute.lacks_gpu(settings):
+        return
+    if copied := uncommitted_outputs(workspace, _TRAININGS):
+        raise GazelineError(
+            f"{copied[0]} holds weights that DVC has not recorded and would delete, and this "
+            "machine has no GPU to train them again. If they were trained from these params and "
+            f"data, record them: dvc commit --force {' '.join(_TRAININGS)}"
+        )
+    if not (workspace / layout.DVC_LOCK).exists():
+        compute.require_training_device(settings)
 
 
 def _check_own_network(workspace: Path, entrant: Entrant, patch: str) -> None:

@@ -12,6 +12,7 @@ from gazeline.storage.files import write_text
 from gazeline.storage.outputs import check_outside_stage_outputs
 from gazeline.storage.params import set_params
 from gazeline.workspace.checks import check_datasets
+from gazeline.workspace.custody import require_unix
 from gazeline.workspace.defaults import Others, first_params, keyed
 from gazeline.workspace.source import TEMPLATE, link_package
 from gazeline.workspace.upgrade import RECORD, template_files, write_bases
@@ -37,6 +38,7 @@ def init_workspace(
 
     `train_on` and `test_on` are more datasets, each as its reader's name and its folder.
     """
+    require_unix()
     folder = Path(folder)
     check_outside_stage_outputs(folder)
     changes = first_params(folder, dataset, None if data is None else Path(data), preset, model)

@@ -1,19 +1,22 @@
 """One run at a time in a workspace, and no process left behind by it."""
 
-import fcntl
 import os
+import platform
 import subprocess
 import sys
 import threading
 import time
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from gazeline.errors import GazelineError
 from gazeline.progress import say
 from gazeline.storage import layout
+
+with suppress(ImportError):  # Windows has none, and `require_unix` says so
+    import fcntl
 
 HELD = "GAZELINE_HOLDS_WORKSPACE"  # in the environment of a run's own stages
 
@@ -21,9 +24,20 @@ _WARDEN = Path(__file__).with_name("warden.py")
 _GRACE_S = 5.0  # in which the warden of a killed run lets go
 
 
+def require_unix() -> None:
+    """Workspaces need Unix's file locks, signals and symbolic links."""
+    if platform.system() == "Windows":
+        raise GazelineError(
+            "Workspaces do not run on Windows itself. Install gazeline inside WSL (`wsl --install` "
+            "sets that up), and make the workspace there. `gazeline predict` and `gazeline refine` "
+            "need no workspace."
+        )
+
+
 @contextmanager
 def holding(workspace: Path, *, wait: bool = False, lock: Path = layout.LOCK) -> Iterator[int]:
     """Yield the lock's file descriptor. The system frees it when its holders die."""
+    require_unix()
     (workspace / lock).parent.mkdir(parents=True, exist_ok=True)
     with (workspace / lock).open("a+") as file:
         deadline_s = time.monotonic() + _GRACE_S

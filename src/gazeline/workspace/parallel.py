@@ -25,6 +25,11 @@ def run_on_ray(reproduce: Any, needs: Mapping[str, list[str]], params: Params) -
     from prefect_ray import RayTaskRunner  # noqa: PLC0415
     from prefect_ray.context import remote_options  # noqa: PLC0415
 
+    uses_gpus = compute.device == "cuda"
+    if uses_gpus and is_local:
+        from gazeline.models.compute import lacks_gpu  # noqa: PLC0415 (torch is slow to import)
+
+        uses_gpus = not lacks_gpu(compute)  # Ray would wait for ever for a GPU that is not there
     cores = max(core_count(), compute.threads * compute.devices)
     own = {"address": "local", "num_cpus": cores, "include_dashboard": False}
     runner = RayTaskRunner(
@@ -38,7 +43,7 @@ def run_on_ray(reproduce: Any, needs: Mapping[str, list[str]], params: Params) -
         for stage, earlier in needs.items():
             kind = stage.partition("@")[0]
             devices = compute.devices if kind in _TRAININGS else 1
-            gpus = devices * (compute.device == "cuda" and kind in _TRAININGS + _ON_ONE_DEVICE)
+            gpus = devices if uses_gpus and kind in _TRAININGS + _ON_ONE_DEVICE else 0
             # As a parameter, Ray itself holds the task back; `wait_for` would occupy a worker.
             after = [futures[name] for name in earlier]
             arguments = {"stage": stage, "workspace": str(Path.cwd()), "environment": environment}

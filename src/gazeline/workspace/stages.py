@@ -69,6 +69,18 @@ def drop_results(workspace: Path, kept_stages: tuple[str, ...]) -> bool:
     return True
 
 
+def uncommitted_outputs(workspace: Path, names: tuple[str, ...]) -> list[str]:
+    """The outputs of the named stages that exist, but are not what `dvc.lock` records."""
+    with _repository(workspace) as repository:
+        return [
+            output.def_path
+            for stage in repository.index.stages
+            if stage.addressing.partition("@")[0] in names
+            for output in stage.outs
+            if output.exists and output.changed_checksum()
+        ]
+
+
 def remote_names(workspace: Path) -> list[str]:
     with _repository(workspace) as repository:
         return list(repository.config["remote"])
