@@ -110,3 +110,9 @@ def test_other_text_is_no_camera_file(tmp_path, text):
     (tmp_path / "camera.yaml").write_text(text)
     with pytest.raises(GazelineError, match="is no camera file"):
         read_camera(tmp_path / "camera.yaml")
+
+
+def test_a_slip_in_yaml_is_named_by_its_line(tmp_path):
+    (tmp_path / "camera.yaml").write_text(ROS_FILE.replace("  rows: 1", "\trows: 1"))
+    with pytest.raises(GazelineError, match="line 12 is not valid YAML"):
+        read_camera(tmp_path / "camera.yaml")

@@ -8,7 +8,7 @@ from typing import Any
 import cv2
 import numpy as np
 from ruamel.yaml import YAML
-from ruamel.yaml.error import YAMLError
+from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.events import AliasEvent
 
 from gazeline.datasets.containers import read_matlab
@@ -136,6 +136,11 @@ def _read(path: Path) -> dict[str, Any]:
         text = path.read_text(encoding="utf-8-sig")
         # OpenCV's dialect is not valid YAML, and its parser rejects much that is.
         content = _parse_opencv(text) if _OPENCV_SIGN.search(text) else _parse_yaml(text)
+    except MarkedYAMLError as error:
+        raise GazelineError(
+            f"{path} is no camera file, since line {error.problem_mark.line + 1} is not valid "
+            f"YAML: {error.problem}."
+        ) from None
     except (cv2.error, SystemError, ValueError, YAMLError, RecursionError):
         content = None
     if not isinstance(content, dict):
