@@ -3,10 +3,16 @@ vars:
   - src: src/gazeline  # in a workspace, a link to the installed package
 
 stages:
+  link:  # makes that link where it is missing, so the stages that need nothing else need this
+    cmd: python3 stages/link.py
+    deps: [stages/link.py]
+    outs:
+      - work/linked.txt: {cache: false}
+
   normalize:
     cmd: python3 stages/normalize.py
     params: [normalize]
-    deps: ["${normalize.path}", forgotten.txt,
+    deps: ["${normalize.path}", forgotten.txt, work/linked.txt,
            stages/normalize.py, "${src}/pipeline/normalize.py", "${src}/datasets",
            "${src}/faces", "${src}/storage", "${src}/geometry"]
     outs:
@@ -36,7 +42,7 @@ stages:
   synthesize:
     cmd: python3 stages/synthesize.py
     params: [seed, synthesize]
-    deps: ["${synthesize.path}",
+    deps: ["${synthesize.path}", work/linked.txt,
            stages/synthesize.py, "${src}/pipeline/synthesize.py", "${src}/datasets",
            "${src}/storage", "${src}/geometry"]
     outs: [work/synthetic]
@@ -44,7 +50,8 @@ stages:
   backbone:
     cmd: python3 stages/backbone.py
     params: [model.initial_weights]
-    deps: [stages/backbone.py, "${src}/pipeline/backbone.py", "${src}/models/imagenet.py"]
+    deps: [work/linked.txt,
+           stages/backbone.py, "${src}/pipeline/backbone.py", "${src}/models/imagenet.py"]
     outs: [work/backbone.safetensors]
 
   pretrain:
@@ -157,10 +164,10 @@ stages:
            "${src}/refinement", "${src}/models", "${src}/storage", "${src}/geometry"]
     outs:
       - outputs/predictions.parquet
-      - reports/report.html
+      - work/report.html
       - reports/eyes.html: {cache: false}
       - reports/metrics.json: {cache: false}
-      - reports/plots: {cache: false}
+      - reports/plots: {cache: false, persist: true}
 
   leaderboard:
     foreach: ${leaderboards}
@@ -179,10 +186,14 @@ stages:
     params:
       - params.yaml:  # all of it
     deps: [work/samples, work/split.json, work/synthetic, work/pretrain, work/train, work/final,
-           work/predict, outputs/predictions.parquet, reports/metrics.json, reports/report.html,
-           reports/plots, stages/publish.py, "${src}"]
-    outs:
-      - outputs/model
+           work/predict, work/train_pt/0.safetensors, work/report.html,
+           outputs/predictions.parquet, reports/metrics.json, reports/plots,
+           stages/publish.py, "${src}"]
+    outs:  # file by file, so that DVC never deletes another file in their folder
+      - outputs/model/model.safetensors
+      - outputs/model/person_transform.safetensors
+      - outputs/model/card.json
+      - reports/report.html
       - mlruns/published.json: {cache: false}
 
 metrics:

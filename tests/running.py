@@ -1,6 +1,7 @@
 """Running pipelines in tests, and seeing what they did."""
 
 import os
+import subprocess
 from contextlib import contextmanager
 
 import pytest
@@ -22,6 +23,11 @@ def run_folds(params, *folds):
         train(fold, params)
         for stage in (predict, calibrate, train_pt, transform):
             stage.run(params, fold)
+
+
+def git(folder, *arguments):
+    identity = ("-c", "user.name=test", "-c", "user.email=test@example.org")
+    return subprocess.check_output(["git", *identity, *arguments], cwd=folder, text=True)
 
 
 def mlflow_runs(folder):

@@ -19,6 +19,7 @@ ROOT = Path(__file__).resolve().parents[1]
 BIN = Path(sys.executable).parent
 
 TINY = {
+    "compute.threads": 1,
     "normalize.demo_people": 6,
     "normalize.demo_frames": 12,
     "split.folds": 2,
@@ -146,4 +147,16 @@ def screen_log(people=12, frames=400, *, centre_px=(800, 450), seed=0):
     return pl.DataFrame(points_px, ["x_px", "y_px", "true_x_px", "true_y_px"]).with_columns(
         person=pl.format("p{}", pl.int_range(pl.len()) // frames),
         time_s=pl.int_range(pl.len()) % frames / 10,
+    )
+
+
+def predictions_that_err(initial_deg, refined_deg=1.0, people=4):
+    """A run's predictions whose every row errs by these angles, before and after refinement."""
+    return gaze_log(people).with_columns(
+        pitch_deg=pl.col("true_pitch_deg") + initial_deg,
+        yaw_deg="true_yaw_deg",
+        refined_pitch_deg=pl.col("true_pitch_deg") + refined_deg,
+        refined_yaw_deg="true_yaw_deg",
+        mean_pitch_deg=-8.0,
+        mean_yaw_deg=0.0,
     )

@@ -82,3 +82,12 @@ def test_a_fixed_split_scores_its_own_people_or_else_the_last_training_ones(path
     assert path.read_text().split()[1:] == [f"{name},0" for name in "abcdev"]
     with pytest.raises(GazelineError, match="has 2 training people"):
         split_fixed(dict.fromkeys("ab", "train"), settings, path)
+
+
+def test_when_someone_leaves_a_fold_empty_the_advice_works_and_the_others_stay_apart(path):
+    split("abcde", 5, path)
+    path.write_text(path.read_text().replace("b,1\n", ""))
+    with pytest.raises(GazelineError, match=r"--set split\.folds=4"):
+        split("acde", 5, path)
+    assert [fold.test for fold in split("acde", 4, path).values()] == [["a"], ["c"], ["d"], ["e"]]
+    assert path.read_text().split()[1:] == ["a,0", "c,1", "d,2", "e,3"]

@@ -9,7 +9,6 @@ import signal
 import socket
 import sqlite3
 import subprocess
-import sys
 import time
 import urllib.request
 from contextlib import closing, suppress
@@ -25,6 +24,12 @@ from gazeline.storage.store import Store
 from gazeline.workspace.create import init_workspace
 
 STEPS = ["predict_mean", "initial", "sc", "sc_vm", "pt", "refined"]
+WATCHED = ("watcher", "hosts.log")
+LOAD_MODEL = """
+import sys, mlflow, numpy
+model = mlflow.pyfunc.load_model("models:/gazeline/1")
+print(model.predict(dict(numpy.load(sys.argv[1])))["gaze_deg"].tolist())
+"""
 
 
 def tiny_workspace(folder, **changes):
@@ -41,9 +46,9 @@ def repro(folder, *targets):
 @pytest.fixture(scope="module")
 def first_run(tmp_path_factory):
     home = tmp_path_factory.mktemp("home")
-    command(home, "gazeline", "init", "my wörk 100%", activated=False)
+    command(home, "gazeline", "init", "my wörk? 100%20", activated=False)
     changes = [word for key, value in TINY.items() for word in ("--set", f"{key}={value}")]
-    folder = home / "my wörk 100%"
+    folder = home / "my wörk? 100%20"
     with watching_sockets(home):
         return folder, command(folder, "gazeline", "run", *changes, activated=False)
 
@@ -88,14 +93,11 @@ def test_prefect_ran_each_stage_as_a_task(workspace):
     assert any("kept epoch" in message for message in logs)
     assert mlflow_runs(workspace)[1][0][0].info.run_id in page
     stages = command(workspace, "dvc", "stage", "list", "--name-only").stdout.split()
-    assert len(stages) == 19
+    assert len(stages) == 20
     assert sorted(tasks) == sorted((stage, "COMPLETED") for stage in stages)
 
 
-def test_mlflow_has_the_run_its_curves_its_report_and_its_model(workspace, monkeypatch):
-    import mlflow  # noqa: PLC0415 (after gazeline has turned its usage reports off)
-
-    monkeypatch.setattr(sys, "path", [*sys.path])  # loading a model adds its code there
+def test_mlflow_has_the_run_its_curves_its_report_and_its_model(workspace, tmp_path, monkeypatch):
     client, [(run, children), *_] = mlflow_runs(workspace)
     metrics = json.loads((workspace / "reports/metrics.json").read_text())
     assert run.data.metrics["error_deg.initial"] == metrics["error_deg"]["initial"]
@@ -110,9 +112,28 @@ def test_mlflow_has_the_run_its_curves_its_report_and_its_model(workspace, monke
 
     patch = Store(workspace / "work/samples/main").patches(np.arange(1))[0]
     inputs = {"patches": np.stack([patch, patch[:, ::-1]]), "is_right": np.array([False, True])}
-    left, right = mlflow.pyfunc.load_model("models:/gazeline/1").predict(inputs)["gaze_deg"]
+    np.savez(tmp_path / "inputs.npz", **inputs)
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", "sqlite:///mlruns/mlflow.db")  # as the docs say
+    monkeypatch.setenv("MLFLOW_DISABLE_TELEMETRY", "true")
+    printed = command(workspace, "python", "-c", LOAD_MODEL, tmp_path / "inputs.npz").stdout
+    left, right = np.array(json.loads(printed))
     assert left == pytest.approx(right * [1, -1], abs=0.01)
+    assert not (workspace / "mlflow.db").exists()
     assert not list((workspace / "mlruns").rglob("*.pkl"))
+    assert {path.name for path in workspace.parent.iterdir()} == {workspace.name, *WATCHED}
+
+
+def test_mlflows_ui_can_tell_what_a_run_was(workspace):
+    _, [(run, children), *_] = mlflow_runs(workspace)
+    assert run.info.run_name == "v1 demo (synthetic), quick, hgn_uncertainty"
+    trained_ms = sum(child.info.end_time - child.info.start_time for child in children.values())
+    assert run.info.end_time - run.info.start_time > trained_ms > 0
+    assert {each.dataset.name for each in run.inputs.dataset_inputs} == {"demo", "renderer"}
+    assert run.data.tags["mlflow.source.name"] == str(workspace)
+    decision = json.loads((workspace / "mlruns/decision.json").read_text())
+    assert decision["link"].endswith(f"{run.info.run_id}?workflowType=machine_learning")
+    assert decision["reason"] in run.data.tags["mlflow.note.content"]
+    assert decision["reason"] in (workspace / "reports/report.html").read_text()
 
 
 def test_a_copied_workspace_uses_its_own_artifacts(workspace, tmp_path):
@@ -169,7 +190,7 @@ def test_a_fresh_run_by_plain_dvc_from_the_wheel_gives_the_same_bytes(
     monkeypatch.setenv("PYTHONPATH", str(wheel))
     command(tmp_path, "gazeline", "init", ".")
     set_params(tmp_path / "params.yaml", TINY)
-    assert len(repro(tmp_path)) == 19
+    assert len(repro(tmp_path)) == 20
     assert repro(tmp_path) == []
     for path in (
         "outputs/predictions.parquet",
@@ -190,6 +211,7 @@ def test_a_refinement_param_retrains_nothing_and_mlflow_is_whole_and_not_doubled
     client, [(first, _), (second, children)] = mlflow_runs(workspace)
     assert second.data.metrics["error_deg.initial"] == first.data.metrics["error_deg.initial"]
     assert second.data.metrics["error_deg.pt"] != first.data.metrics["error_deg.pt"]
+    assert "`train_pt.steps` went from `2` to `5`" in second.data.tags["mlflow.note.content"]
     assert len(children) == 4
     assert len(client.get_metric_history(children["fold 0"].info.run_id, "gaze_loss")) == 3
     assert len(client.search_model_versions()) == 2
@@ -276,38 +298,13 @@ def test_the_model_predicts_a_dataset_and_replaces_files_only_when_forced(worksp
     assert "never replaced" in refused.stderr
 
 
-def test_a_version_is_promoted_predicts_by_its_uri_and_is_forgotten_with_a_person(
-    workspace, tmp_path
-):
+def test_a_version_is_promoted_by_hand_and_used_by_its_uri(workspace, tmp_path):
     folder = shutil.copytree(workspace, tmp_path / "copy", symlinks=True)
     assert "1 (champion)" in command(folder, "gazeline", "promote", 1).stdout
-    crops = write_crops(tmp_path / "crops", people=1, frames=2)
-    predict = ("gazeline", "predict", crops, "--dataset=table", "--model=models:/gazeline@champion")
-    command(folder, *predict, "-o", tmp_path / "out.csv")
-    assert len(pl.read_csv(tmp_path / "out.csv")) == 4
-
-    assert (
-        "nothing of 'nobody'" in command(folder, "gazeline", "forget", "nobody", check=False).stderr
-    )
-    declined = command(folder, "gazeline", "forget", "synthetic-02", check=False, typed="n\n")
-    assert "the model versions: 1" in declined.stdout
-    assert (folder / "outputs/model").exists()
-    weights = (folder / "work/train/0/model.safetensors").read_bytes()
-    own = [folder / name for name in ("outputs/mine.csv", "reports/talk.pdf", "work/notes.txt")]
-    for path in own:
-        path.write_text("mine")
-    shown = command(folder, "gazeline", "forget", "synthetic-02", typed="y\n").stdout
-    assert "outputs/mine.csv" in shown.partition("Out of reach")[2]
-    assert [path.read_text() for path in own] == ["mine"] * 3
-
-    files = {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
-    naming = [path.name for path, content in files.items() if b"synthetic-02" in content]
-    assert naming == ["forgotten.txt"]
-    assert weights not in files.values()
-    assert not [path for path in files if "mlruns/artifacts" in str(path)]
-    assert "gazeline promote" in command(folder, *predict, "-o", "new.csv", check=False).stderr
-    assert repro(folder, "split", "pretrain") == ["normalize", "split"]
-    assert "synthetic-02" not in Store(folder / "work/samples/main").roles
+    crops, uri = write_crops(tmp_path / "crops", people=1, frames=2), "models:/gazeline@champion"
+    command(folder, "gazeline", "predict", crops, "--dataset=table", "--model", uri, "-o", "a.csv")
+    command(folder, "gazeline", "refine", "a.csv", "--reference", uri, "-o", "b.csv")
+    assert len(pl.read_csv(folder / "b.csv")) == 4
 
 
 @pytest.mark.parametrize("real", [False, True])

@@ -17,7 +17,7 @@ import numpy as np
 import polars as pl
 import psutil
 import pytest
-from running import mlflow_runs, watching_sockets
+from running import git, mlflow_runs, watching_sockets
 from support import BIN, ROOT, TINY, command, shell_environment, write_crops
 
 from gazeline.storage.files import read_json
@@ -29,7 +29,6 @@ pytestmark = pytest.mark.slow
 
 # Just enough to beat predicting the mean.
 LEARNS = TINY | {
-    "compute.threads": 1,
     "synthesize.count": 900,
     "synthesize.pitch_deg": [-26, 10],
     "synthesize.yaw_deg": [-28, 28],
@@ -92,11 +91,6 @@ def started(folder, *arguments, program="gazeline"):
         process.wait()
 
 
-def git(folder, *arguments):
-    identity = ("-c", "user.name=test", "-c", "user.email=test@example.org")
-    return subprocess.check_output(["git", *identity, *arguments], cwd=folder, text=True)
-
-
 @pytest.fixture(scope="module")
 def finished(tmp_path_factory):
     folder = fresh(tmp_path_factory.mktemp("finished") / "ws")
@@ -145,7 +139,7 @@ def test_a_schedule_fires_by_itself_and_promotes_only_what_is_no_worse(copy, web
         until(lambda: "Serving" in said() or server.poll())
         until(completed)
         assert "kept epoch" not in said()
-        assert said().count("up to date") >= 19
+        assert said().count("up to date") >= 20
 
         shutil.copyfile(copy / "everyone.csv", copy / "crops/samples.csv")
         assert decided(2) == [2]
@@ -173,8 +167,8 @@ def test_a_schedule_fires_by_itself_and_promotes_only_what_is_no_worse(copy, web
 def test_five_sigkills_in_a_run_change_nothing(finished, tmp_path, seed):
     folder, rng = fresh(tmp_path / "ws"), np.random.default_rng(seed)
     stages = command(finished, "dvc", "stage", "list", "--name-only").stdout.split()
-    # Between them, the seeds kill in every stage. The first moment of all is Prefect's start.
-    moments = ["", *stages][seed::4]
+    # Between them, the seeds kill in every stage. The first moment is Prefect's start, not link.
+    moments = ["", *stages[1:]][seed::4]
     assert len(moments) == 5
     resumable = set()
 
@@ -252,6 +246,53 @@ def test_dvcs_own_commands_work_and_neither_git_nor_the_remote_gets_a_face(copy,
     assert not [
         name for name in committed if name.startswith(("crops", "work/samples", "reports/eyes"))
     ]
+    assert [model["champion"] for model in list_models(copy)] == [True, False]
+
+
+def test_experiments_in_a_copy_or_a_queue_are_logged_by_name_and_never_promoted(copy):
+    git(copy, "config", "user.name", "test")
+    git(copy, "config", "user.email", "test@example.org")
+    git(copy, "add", "--all")
+    git(copy, "commit", "--message", "First run")
+    before = outputs(copy)
+    run = ("dvc", "exp", "run", "--set-param")
+    aside = command(copy, *run, "transform.min_history=500", "--temp", "--name=aside")
+    assert "kept epoch" not in aside.stderr
+    command(copy, *run, "train_pt.steps=5", "--queue", "--name=queued")
+    command(copy, "dvc", "exp", "run", "--run-all")
+    command(copy, "dvc", "queue", "stop", "--kill")
+    until(lambda: not working_in(copy))
+
+    models = [(model.get("experiment"), model["champion"]) for model in list_models(copy)]
+    assert models == [(None, True), ("aside", False), ("queued", False)]
+    assert [run.info.run_name for run, _ in mlflow_runs(copy)[1]][1:] == ["aside", "queued"]
+    assert {"aside", "queued"} <= set(
+        command(copy, "dvc", "exp", "list", "--name-only").stdout.split()
+    )
+    assert outputs(copy) == before
+
+
+def test_changed_labels_wait_for_a_person_and_a_run_says_what_the_registry_holds(copy, webhook):
+    labels = copy / "crops/samples.csv"
+    true_labels = labels.read_bytes()
+    table = pl.read_csv(labels, schema_overrides={"person": pl.String, "frame": pl.String})
+    table.with_columns(pl.col("true_pitch_deg") + 3).write_csv(labels)
+    (copy / "outputs/model/gaze.onnx").write_text("mine")
+    said = command(copy, "gazeline", "run").stdout
+    assert "have changed, by 3.00° on average" in said
+    assert "gazeline promote 2\nThe champion is version 1." in said
+    assert webhook.get(timeout=10)["event"] == "needs_review"
+    assert (copy / "rescued/outputs/model/gaze.onnx").read_text() == "mine"
+
+    command(copy, "gazeline", "promote", 2)
+    assert (
+        "version 2, which was made the champion by hand" in command(copy, "gazeline", "run").stdout
+    )
+    labels.write_bytes(true_labels)
+    said = command(copy, "gazeline", "run").stdout
+    assert "version 1, which is no longer the champion. The champion is version 2." in said
+    assert len(list_models(copy)) == 2
+    assert webhook.empty()
 
 
 def test_two_ray_workers_give_the_serial_runs_bytes(finished, tmp_path):
@@ -342,3 +383,8 @@ def test_an_install_from_git_runs_and_its_upgrade_reruns_what_changed(tmp_path, 
         "evaluate",
         "publish",
     ]
+    command(tmp_path / "ws", "gazeline", "run")
+    assert len(list_models(tmp_path / "ws")) == 1
+    _, [_, (again, _)] = mlflow_runs(tmp_path / "ws")
+    assert again.info.run_name.startswith("v1 again")
+    assert "gazeline's code changed" in again.data.tags["mlflow.note.content"]

@@ -1,7 +1,6 @@
 """Options that several commands share."""
 
 import re
-from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Annotated
 
@@ -40,11 +39,3 @@ def parse_pair(text: str, form: str) -> tuple[str, str]:
     if not (name and equals and value):
         raise GazelineError(f"{text!r} is not {form}.")
     return name, value
-
-
-def model_folder(model: str) -> AbstractContextManager[Path]:
-    if not model.startswith("models:/"):
-        return nullcontext(Path(model))
-    from gazeline.tracking.registry import fetched_model
-
-    return fetched_model(model)

@@ -9,6 +9,7 @@ from typer import Argument, Option
 from gazeline.cli.options import Force, OutputTable, Screen, parse_pair, parse_size
 from gazeline.errors import GazelineError
 from gazeline.progress import say
+from gazeline.tracking.model_uri import is_model_uri
 
 Columns = Annotated[
     list[str] | None,
@@ -47,7 +48,7 @@ def refine(
     if report and report.suffix.lower() != ".html":
         raise GazelineError(f"{report} must end in .html.")
     inputs = find_logs(tables)
-    if reference and reference != "cohort":
+    if reference and reference != "cohort" and not is_model_uri(reference):
         inputs += [Path(reference)] if Path(reference).is_dir() else find_logs([reference])
     for path in filter(None, (output, report)):
         check_output(path, force=force, inputs=inputs)

@@ -13,7 +13,7 @@ from rich.table import Column, Table
 from gazeline.evaluation.steps import LABELS, dataset_label, model_label, single_label
 from gazeline.storage import layout
 from gazeline.storage.files import read_json
-from gazeline.workspace.notices import decision_text
+from gazeline.tracking.decision import outcome, standing_text
 
 Result = Mapping[str, Any]
 
@@ -35,7 +35,7 @@ def show_run(metrics: Result) -> None:
     if metrics["skipped_samples"]:
         print(f"Skipped samples: {metrics['skipped_samples']}. The report names their files.")
     if layout.DECISION.exists():
-        print(decision_text(read_json(layout.DECISION)))
+        print(standing_text(read_json(layout.DECISION)))
     print(f"Report: {layout.REPORT.resolve()}")
 
 
@@ -62,7 +62,7 @@ def show_models(models: Sequence[Result]) -> None:
         [
             f"{model['version']}{' (champion)' * model['champion']}",
             f"{model['error_deg']:.2f}°" if "error_deg" in model else "",
-            f"{'Promoted' if model.get('promoted') else 'Not promoted'}: {model.get('reason', '')}",
+            f"{outcome(model).capitalize()}: {model.get('reason', '')}",
         ]
         for model in models
     )

@@ -10,7 +10,6 @@ from gazeline.cli.options import (
     Force,
     OutputTable,
     Screen,
-    model_folder,
     parse_point,
     parse_size,
 )
@@ -89,16 +88,15 @@ def predict(
     found = find_source(source)
     frames.check_outputs(found, output, overlay, force=force)
     rig = _rig(camera, screen, screen_mm, camera_at, screen_pose, mirrored=mirrored)
-    with model_folder(model) as path:
-        estimator = GazeEstimator(
-            path,
-            rig,
-            profile=profile,
-            person=person,
-            smooth=smooth,
-            allow_synthetic=allow_synthetic,
-            face_model=face_model,
-        )
+    estimator = GazeEstimator(
+        model,
+        rig,
+        profile=profile,
+        person=person,
+        smooth=smooth,
+        allow_synthetic=allow_synthetic,
+        face_model=face_model,
+    )
     summary = frames.predict(source, estimator, output, overlay=overlay, force=force)
     show_faces(summary.notes)
     if estimator.caveat:
@@ -133,17 +131,16 @@ def calibrate(
     from gazeline.inference.calibration import calibrate
 
     rig = _rig(camera, screen, screen_mm, camera_at, screen_pose, mirrored=mirrored)
-    with model_folder(model) as path:
-        _check_output(output, ".json", [path], force=force)
-        profile = calibrate(
-            recording,
-            targets,
-            path,
-            rig,
-            person=person,
-            allow_synthetic=allow_synthetic,
-            face_model=face_model,
-        )
+    _check_output(output, ".json", [Path(model)], force=force)
+    profile = calibrate(
+        recording,
+        targets,
+        model,
+        rig,
+        person=person,
+        allow_synthetic=allow_synthetic,
+        face_model=face_model,
+    )
     profile.save(output)
     show_calibration([target.model_dump() for target in profile.targets])
     say(f"{rig.caveat} Wrote {output}".strip())
@@ -159,8 +156,7 @@ def export(
 
     from gazeline.inference.export import export_model
 
-    with model_folder(model) as path:
-        export_model(path, output)
+    export_model(model, output)
     say(f"Wrote {output}")
 
 
@@ -173,8 +169,7 @@ def _predict_dataset(
 
     suffix_of(output)
     check_output(output, force=force, inputs=[folder])
-    with model_folder(model) as path:
-        table = predict_dataset(folder, path, dataset, face_model=face_model)
+    table = predict_dataset(folder, model, dataset, face_model=face_model)
     write_table(table, output)
     say(f"Wrote {len(table)} rows to {output}")
 

@@ -24,10 +24,14 @@ def split_people(people: list[str], settings: Split, path: Path) -> dict[int, Ro
     if len(people) < count:
         raise GazelineError(
             f"{count} folds need {count} people or more, and the dataset has {len(people)}. "
-            "Add people, or lower split.folds."
+            f"Add people, or type: gazeline run --set split.folds={len(people)}"
         )
     listed = _read_folds(path)
     everyone = set(people)
+    used = sorted(set(listed.filter(pl.col("person").is_in(people))["fold"]))
+    closes_gap = len(used) == count and used != settings.folds
+    if closes_gap:  # a fold has lost all its people, and split.folds has been lowered to match
+        listed = listed.with_columns(pl.col("fold").replace(used, settings.folds))
     fold_of = {
         person: fold for person, fold in listed.select(*_SCHEMA).rows() if person in everyone
     }
@@ -39,12 +43,13 @@ def split_people(people: list[str], settings: Split, path: Path) -> dict[int, Ro
         sizes[fold_of[person]] += 1
     if sorted(sizes) != settings.folds:
         raise GazelineError(
-            f"{path} puts people in folds {sorted(sizes)}, but split.folds is {settings.folds}. "
-            f"Set it back, or delete {path} to deal everyone again."
+            f"{path} puts people in {len(used)} folds, but split.folds has {count}. Type "
+            f"`gazeline run --set split.folds={len(used)}`, or delete {path} to deal them again."
         )
 
     roles = {fold: _roles(fold_of, fold, settings) for fold in settings.folds}
-    _append(path, listed, {name: fold_of[name] for name in newcomers})
+    if newcomers or closes_gap:
+        _write_folds(path, listed, {name: fold_of[name] for name in newcomers})
     return roles
 
 
@@ -66,12 +71,17 @@ def split_fixed(roles: Mapping[str, Role | None], settings: Split, path: Path) -
         train, test = train[:-count], train[-count:]
     held = min(held, len(train) - 1)
     listed = _read_folds(path)
-    _append(path, listed, dict.fromkeys(sorted(set(roles) - set(listed["person"])), 0))
+    if newcomers := sorted(set(roles) - set(listed["person"])):
+        _write_folds(path, listed, dict.fromkeys(newcomers, 0))
     return {0: Roles(train=train[:-held], validation=train[-held:], test=test)}
 
 
 def listed_people(path: Path) -> set[str]:
     return set(_read_folds(path)["person"])
+
+
+def listed_folds(path: Path) -> set[int]:
+    return set(_read_folds(path)["fold"])
 
 
 def refuse_vanished(present: Iterable[str], forgotten: set[str], path: Path) -> None:
@@ -88,15 +98,13 @@ def refuse_vanished(present: Iterable[str], forgotten: set[str], path: Path) -> 
 
 def remove_person(path: Path, person: str) -> None:
     if person in listed_people(path):
-        with replacing(path) as aside:
-            write_delimited(_read_folds(path).remove(person=person), aside)
+        _write_folds(path, _read_folds(path).remove(person=person), {})
 
 
-def _append(path: Path, listed: pl.DataFrame, folds: dict[str, int]) -> None:
-    if folds:
-        added = pl.DataFrame(list(folds.items()), _SCHEMA, orient="row")
-        with replacing(path) as aside:
-            write_delimited(pl.concat([listed, added], how="diagonal"), aside)
+def _write_folds(path: Path, listed: pl.DataFrame, newcomers: dict[str, int]) -> None:
+    added = pl.DataFrame(list(newcomers.items()), _SCHEMA, orient="row")
+    with replacing(path) as aside:
+        write_delimited(pl.concat([listed, added], how="diagonal"), aside)
 
 
 def _roles(fold_of: dict[str, int], fold: int, settings: Split) -> Roles:

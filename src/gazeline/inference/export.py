@@ -1,5 +1,6 @@
 """A model as one ONNX file, from patches to directions. docs/files.md has its contract."""
 
+import base64
 import io
 import json
 import warnings
@@ -13,23 +14,37 @@ from gazeline import __version__
 from gazeline.models.bundle import load_model
 from gazeline.models.estimate import to_input
 from gazeline.models.network import GazeNetwork, mirror_answers
-from gazeline.storage.exported import BLANK, CHECKSUM, INPUTS, METADATA_PREFIX, OUTPUTS, sealed
+from gazeline.storage.exported import (
+    BLANK,
+    CHECKSUM,
+    INPUTS,
+    METADATA_PREFIX,
+    OUTPUTS,
+    TRANSFORM_KEY,
+    sealed,
+    transform_of,
+)
 from gazeline.storage.files import replacing
 from gazeline.storage.outputs import check_outside_stage_outputs
+from gazeline.tracking.model_uri import local_model
 
 
 def export_model(folder: Path | str, path: Path | str) -> None:
     """Write the published model in `folder` as ONNX, whole or not at all."""
     check_outside_stage_outputs(path)
-    content = to_onnx(Path(folder))
+    with local_model(folder) as local:
+        content = to_onnx(local, with_transform=True)
     with replacing(Path(path)) as aside:
         aside.write_bytes(content)
 
 
-def to_onnx(folder: Path) -> bytes:
+def to_onnx(folder: Path, *, with_transform: bool = False) -> bytes:
+    """Convert a published model. Only `refine --reference` needs its person transform."""
     network, card = load_model(folder, needs=["training_data", "more_training_data", "refinement"])
     model = _traced(network)
     facts = card | {CHECKSUM: BLANK}
+    if with_transform and (transform := transform_of(folder, card)):
+        facts[TRANSFORM_KEY] = base64.b64encode(transform).decode()
     onnx.helper.set_model_props(
         model, {METADATA_PREFIX + key: json.dumps(value) for key, value in facts.items()}
     )

@@ -14,16 +14,19 @@ from gazeline.geometry.view import View
 from gazeline.models.estimates import Estimates
 from gazeline.storage.card import WEIGHTS_HASH
 from gazeline.storage.exported import CHECKSUM, INPUTS, OUTPUTS, card_in, is_whole
+from gazeline.tracking.model_uri import local_model
 
 _MAX_BYTES = 2**30
 
 
 class Model:
-    """From an exported file, or from a model's folder, which takes some seconds to convert."""
+    """From an exported file, or from a folder or registry URI, which take seconds to convert."""
 
     def __init__(self, path: Path | str) -> None:
         self.path = path = Path(path)
-        content, options = _content(path), onnxruntime.SessionOptions()
+        with local_model(path) as local:
+            content = _content(local)
+        options = onnxruntime.SessionOptions()
         options.log_severity_level = 4  # its failures become one message
         options.intra_op_num_threads = min(core_count(), 8)
         # Between two calls, the face networks need the same cores.

@@ -8,7 +8,7 @@ from gazeline.errors import exit_on_error
 from gazeline.storage.params import load_params
 from gazeline.workspace.custody import stage_custody
 from gazeline.workspace.inputs import steady_inputs
-from gazeline.workspace.logs import keep_stage_log
+from gazeline.workspace.logs import keep_stage_log, timing_stage
 from gazeline.workspace.upgrade import require_up_to_date
 
 
@@ -17,7 +17,7 @@ def run_stage(name: str) -> None:
     keep_stage_log()
     with exit_on_error():
         require_up_to_date()
-    with exit_on_error(), stage_custody(), steady_inputs():
+    with exit_on_error(), stage_custody(), steady_inputs(), timing_stage():
         params = load_params()
         # Imports make many objects and no garbage, and walking them is a third of a short stage.
         gc.disable()

@@ -75,7 +75,7 @@ def run(params: Params) -> None:
         page |= sheets(synthetic, np.arange(len(synthetic)), caption) if fits else no_eyes
     write_page(
         "report.html",
-        layout.REPORT,
+        layout.SCORED_REPORT,
         **page,
         metrics=metrics,
         labels=LABELS,

@@ -25,6 +25,8 @@ def run(params: Params, name: str) -> None:
     network = load_model(layout.network(layout.FINAL))[0].to(compute.set_up(params.compute))
     table = predict_rows(network, store, store.rows_of(people))
     scored = pl.read_parquet(layout.PREDICTIONS).drop("valid")
-    table = with_both_methods(table, (scored, scored), store.source, params, fold="0")
+    table = with_both_methods(
+        table, (scored, scored), store.source, params, layout.FINAL_TRANSFORM_FOLD
+    )
     write_table(table, layout.leaderboard(name) / "predictions.parquet")
     dataset.write_leaderboard(table, layout.leaderboard(name))

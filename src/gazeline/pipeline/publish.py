@@ -1,15 +1,15 @@
-"""Write the final model with its card, and record the whole run in MLflow."""
+"""Write the final model with its card, record the run in MLflow, and put it before the gate."""
 
-import json
 import shutil
 import tempfile
 from dataclasses import asdict, replace
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
 from gazeline import __version__
-from gazeline.evaluation.gate import judge
+from gazeline.evaluation.report import write_report
 from gazeline.evaluation.scores import mean_over_people, row_errors
 from gazeline.evaluation.steps import INITIAL, PREFIXES, caveat_tags, dataset_label
 from gazeline.models.bundle import load_model, save_model
@@ -17,23 +17,49 @@ from gazeline.progress import say
 from gazeline.refinement.person_transform import PersonTransform
 from gazeline.refinement.study import Study
 from gazeline.storage import layout
-from gazeline.storage.card import CARD
+from gazeline.storage.card import CARD, TRANSFORM
 from gazeline.storage.files import code_digest, digest, read_json, write_json
 from gazeline.storage.settings import Params
 from gazeline.storage.store import Store
+from gazeline.tracking import description, publish, registry
 from gazeline.tracking.history import History, reaching_mlflow
-from gazeline.tracking.publish import Publication, Training, close_strays, publish
-from gazeline.tracking.registry import DECISION, RECORD
+from gazeline.tracking.publish import RunSummary, Training, UsedDataset
+from gazeline.tracking.purge import has_record, remember_server
+from gazeline.upkeep.promotion import decide
 from gazeline.upkeep.record import write_record
+from gazeline.workspace.logs import unpublished_work_s
 
 _NO_EFFECT = ("gate", "parallel", "tracking")  # on the model, so they make no new run
 
 
 def run(params: Params) -> None:
-    store, synthetic = Store(layout.SAMPLES), Store(layout.SYNTHETIC)
     metrics, predictions = read_json(layout.METRICS), pl.read_parquet(layout.PREDICTIONS)
-    network, final = load_model(layout.network(layout.FINAL))
-    trial = (PersonTransform.load(), params.transform.min_gain)
+    final_card = _write_model(params, metrics, predictions)
+    write_report(decision=None)  # so that there is one even if MLflow is down
+    summary = _summary(params, metrics, predictions, final_card)
+    with reaching_mlflow():
+        remember_server(layout.main_workspace(), params.tracking)
+        history = History.of_stage()
+        decision = _publish(history, summary, params, predictions)
+        for entrant in params.ablation:
+            of_entrant = _entrant_summary(summary, params, entrant, decision["version"])
+            publish.finish_run(history, publish.open_run(history, of_entrant))
+        if not layout.experiment_name():  # which may run beside others
+            publish.close_killed_runs(history)
+    write_json(layout.DECISION, decision)
+    write_json(layout.PUBLISHED, {"run_key": summary.key})
+    layout.STAGE_TIMES.unlink(missing_ok=True)
+    shutil.rmtree(layout.CHECKPOINTS, ignore_errors=True)
+
+
+def _write_model(
+    params: Params, metrics: dict[str, Any], predictions: pl.DataFrame
+) -> dict[str, Any]:
+    """Write `outputs/model`, and return the card of the final training that it is made from."""
+    store, synthetic = Store(layout.SAMPLES), Store(layout.SYNTHETIC)
+    network, final_card = load_model(layout.network(layout.FINAL))
+    transform_path = layout.person_transform(layout.FINAL_TRANSFORM_FOLD)
+    trial = (PersonTransform.load(transform_path), params.transform.min_gain)
     directions = predictions.drop("valid", "^.*_px$")  # all that the model gives by itself
     study = Study(directions.clear(), directions)
     reference = study.references.of(None, online=False, trial=trial)
@@ -44,70 +70,113 @@ def run(params: Params) -> None:
             asdict(Store(layout.train_on(key)).source) for key in params.train_on
         ],
         "synthetic_data": asdict(synthetic.source) if network.uses_synthetic else None,
-        "epochs": final["epochs"],
-        "precision": final["precision"],
+        "epochs": final_card["epochs"],
+        "precision": final_card["precision"],
         "cross_validation": metrics,
         "refinement": reference and reference.model_dump(mode="json"),
+        "refinement_settings": asdict(params.calibrate) | asdict(params.transform),
     }
     save_model(network, layout.MODEL, card)
+    shutil.copyfile(transform_path, layout.MODEL / TRANSFORM)
+    return final_card
 
-    # The final training's key covers the data, and the precision that `auto` came to.
+
+def _publish(
+    history: History, summary: RunSummary, params: Params, predictions: pl.DataFrame
+) -> dict[str, Any]:
+    """Log whatever MLflow lacks of this run, and return the contents of `decision.json`."""
+    run = publish.open_run(history, summary)
+    run_id = run.info.run_id
+    was_logged = run.info.status == "FINISHED" and has_record(history.client, run_id)
+    if not was_logged:
+        with tempfile.TemporaryDirectory() as scratch:
+            record = Path(scratch, registry.RECORD)
+            write_record(record, params, predictions)
+            # The record goes first, since it says whose data the rest was made from.
+            for path in (record, layout.METRICS, layout.PLOTS, layout.PARAMS):
+                history.client.log_artifact(run_id, str(path))
+
+    number = publish.find_equal_version(history, run, layout.MODEL)
+    if number is None:
+        number = publish.register_model(history, run, layout.MODEL, summary.tags)
+        is_new = True
+    else:
+        is_new = not was_logged and registry.find_version(history, number).run_id == run_id
+    tolerance_deg = params.gate.tolerance_deg
+    decision, is_fresh = decide(history, number, predictions, tolerance_deg, is_new=is_new)
+
+    write_report(decision)
+    if is_fresh or not was_logged:
+        history.client.log_artifact(run_id, str(layout.REPORT))
+        description.describe_run(history, run, decision, summary.name)
+    publish.finish_run(history, run)
+    say("  MLflow has this run already" if was_logged else "  logged to MLflow")
+    facts = {"is_new": is_fresh, "link": history.link(run_id)}
+    return decision | facts | registry.standing(history, number)
+
+
+def _summary(
+    params: Params, metrics: dict[str, Any], predictions: pl.DataFrame, final_card: dict[str, Any]
+) -> RunSummary:
+    code = code_digest(".")
     shaping = {name: value for name, value in asdict(params).items() if name not in _NO_EFFECT}
-    key = digest(shaping, final["key"], layout.SPLIT, layout.METRICS, code_digest("."))
-    publication = Publication(
+    # The final training's key covers the data, and the precision that `auto` came to.
+    inputs = (shaping, final_card["key"], layout.SPLIT, layout.METRICS, code)
+    tags = {
+        "dataset": dataset_label(metrics),
+        "gazeline.precision": final_card["precision"],
+        description.DATA_DIGEST: Store(layout.SAMPLES).digest,
+        description.CODE_DIGEST: code,
+        description.VERSION: __version__,
+        **caveat_tags(metrics),
+    }
+    if experiment := layout.experiment_name():
+        tags[description.EXPERIMENT] = experiment
+    return RunSummary(
         name=f"{dataset_label(metrics)}, {params.preset}, {params.model.name}",
-        key=key,
+        key=digest(*inputs, experiment),
+        duration_s=unpublished_work_s(),
         params=asdict(params),
         metrics=metrics,
-        tags={
-            "dataset": dataset_label(metrics),
-            "gazeline.data_digest": store.digest,
-            "gazeline.precision": final["precision"],
-            "gazeline.version": __version__,
-            **caveat_tags(metrics),
-        },
+        tags=tags,
+        datasets=_datasets(params),
         trainings=[_training(name, predictions) for name in layout.trainings(params.split.folds)],
-        artifacts=[layout.REPORT, layout.METRICS, layout.PLOTS, layout.PARAMS],
-        model=layout.MODEL,
-        judge=lambda path: judge(
-            predictions, pl.read_parquet(path) if path else None, params.gate.tolerance_deg
-        ),
     )
-    with reaching_mlflow(), tempfile.TemporaryDirectory() as scratch:
-        history, record = History(), Path(scratch, RECORD)
-        for entrant in params.ablation:
-            publish(history, _of_entrant(publication, params, entrant))
-        write_record(record, params, predictions)
-        # The record comes first, since it says whose data the rest was made from.
-        run_id, is_new = publish(
-            history, replace(publication, artifacts=[record, *publication.artifacts])
-        )
-        close_strays(history)
-        decision = json.loads(history.client.get_run(run_id).data.tags[DECISION])
-    say("  logged to MLflow" if is_new else "  MLflow has this run already")
-    facts = {"is_new": is_new, "link": history.link(run_id)}
-    write_json(layout.DECISION, decision | facts)
-    write_json(layout.PUBLISHED, {"run_key": key})
-    shutil.rmtree(layout.CHECKPOINTS, ignore_errors=True)
 
 
-def _of_entrant(main: Publication, params: Params, entrant: str) -> Publication:
-    """A run beside the main one, with the same names for its metrics, so that they compare."""
+def _datasets(params: Params) -> list[UsedDataset]:
+    stores = [
+        (layout.SAMPLES, params.normalize.path, "training"),
+        (layout.SYNTHETIC, params.synthesize.path, "training"),
+    ]
+    for key, other in params.train_on.items():
+        stores.append((layout.train_on(key), other.path, "training"))
+    for key, other in params.test_on.items():
+        stores.append((layout.test_on(key), other.path, "testing"))
+    datasets = []
+    for folder, path, use in stores:
+        store = Store(folder)
+        name, people = store.source.name, len(store.roles)
+        datasets.append(UsedDataset(name, use, path, store.digest, people, len(store)))
+    return datasets
+
+
+def _entrant_summary(main: RunSummary, params: Params, entrant: str, number: int) -> RunSummary:
+    """Describe an ablation's model, with the main run's names for metrics so that they compare."""
     name, table = params.ablation[entrant].name, pl.read_parquet(layout.entrant_table(entrant))
     names = layout.trainings(params.split.folds)[:-1]
     trainings = [_training(training, table, entrant) for training in names]
     scores = main.metrics["ablation"]["models"][name]
+    own_params = asdict(replace(params, ablation={}))
+    own_params["model"]["name"] = name
     return replace(
         main,
-        name=f"{main.tags['dataset']}, {params.preset}, {name}",
+        name=f"{name}, ablation of v{number}",
         key=digest([training.key for training in trainings], layout.entrant_table(entrant)),
-        params=asdict(replace(params, ablation={}))
-        | {"model": asdict(params.model) | {"name": name}},
+        duration_s=unpublished_work_s(f"ablate@{entrant}"),
+        params=own_params,
         metrics={key: {"initial": scores[key]} for key in ("error_deg", "both_eyes_error_deg")},
         trainings=trainings,
-        artifacts=[],
-        model=None,
-        judge=None,
     )
 
 

@@ -44,7 +44,9 @@ def run(params: Params, key: str) -> None:
     # People look elsewhere in another set-up, so each one's reference is that dataset's others.
     study = dataset_study(table, None, cameras_apart=store.source.cameras_apart)
     table = with_self_calibration(table, study, params.calibrate.validity_sigmas)
-    table = with_both_methods(table, (None, None), store.source, params, fold="0")
+    table = with_both_methods(
+        table, (None, None), store.source, params, layout.FINAL_TRANSFORM_FOLD
+    )
     steps = {step: PREFIXES[step] for step in PREFIXES if step != "predict_mean"}
     is_refined = len(store.labelled_people) > 1
     scores = step_errors(table, steps if is_refined else INITIAL)

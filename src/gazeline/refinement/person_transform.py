@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 import torch
 from safetensors import SafetensorError
-from safetensors.torch import load_file
+from safetensors.torch import load
 from torch import Tensor, nn
 
 from gazeline.errors import GazelineError
@@ -38,13 +38,16 @@ class PersonTransform(nn.Module):
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     @classmethod
-    def load(cls, path: Path | str | None = None) -> Self:
-        """From `gazeline train-pt`; by default, the one that ships with gazeline."""
+    def load(cls, source: Path | str | bytes | None = None) -> Self:
+        """Load a file from `gazeline train-pt`, or its bytes. The default ships with gazeline."""
         transform = cls()
         try:
-            transform.load_state_dict(load_file(path or SHIPPED))
+            content = source if isinstance(source, bytes) else Path(source or SHIPPED).read_bytes()
+            transform.load_state_dict(load(content))
         except (OSError, RuntimeError, SafetensorError):
-            raise GazelineError(f"{path} is no transform. Make one: gazeline train-pt") from None
+            if isinstance(source, bytes):
+                raise GazelineError("The model's transform is damaged. Copy it again.") from None
+            raise GazelineError(f"{source} is no transform. Make one: gazeline train-pt") from None
         return transform
 
     def forward(self, maps: Tensor) -> Tensor:

@@ -18,12 +18,22 @@ from gazeline.refinement.sources import model_reference
 from gazeline.refinement.study import COHORT, NO_REFERENCE, FitOn, Given, Study
 from gazeline.storage import cells
 from gazeline.storage.columns import TEXTS
-from gazeline.storage.exported import card_of, is_model
+from gazeline.storage.exported import card_of, is_model, transform_of
 from gazeline.storage.logs import Names, Source, find_logs, read_logs
 from gazeline.storage.outputs import check_outside_stage_outputs
 from gazeline.storage.tables import suffix_of, write_table
+from gazeline.tracking.model_uri import is_model_uri, local_model
 
 Tables = pl.DataFrame | Source | Sequence[Source]
+
+
+@dataclass(frozen=True)
+class Setup:
+    """What a refinement works with, apart from the rows to refine."""
+
+    reference: Given
+    method: Method
+    transform: Source | bytes | None  # for `PersonTransform.load`
 
 
 @dataclass(frozen=True)
@@ -56,13 +66,11 @@ def refine(
     transform: Source | None = None,
 ) -> Refinement:
     """Correct each person's own error. docs/refine.md explains the arguments."""
-    settings, network, size_px = (
-        named_method(method),
-        PersonTransform.load(transform),
-        size(screen_px),
-    )
+    size_px = size(screen_px)
+    setup = open_setup(reference, method, transform, columns, size_px)
+    settings, network = setup.method, PersonTransform.load(setup.transform)
     table = read_logs(_sources(tables), columns, size_px)
-    study = Study(table, open_reference(reference, columns, size_px), size_px, fit_on)
+    study = Study(table, setup.reference, size_px, fit_on)
     if not np.isfinite(study.log.samples.points).all(1).any():
         raise GazelineError(f"No row has a prediction in {' and '.join(study.quantities)}.")
     outcome = study.refine(settings, online=online, transform=network)
@@ -83,26 +91,37 @@ def refine(
     )
 
 
-def named_method(name: str) -> Method:
-    if name not in ("default", "paper"):
-        raise GazelineError(f"The method is default or paper, not {name!r}.")
-    return Method(name="paper" if name == "paper" else "default")
-
-
 def size(screen_px: tuple[float, float] | None) -> Floats | None:
     if screen_px is not None and not all(0 < side < 10**6 for side in screen_px):
         raise GazelineError(f"{screen_px} is no screen's width and height in pixels.")
     return None if screen_px is None else np.array(screen_px, float)
 
 
-def open_reference(
-    reference: Tables | None, columns: Names | None, screen_px: Floats | None
-) -> Given:
+def open_setup(
+    reference: Tables | None,
+    method: str,
+    transform: Source | None,
+    columns: Names | None,
+    screen_px: Floats | None,
+) -> Setup:
+    """Read the arguments that `refine` and `Stream` share.
+
+    A model brings the settings and the transform with which its workspace scored it.
+    """
+    if method not in ("default", "paper"):
+        raise GazelineError(f"The method is default or paper, not {method!r}.")
+    settings = Method(name="paper" if method == "paper" else "default")
+    if reference is None:
+        return Setup(None, settings, transform)
     if isinstance(reference, str) and reference == COHORT:
-        return COHORT
-    if isinstance(reference, Source) and is_model(Path(reference)):
-        return model_reference(card_of(Path(reference)), Path(reference))
-    return None if reference is None else read_logs(_sources(reference), columns, screen_px)
+        return Setup(COHORT, settings, transform)
+    if isinstance(reference, Source) and (is_model_uri(reference) or is_model(Path(reference))):
+        with local_model(reference) as model:
+            card = card_of(model)
+            own_transform = transform or transform_of(model, card)
+        settings = settings.model_copy(update=card.get("refinement_settings", {}))
+        return Setup(model_reference(card, Path(reference)), settings, own_transform)
+    return Setup(read_logs(_sources(reference), columns, screen_px), settings, transform)
 
 
 def _sources(tables: Tables) -> pl.DataFrame | Sequence[Source]:

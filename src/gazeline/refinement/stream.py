@@ -1,5 +1,6 @@
 """Refine one person's gaze live: one sample in, one out, in constant time and memory."""
 
+import base64
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal, NamedTuple, Self
@@ -12,7 +13,7 @@ from gazeline.errors import GazelineError
 from gazeline.refinement.arrays import Pair, Saved
 from gazeline.refinement.outcome import note
 from gazeline.refinement.person_transform import PersonTransform
-from gazeline.refinement.refine import Tables, named_method, open_reference, size
+from gazeline.refinement.refine import Tables, open_setup, size
 from gazeline.refinement.refiner import Refiner, refined
 from gazeline.refinement.samples import EYES, Samples
 from gazeline.refinement.study import NO_REFERENCE, FitOn, Study
@@ -35,6 +36,7 @@ class _State(Saved):
     refiner: Refiner
     scale: Pair
     transform: str | None  # the file, if it is not the shipped one
+    transform_base64: str = ""  # the weights themselves, if they came with a model
     sessions: dict[str, int] = {}  # noqa: RUF012, since pydantic copies it
     frame: str | None = None
     frames: int = 0
@@ -58,17 +60,20 @@ class Stream:
     ) -> None:
         size_px = size(screen_px)
         schema = {"person": pl.String} | dict.fromkeys(ANGLES + PIXELS, pl.Float64)
-        given = open_reference(reference, None, size_px)
-        study = Study(pl.DataFrame(schema=schema), given, size_px, fit_on)
-        refiner = study.refiner(person, named_method(method), online=True, transform=None)
+        setup = open_setup(reference, method, transform, None, size_px)
+        study = Study(pl.DataFrame(schema=schema), setup.reference, size_px, fit_on)
+        refiner = study.refiner(person, setup.method, online=True, transform=None)
         if refiner.reference is None:
             raise GazelineError(NO_REFERENCE)
-        self._transform = PersonTransform.load(transform)
+        self._transform = PersonTransform.load(setup.transform)
         self._state = _State(
             refiner=refiner,
             scale=size_px if size_px is not None and refiner.unit == "screen" else np.ones(2),
             transform=None if transform is None else str(Path(transform).resolve()),
         )
+        # Online, only the paper's method uses the transform, and the next run replaces a model's.
+        if isinstance(setup.transform, bytes) and method == "paper":
+            self._state.transform_base64 = base64.b64encode(setup.transform).decode()
 
     def push(
         self,
@@ -133,5 +138,7 @@ class Stream:
             stream._state = _State.model_validate_json(Path(path).read_bytes())
         except ValidationError:
             raise GazelineError(f"{path} is no whole stream of this gazeline version.") from None
-        stream._transform = PersonTransform.load(stream._state.transform)
+        stream._transform = PersonTransform.load(
+            base64.b64decode(stream._state.transform_base64) or stream._state.transform
+        )
         return stream

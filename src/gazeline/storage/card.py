@@ -8,6 +8,7 @@ from gazeline.storage.files import read_json
 
 FORMAT_VERSION = 1
 CARD = "card.json"
+TRANSFORM = "person_transform.safetensors"  # beside the card of a published model
 WEIGHTS_HASH = "weights_sha256"
 
 

@@ -1,5 +1,6 @@
 """What the writer and the readers of an ONNX model agree on."""
 
+import base64
 import hashlib
 import json
 from collections.abc import Mapping
@@ -9,11 +10,13 @@ from typing import Any
 from google.protobuf.message import DecodeError
 
 from gazeline.errors import GazelineError
-from gazeline.storage.card import CARD, check_card, read_card
+from gazeline.storage.card import CARD, TRANSFORM, check_card, read_card
 
 INPUTS = ["patches", "is_right"]
 OUTPUTS = ["gaze_deg", "sigma_deg", "landmarks_px"]
 METADATA_PREFIX = "gazeline."  # then a key of the card, with its value as JSON
+
+TRANSFORM_KEY = "person_transform"  # one more key, for the transform's file in base64
 
 # Damaged weights would still load, so the file holds the hash of itself with this in its place.
 CHECKSUM, BLANK = "checksum", "-" * 64
@@ -44,6 +47,17 @@ def card_of(model: Path) -> dict[str, Any]:
         return card_in({entry.key: entry.value for entry in entries}, model)
     except (DecodeError, ValueError, KeyError, TypeError):
         raise GazelineError(f"{model} is damaged. Export or copy it again.") from None
+
+
+def transform_of(model: Path, card: Mapping[str, Any]) -> bytes | None:
+    """Return the weights of a published model's person transform. Older models have none."""
+    if TRANSFORM_KEY in card:
+        return base64.b64decode(card[TRANSFORM_KEY])
+    if "refinement_settings" not in card:
+        return None
+    if not (model / TRANSFORM).is_file():
+        raise GazelineError(f"{model} lacks {TRANSFORM}. Copy the whole folder.")
+    return (model / TRANSFORM).read_bytes()
 
 
 def card_in(metadata: Mapping[str, str], model: Path) -> dict[str, Any]:

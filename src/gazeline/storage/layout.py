@@ -1,5 +1,6 @@
 """Where things lie in a workspace, relative to its root. `dvc.yaml` names the same paths."""
 
+import os
 from pathlib import Path
 
 PARAMS = Path("params.yaml")
@@ -17,9 +18,15 @@ SYNTHETIC = WORK / "synthetic"
 SPLIT = WORK / "split.json"
 BACKBONE = WORK / "backbone.safetensors"
 CHECKPOINTS = WORK / "checkpoints"
+LINKED = WORK / "linked.txt"
+SCORED_REPORT = WORK / "report.html"  # the report before the gate's decision is added
+STAGE_TIMES = WORK / "logs" / "stage_times.txt"
 
 PREDICTIONS = Path("outputs/predictions.parquet")
 MODEL = Path("outputs/model")
+CROSS_DATASET = Path("outputs/cross_dataset")
+LEADERBOARDS = Path("outputs/leaderboard")
+RESCUED = Path("rescued")  # for a user's files that lay where a run would delete them
 
 METRICS = Path("reports/metrics.json")
 REPORT = Path("reports/report.html")
@@ -31,18 +38,36 @@ MLRUNS = Path("mlruns")
 MLFLOW_DATABASE = MLRUNS / "mlflow.db"
 PUBLISHED = MLRUNS / "published.json"
 DECISION = MLRUNS / "decision.json"  # no stage's output, as it depends on the history
+SERVERS = MLRUNS / "servers.json"  # each MLflow server and name that this workspace has used
 
 # All that runs make from real people, but for their shards. A user's own files may lie beside.
 FROM_PEOPLE = (
-    *(SAMPLES.parent, SPLIT, CHECKPOINTS),
+    *(SAMPLES.parent, SPLIT, CHECKPOINTS, SCORED_REPORT),
     *(WORK / name for name in ("train", "final", "ablation", "predict", "test_on", "logs")),
     *(WORK / name for name in ("calibrate", "train_pt", "transform")),
-    *(PREDICTIONS, MODEL, MODEL.with_name("cross_dataset"), MODEL.with_name("leaderboard")),
+    *(PREDICTIONS, MODEL, CROSS_DATASET, LEADERBOARDS),
     *(METRICS, REPORT, LOCAL_EYES, INSPECTION, PLOTS, PUBLISHED, DECISION),
 )
 
+FROM_NOBODY = (LINKED, SYNTHETIC, BACKBONE, WORK / "pretrain")  # these never see a real person
+
+# The final model takes its person transform from this fold.
+FINAL_TRANSFORM_FOLD = "0"
+
 # Trainings are named by their fold's number, or by one of these.
 PRETRAIN, FINAL = "pretrain", "final"
+
+
+def experiment_name() -> str | None:
+    """Return the name of the DVC experiment that started this stage, if one did."""
+    return os.environ.get("DVC_EXP_NAME")
+
+
+def main_workspace() -> Path:
+    """Return the running stage's workspace, and not the copy that an experiment may run in."""
+    if experiment_name():
+        return Path(os.environ["DVC_ROOT"])
+    return Path()
 
 
 def trainings(folds: list[int]) -> list[str]:
@@ -87,7 +112,7 @@ def test_on(key: str) -> Path:
 
 
 def cross_table(key: str) -> Path:
-    return Path("outputs/cross_dataset") / f"{key}.parquet"
+    return CROSS_DATASET / f"{key}.parquet"
 
 
 def cross_scores(key: str) -> Path:
@@ -95,7 +120,7 @@ def cross_scores(key: str) -> Path:
 
 
 def leaderboard(dataset: str) -> Path:
-    return Path("outputs/leaderboard") / dataset
+    return LEADERBOARDS / dataset
 
 
 def person_transform(fold: str) -> Path:

@@ -8,14 +8,10 @@ from gazeline.storage import layout
 
 # What a run deletes or rewrites: the `outs` of dvc.yaml, and what its stages clear by themselves.
 STAGE_OUTPUTS = (
-    *(layout.SAMPLES.parent, layout.SHARDS, layout.SPLIT, layout.FOLDS),
-    *(layout.SYNTHETIC, layout.BACKBONE, layout.CHECKPOINTS),
-    *(layout.WORK / name for name in ("pretrain", "train", "final", "ablation", "predict")),
-    *(layout.WORK / name for name in ("calibrate", "train_pt", "transform", "test_on")),
-    *(layout.PREDICTIONS, layout.MODEL),
-    *(layout.MODEL.with_name(name) for name in ("cross_dataset", "leaderboard")),
-    *(layout.METRICS, layout.REPORT, layout.LOCAL_EYES, layout.PLOTS),
-    *(layout.PUBLISHED, layout.DECISION),
+    *(path for path in layout.FROM_PEOPLE if path != layout.INSPECTION),
+    *layout.FROM_NOBODY,
+    layout.SHARDS,
+    layout.FOLDS,
 )
 
 

@@ -251,6 +251,12 @@ class Params(Section):
     leaderboards: list[str]
     seed: int = bounded(ge=0, lt=2**32)
 
+    @property
+    def data_paths(self) -> list[str]:
+        """Every folder that the pipeline reads data from."""
+        others = (*self.train_on.values(), *self.test_on.values())
+        return [self.normalize.path, self.synthesize.path, *(other.path for other in others)]
+
     def __post_init__(self) -> None:
         for key, entrant in self.ablation.items():
             if key != entrant.key:

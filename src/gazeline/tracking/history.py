@@ -1,4 +1,4 @@
-"""The workspace's MLflow history. Runs are found by a hash of their inputs, never by an id."""
+"""A workspace's MLflow experiment. Runs are found by a hash of their inputs, never by an id."""
 
 import os
 import sqlite3
@@ -7,33 +7,43 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Self
 
-import mlflow
-from mlflow.entities import Metric, Run, ViewType
+from mlflow import MlflowClient
+from mlflow.entities import Metric, Run, RunTag
 from mlflow.exceptions import MlflowException
 
 from gazeline.errors import PassingError
 from gazeline.storage import layout
 from gazeline.storage.params import load_params
-from gazeline.tracking.location import artifact_uri, database, follow_move, tracking_uri
+from gazeline.storage.settings import Tracking
+from gazeline.tracking.location import (
+    TRAINING_VIEW,
+    artifact_uri,
+    database,
+    follow_move,
+    sqlite_uri,
+)
 
 RUN_KEY, TRAINING_KEY = "gazeline.run_key", "gazeline.training_key"
+MAX_RUNS = 50_000  # the most that MLflow returns at once
 
 # Untagged, the UI may take ours for an experiment on language models.
 _KIND = {"mlflow.experimentKind": "custom_model_development"}
 
 
 class History:
-    def __init__(self, workspace: Path = Path()) -> None:
-        settings = load_params(workspace / layout.PARAMS).tracking
+    """The experiment that `tracking` names in the params, which is made if it is missing.
+
+    It has a client of its own, so MLflow's global tracking URI stays as the caller set it.
+    """
+
+    def __init__(self, workspace: Path = Path(), settings: Tracking | None = None) -> None:
+        settings = settings or load_params(workspace / layout.PARAMS).tracking
         self.name, self.server = settings.name, settings.uri
         if not self.server and not database(workspace).exists():
             _create_database(workspace, self.name)
-        mlflow.set_tracking_uri(self.server or tracking_uri(workspace))
-        mlflow.set_registry_uri(self.server or tracking_uri(workspace))
-        self.client = mlflow.MlflowClient()
-        if not self.server:
-            follow_move(workspace)
+        self.client = connect(workspace, self.server)
         experiment = self.client.get_experiment_by_name(self.name)
         if experiment is None:
             place = None if self.server else artifact_uri(workspace)
@@ -43,23 +53,32 @@ class History:
             if experiment.lifecycle_stage == "deleted":
                 self.client.restore_experiment(self.experiment_id)
 
-    def search(self, condition: str, kind: int = ViewType.ACTIVE_ONLY) -> list[Run]:
-        return list(self.client.search_runs([self.experiment_id], condition, kind, 50_000))
+    @classmethod
+    def of_stage(cls) -> Self:
+        """Open the history for a running stage, which may be in an experiment's passing copy."""
+        return cls(layout.main_workspace(), load_params().tracking)
+
+    def search(self, condition: str) -> list[Run]:
+        """Return the runs that meet an MLflow filter, newest first."""
+        return list(self.client.search_runs([self.experiment_id], condition, max_results=MAX_RUNS))
 
     def find(self, tag: str, key: str) -> list[Run]:
         return self.search(f"tags.`{tag}` = '{key}'")
 
-    def create(self, name: str, tag: str, key: str) -> Run:
-        return self.client.create_run(self.experiment_id, tags={tag: key}, run_name=name)
+    def create(self, name: str, tag: str, key: str, started_ms: int | None = None) -> Run:
+        return self.client.create_run(self.experiment_id, started_ms, {tag: key}, name)
 
     def link(self, run_id: str) -> str:
-        """To a run's page; without a server, where `gazeline ui` shows it."""
+        """Return the address of a run's page. Without a server, `gazeline ui` shows it there."""
         site = self.server.rstrip("/") or "http://127.0.0.1:5000"
-        return f"{site}/#/experiments/{self.experiment_id}/runs/{run_id}"
+        return f"{site}/#/experiments/{self.experiment_id}/runs/{run_id}?{TRAINING_VIEW}"
+
+    def set_tags(self, run_id: str, tags: Mapping[str, str]) -> None:
+        self.client.log_batch(run_id, tags=[RunTag(name, value) for name, value in tags.items()])
 
     def log_metrics(self, run_id: str, values: Mapping[str, float], step: int = 0) -> None:
-        now_ms = time.time_ns() // 10**6
-        self.client.log_batch(run_id, [Metric(*item, now_ms, step) for item in values.items()])
+        metrics = [Metric(name, value, now_ms(), step) for name, value in values.items()]
+        self.client.log_batch(run_id, metrics)
 
     def log_curve(self, run_id: str, curve: Sequence[Mapping[str, float]]) -> None:
         """Log the epochs that the run lacks, so that a resumed training repeats none."""
@@ -67,14 +86,25 @@ class History:
         for entry in curve[int(logged) :]:
             self.log_metrics(run_id, entry, step=int(entry["epoch"]))
 
-    @contextmanager
-    def artifact(self, run_id: str, name: str) -> Iterator[Path]:
-        with tempfile.TemporaryDirectory() as scratch:
-            yield Path(self.client.download_artifacts(run_id, name, scratch))
+
+def connect(workspace: Path, server: str) -> MlflowClient:
+    """Return a client of `server` or, if that is empty, of the workspace's own database."""
+    if not server:
+        follow_move(workspace)
+    uri = server or sqlite_uri(database(workspace))
+    return MlflowClient(tracking_uri=uri, registry_uri=uri)
+
+
+@contextmanager
+def downloaded(client: MlflowClient, run_id: str, name: str) -> Iterator[Path]:
+    """Yield a temporary copy of a run's artifact, which may be a folder."""
+    with tempfile.TemporaryDirectory() as scratch:
+        yield Path(client.download_artifacts(run_id, name, scratch))
 
 
 @contextmanager
 def reaching_mlflow() -> Iterator[None]:
+    """Turn MLflow's failures into one message, and into a fault that is worth a retry."""
     try:
         yield
     except (MlflowException, sqlite3.OperationalError) as error:
@@ -82,13 +112,15 @@ def reaching_mlflow() -> Iterator[None]:
         raise PassingError(f"MLflow failed: {cause} Nothing is lost; run again.") from None
 
 
+def now_ms() -> int:
+    return time.time_ns() // 10**6
+
+
 def _create_database(workspace: Path, name: str) -> None:
-    """Aside, since one that is stopped halfway through its migrations never opens again."""
+    """Make it aside, since one that is stopped halfway through its migrations never opens again."""
     database(workspace).parent.mkdir(exist_ok=True)
     with tempfile.TemporaryDirectory(dir=database(workspace).parent) as scratch:
         path = Path(scratch, "new.db").resolve()
-        mlflow.MlflowClient(f"sqlite:///{path}").create_experiment(
-            name, artifact_uri(workspace), _KIND
-        )
+        MlflowClient(sqlite_uri(path)).create_experiment(name, artifact_uri(workspace), _KIND)
         with suppress(FileExistsError):  # a parallel stage came first
             os.link(path, database(workspace))

@@ -3,45 +3,67 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 
+from mlflow.utils.mlflow_tags import MLFLOW_PARENT_RUN_ID
+
 from gazeline.errors import PassingError
 from gazeline.progress import say
-from gazeline.tracking.history import TRAINING_KEY, History, reaching_mlflow
+from gazeline.tracking.history import TRAINING_KEY, History, now_ms, reaching_mlflow
 
 Curve = Sequence[Mapping[str, float]]
 
 
 @contextmanager
 def live_curve(label: str) -> Iterator[Callable[[str, Curve], None]]:
-    """Yield a reporter. Its run has no parent yet: publishing gives it one."""
-    opened: list[tuple[History, str]] = []
-    given_up = False
+    """Yield a function that takes a training's key and its curve so far, and logs the curve.
 
-    def report(key: str, curve: Curve) -> None:
-        nonlocal given_up
-        if given_up:
+    The run has no parent yet: publishing gives it one.
+    """
+    run = _LiveRun(label)
+    status = "FAILED"
+    try:
+        yield run.report
+        status = "FINISHED"
+    finally:
+        run.end(status)
+
+
+class _LiveRun:
+    """A training's run, which is opened at the end of its first epoch."""
+
+    def __init__(self, label: str) -> None:
+        self._label, self._started_ms = label, now_ms()
+        self._history: History | None = None
+        self._run_id = ""
+        self._is_reachable = True
+
+    def report(self, key: str, curve: Curve) -> None:
+        if not self._is_reachable:
             return
         try:
             with reaching_mlflow():
-                history, run_id = opened[0] if opened else _open(label, key)
-                opened[:] = [(history, run_id)]
-                history.log_curve(run_id, curve)
+                history = self._history or self._open(key)
+                history.log_curve(self._run_id, curve)
         except PassingError:
-            given_up = True
+            self._is_reachable = False
             say("  MLflow cannot be reached, so it gets this curve when the run is published")
 
-    status = "FAILED"
-    try:
-        yield report
-        status = "FINISHED"
-    finally:
-        for history, run_id in opened:
+    def end(self, status: str) -> None:
+        if self._history is not None:
             with suppress(PassingError), reaching_mlflow():
-                history.client.set_terminated(run_id, status)
+                self._history.client.set_terminated(self._run_id, status)
 
-
-def _open(label: str, key: str) -> tuple[History, str]:
-    history = History()
-    found = history.find(TRAINING_KEY, key)
-    run = found[0] if found else history.create(label, TRAINING_KEY, key)
-    history.client.update_run(run.info.run_id, "RUNNING")
-    return history, run.info.run_id
+    def _open(self, key: str) -> History:
+        """Take up the run of an interrupted training, or else begin one."""
+        history = History.of_stage()
+        unpublished = [
+            run
+            for run in history.find(TRAINING_KEY, key)
+            if MLFLOW_PARENT_RUN_ID not in run.data.tags
+        ]
+        if unpublished:
+            run = unpublished[0]
+        else:
+            run = history.create(self._label, TRAINING_KEY, key, self._started_ms)
+        history.client.update_run(run.info.run_id, "RUNNING")
+        self._history, self._run_id = history, run.info.run_id
+        return history

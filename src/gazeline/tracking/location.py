@@ -3,8 +3,12 @@
 import sqlite3
 from contextlib import closing
 from pathlib import Path
+from urllib.parse import quote
 
 from gazeline.storage import layout
+
+# Without this in its address, MLflow's UI opens its view for language models.
+TRAINING_VIEW = "workflowType=machine_learning"
 
 _ARTIFACT_COLUMNS = {
     "experiments": "artifact_location",
@@ -18,8 +22,9 @@ def database(workspace: Path) -> Path:
     return (workspace / layout.MLFLOW_DATABASE).resolve()
 
 
-def tracking_uri(workspace: Path) -> str:
-    return f"sqlite:///{database(workspace)}"
+def sqlite_uri(path: Path) -> str:
+    """SQLAlchemy reads a ? or a %20 in the path as it would in any URL, so they are escaped."""
+    return f"sqlite:///{quote(str(path))}"
 
 
 def artifact_uri(workspace: Path) -> str:

@@ -1,29 +1,34 @@
-"""A finished pipeline as one MLflow run, with a child for each training."""
+"""A finished pipeline as one MLflow run, with a child for each training and a model version."""
 
-from collections.abc import Mapping
+import json
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 import mlflow
-from mlflow.entities import Param, RunTag
+from mlflow.entities import Dataset, DatasetInput, InputTag, Param, Run
+from mlflow.utils import mlflow_tags
 from mlflow.utils.git_utils import get_git_commit
-from mlflow.utils.mlflow_tags import MLFLOW_GIT_COMMIT, MLFLOW_PARENT_RUN_ID
+from mlflow.utils.mlflow_tags import MLFLOW_PARENT_RUN_ID
 
 from gazeline.geometry.patch import Patch
-from gazeline.storage.card import read_card
+from gazeline.storage import layout
+from gazeline.storage.card import WEIGHTS_HASH, read_card
 from gazeline.storage.files import PACKAGE
-from gazeline.tracking import pyfunc
-from gazeline.tracking.history import RUN_KEY, TRAINING_KEY, History
+from gazeline.tracking import pyfunc, registry
+from gazeline.tracking.history import RUN_KEY, TRAINING_KEY, History, now_ms
 from gazeline.tracking.live import Curve
-from gazeline.tracking.registry import Judge, decide
 
 _MODEL_NEEDS = ("torch", "numpy", "pyarrow", "opencv-python-headless", "safetensors")
+_DIGEST_LETTERS = 32  # MLflow allows a dataset's digest no more than 36
 
 
 @dataclass(frozen=True)
 class Training:
+    """One network's training, which becomes a child run."""
+
     label: str
     key: str
     curve: Curve
@@ -31,80 +36,159 @@ class Training:
 
 
 @dataclass(frozen=True)
-class Publication:
+class UsedDataset:
+    """A dataset of a run, for MLflow's Datasets column."""
+
+    name: str
+    use: str  # training or testing
+    path: str
+    digest: str
+    people: int
+    samples: int
+
+
+@dataclass(frozen=True)
+class RunSummary:
+    """What MLflow is told of a run, apart from its files and its model."""
+
     name: str
     key: str  # a hash of params, data and code
+    duration_s: float
     params: Mapping[str, Any]
     metrics: Mapping[str, Any]
     tags: Mapping[str, str]
-    trainings: list[Training]
-    artifacts: list[Path]
-    model: Path | None  # only the workspace's own model is registered
-    judge: Judge | None = None
+    datasets: Sequence[UsedDataset]
+    trainings: Sequence[Training]
 
 
-def publish(history: History, publication: Publication) -> tuple[str, bool]:
-    """Log the run, or finish logging it. Its id, and False if it was all there already."""
-    found = history.find(RUN_KEY, publication.key)
-    run = found[0] if found else history.create(publication.name, RUN_KEY, publication.key)
-    for training in publication.trainings:
-        _add_child(history, run.info.run_id, training, publication.tags)
-    if run.info.status == "FINISHED":
-        return run.info.run_id, False
+def open_run(history: History, summary: RunSummary) -> Run:
+    """Find the run by its key or else make it, and log whatever of `summary` it lacks.
 
-    with mlflow.start_run(run.info.run_id):
-        params = [Param(key, str(value)) for key, value in _flatten(publication.params).items()]
-        tags = {**publication.tags, MLFLOW_GIT_COMMIT: get_git_commit(".") or "none"}
-        history.client.log_batch(
-            run.info.run_id, params=params, tags=[*map(RunTag, tags, tags.values())]
+    Each step can be repeated, so a publication that was interrupted is finished by the next.
+    """
+    found = history.find(RUN_KEY, summary.key)
+    if found:
+        run = found[0]
+    else:
+        started_ms = now_ms() - round(1000 * summary.duration_s)
+        run = history.create(summary.name, RUN_KEY, summary.key, started_ms)
+    run_id, tags = run.info.run_id, {**summary.tags, **_source_tags()}
+    for training in summary.trainings:
+        _add_child(history, run_id, training, tags)
+    if run.info.status != "FINISHED":
+        # MLflow refuses to change a param, and those outside the key may have changed.
+        params = [
+            Param(name, str(value))
+            for name, value in _flatten(summary.params).items()
+            if name not in run.data.params
+        ]
+        history.client.log_batch(run_id, params=params)
+        history.client.log_inputs(run_id, [_dataset_input(each) for each in summary.datasets])
+        history.set_tags(run_id, tags)
+        history.log_metrics(run_id, _numbers(summary.metrics))
+    return history.client.get_run(run_id)
+
+
+def finish_run(history: History, run: Run) -> None:
+    """Mark a run as finished. One that was finished when it was opened keeps its duration."""
+    ended_ms = run.info.end_time if run.info.status == "FINISHED" else None
+    history.client.set_terminated(run.info.run_id, end_time=ended_ms)
+
+
+def find_equal_version(history: History, run: Run, model: Path) -> int | None:
+    """Return the version that has this model's weights and this run's errors, if there is one.
+
+    An upgrade, or a param with no effect on the model, makes a new run but no new version.
+    """
+    errors_deg = step_errors_deg(run)
+    for number, each in registry.versions(history).items():
+        if not each.run_id or step_errors_deg(history.client.get_run(each.run_id)) != errors_deg:
+            continue
+        with registry.downloaded_model(history, f"models:/{history.name}/{number}") as folder:
+            if read_card(folder)[WEIGHTS_HASH] == read_card(model)[WEIGHTS_HASH]:
+                return number
+    return None
+
+
+def register_model(history: History, run: Run, model: Path, tags: Mapping[str, str]) -> int:
+    """Log the model's folder to the run, register it, and return its version's number.
+
+    MLflow logs models only through its global state, so only a stage's own process calls this.
+    """
+    mlflow.set_tracking_uri(history.client.tracking_uri)
+    mlflow.set_registry_uri(history.client.tracking_uri)
+    patch = Patch(**read_card(model)["preprocessing"])
+    mlflow.start_run(run.info.run_id)
+    try:
+        logged = mlflow.pyfunc.log_model(
+            name="model",
+            loader_module=pyfunc.__name__,
+            data_path=str(model),
+            code_paths=[str(PACKAGE)],
+            signature=pyfunc.signature(patch),
+            input_example=pyfunc.example(patch),
+            pip_requirements=[f"{name}=={version(name).split('+')[0]}" for name in _MODEL_NEEDS],
+            registered_model_name=history.name,
+            tags=dict(tags),
         )
-        for path in publication.artifacts:
-            mlflow.log_artifact(str(path))
-        versions = history.client.search_model_versions(f"run_id = '{run.info.run_id}'")
-        if publication.model and not versions:
-            patch = Patch(**read_card(publication.model)["preprocessing"])
-            mlflow.pyfunc.log_model(
-                name="model",
-                loader_module=pyfunc.__name__,
-                data_path=str(publication.model),
-                code_paths=[str(PACKAGE)],
-                signature=pyfunc.signature(patch),
-                input_example=pyfunc.example(patch),
-                pip_requirements=[
-                    f"{name}=={version(name).split('+')[0]}" for name in _MODEL_NEEDS
-                ],
-                registered_model_name=history.name,
-                tags=dict(publication.tags),
-            )
-        history.log_metrics(run.info.run_id, _numbers(publication.metrics))
-        if publication.judge:
-            decide(history, run.info.run_id, publication.judge)
-    return run.info.run_id, True
+    finally:
+        mlflow.end_run("RUNNING")  # the gate has yet to judge it
+    return int(logged.registered_model_version)
 
 
-def close_strays(history: History) -> None:
+def step_errors_deg(run: Run) -> dict[str, float]:
+    """Return a run's mean error at each step, such as initial and refined."""
+    return {
+        name.removeprefix("error_deg."): value
+        for name, value in run.data.metrics.items()
+        if name.startswith("error_deg.")
+    }
+
+
+def close_killed_runs(history: History) -> None:
     """End the runs of trainings that were killed, and then never resumed."""
     for run in history.search("attributes.status = 'RUNNING'"):
-        if {RUN_KEY, TRAINING_KEY} & set(run.data.tags):
+        if RUN_KEY in run.data.tags or TRAINING_KEY in run.data.tags:
             history.client.set_terminated(run.info.run_id, "KILLED")
+
+
+def _source_tags() -> dict[str, str]:
+    workspace = str(layout.main_workspace().resolve())
+    tags = {mlflow_tags.MLFLOW_SOURCE_NAME: workspace, mlflow_tags.MLFLOW_SOURCE_TYPE: "LOCAL"}
+    if commit := get_git_commit("."):
+        tags[mlflow_tags.MLFLOW_GIT_COMMIT] = commit
+    return tags
+
+
+def _dataset_input(used: UsedDataset) -> DatasetInput:
+    dataset = Dataset(
+        name=used.name,
+        digest=used.digest[:_DIGEST_LETTERS],
+        source_type="local",
+        source=json.dumps({"uri": used.path}),
+        profile=json.dumps({"num_rows": used.samples, "people": used.people}),
+    )
+    return DatasetInput(dataset, [InputTag(mlflow_tags.MLFLOW_DATASET_CONTEXT, used.use)])
 
 
 def _add_child(
     history: History, parent_id: str, training: Training, tags: Mapping[str, str]
 ) -> None:
-    """Adopt the training's live run. If the stage was cached, copy its curve into a new one."""
-    by_parent = {
-        run.data.tags.get(MLFLOW_PARENT_RUN_ID): run
-        for run in history.find(TRAINING_KEY, training.key)
-    }
+    """Adopt the training's live run. If the stage was cached, copy its run, with its times."""
+    earlier = history.find(TRAINING_KEY, training.key)
+    by_parent = {run.data.tags.get(MLFLOW_PARENT_RUN_ID): run for run in earlier}
     if parent_id in by_parent:
         return
-    run = by_parent.get(None) or history.create(training.label, TRAINING_KEY, training.key)
+    original = by_parent.get(None) or next(iter(earlier), None)
+    started_ms = original.info.start_time if original else None
+    ended_ms = original.info.end_time if original else None
+    run = by_parent.get(None) or history.create(
+        training.label, TRAINING_KEY, training.key, started_ms
+    )
     history.log_curve(run.info.run_id, training.curve)
     history.log_metrics(run.info.run_id, _numbers(training.metrics))
-    history.client.set_terminated(run.info.run_id)
-    for tag, value in {**tags, MLFLOW_PARENT_RUN_ID: parent_id}.items():
-        history.client.set_tag(run.info.run_id, tag, value)
+    history.client.set_terminated(run.info.run_id, end_time=ended_ms)
+    history.set_tags(run.info.run_id, {**tags, MLFLOW_PARENT_RUN_ID: parent_id})
 
 
 def _flatten(values: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:

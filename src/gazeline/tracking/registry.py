@@ -1,130 +1,120 @@
-"""The registered models, and which of them is the champion."""
+"""The registered model versions, and which of them is the champion."""
 
 import json
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import mlflow
-from mlflow.entities import ViewType
 from mlflow.entities.model_registry import ModelVersion
 from mlflow.exceptions import MlflowException
 from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 
 from gazeline.errors import GazelineError
 from gazeline.storage.card import CARD
-from gazeline.storage.files import read_json
-from gazeline.tracking.history import RUN_KEY, History, reaching_mlflow
-from gazeline.workspace.upgrade import try_upgrade
+from gazeline.tracking.decision import Decision, decision_text, outcome
+from gazeline.tracking.history import History, reaching_mlflow
 
-CHAMPION, DECISION = "champion", "gazeline.decision"
-RECORD = "record"  # the artifacts from which a run is judged against, rebuilt or forgotten
-PEOPLE, PREDICTIONS = "people.json", "predictions.parquet"
+CHAMPION = "champion"
+DECISION, OUTCOME = "gazeline.decision", "gate"  # tags: the decision as JSON, and in a word
 
-Judge = Callable[[Path | None], dict[str, Any]]  # from the champion's predictions, if any
-
-
-def versions(history: History) -> list[ModelVersion]:
-    found = history.client.search_model_versions(f"name = '{history.name}'")
-    return sorted(found, key=lambda version: int(version.version))
-
-
-def champion(history: History) -> ModelVersion | None:
-    if not (known := versions(history)):
-        return None
-    number = history.client.get_registered_model(history.name).aliases.get(CHAMPION)
-    return next((version for version in known if str(version.version) == str(number)), None)
-
-
-def decide(history: History, run_id: str, judge: Judge) -> None:
-    """Record the verdict and then act on it, so that a crash between the two changes nothing."""
-    recorded = history.client.get_run(run_id).data.tags.get(DECISION)
-    version = next(version for version in versions(history) if version.run_id == run_id)
-    if recorded is None:
-        if (holder := champion(history)) is None:
-            verdict = judge(None)
-        else:
-            with history.artifact(str(holder.run_id), f"{RECORD}/{PREDICTIONS}") as predictions:
-                verdict = judge(predictions)
-        facts = {"version": int(version.version), "against": holder and int(holder.version)}
-        recorded = json.dumps(facts | verdict, ensure_ascii=False)
-        history.client.set_tag(run_id, DECISION, recorded)
-    history.client.set_model_version_tag(history.name, version.version, DECISION, recorded)
-    if json.loads(recorded)["promoted"]:
-        history.client.set_registered_model_alias(history.name, CHAMPION, version.version)
+# The artifacts of a run by which it is compared with, rebuilt or found by person.
+RECORD, PEOPLE, PREDICTIONS = "record", "people.json", "predictions.parquet"
 
 
 def list_models(workspace: Path | str = ".") -> list[dict[str, Any]]:
-    """Each version's number, run and recorded decision, and whether it is the champion."""
-    try_upgrade(workspace)
+    """Return each version's number, run and recorded decision, and whether it is the champion."""
     with reaching_mlflow():
         history = History(Path(workspace))
-        holder = champion(history)
+        champion = champion_number(history)
         return [
-            json.loads(version.tags.get(DECISION, "{}"))
-            | {"version": int(version.version), "run_id": version.run_id}
-            | {"champion": holder is not None and holder.version == version.version}
-            for version in versions(history)
+            decision_of(version)
+            | {"version": number, "run_id": version.run_id, "champion": number == champion}
+            for number, version in versions(history).items()
         ]
 
 
 def promote(version: int, workspace: Path | str = ".") -> None:
-    """Make `version` the champion, whatever the gate said of it."""
-    try_upgrade(workspace)
+    """Make `version` the champion, whatever the gate said of it.
+
+    From then on the gate measures new models against it, and not against former champions.
+    """
     with reaching_mlflow():
         history = History(Path(workspace))
-        history.client.set_registered_model_alias(
-            history.name, CHAMPION, find_version(history, version).version
-        )
-
-
-def find_version(history: History, number: int) -> ModelVersion:
-    known = {int(version.version): version for version in versions(history)}
-    if number not in known:
-        raise GazelineError(
-            f"No version {number}. There are: {', '.join(map(str, known)) or 'none'}."
-        )
-    return known[number]
+        find_version(history, version)
+        set_champion(history, version)
 
 
 @contextmanager
 def fetched_model(uri: str, workspace: Path | str = ".") -> Iterator[Path]:
-    """The folder of a registered model, such as models:/gazeline@champion."""
-    try_upgrade(workspace)
+    """Yield a temporary folder with a registered model, such as models:/gazeline@champion."""
+    with reaching_mlflow():
+        history = History(Path(workspace))
+    with downloaded_model(history, uri) as folder:
+        yield folder
+
+
+@contextmanager
+def downloaded_model(history: History, uri: str) -> Iterator[Path]:
+    """Do as `fetched_model` does, in a history that is open already."""
+    address = history.client.tracking_uri
     with tempfile.TemporaryDirectory() as scratch:
-        with reaching_mlflow():
-            History(Path(workspace))
         try:
-            root = mlflow.artifacts.download_artifacts(uri, dst_path=scratch)
+            repository = get_artifact_repository(uri, tracking_uri=address, registry_uri=address)
+            root = repository.download_artifacts("", scratch)
         except MlflowException as error:
             raise GazelineError(f"{uri}: {error.message} See `gazeline promote`.") from None
-        if not (cards := list(Path(root).glob(f"data/*/{CARD}"))):
+        cards = list(Path(root).glob(f"data/*/{CARD}"))
+        if not cards:
             raise GazelineError(f"{uri} is not a gazeline model.")
         yield cards[0].parent
 
 
-def runs_with(history: History, person: str) -> list[str]:
-    """The runs that still hold something made from this person, those in MLflow's bin included."""
-    runs = []
-    for run in history.search(f"tags.`{RUN_KEY}` != ''", ViewType.ALL):
-        files = history.client.list_artifacts(run.info.run_id, RECORD)
-        if f"{RECORD}/{PEOPLE}" in {file.path for file in files}:
-            with history.artifact(run.info.run_id, f"{RECORD}/{PEOPLE}") as path:
-                runs += [run.info.run_id] * (person in read_json(path))
-    return runs
+def versions(history: History) -> dict[int, ModelVersion]:
+    """Return the workspace's model versions by number, oldest first."""
+    found = history.client.search_model_versions(f"name = '{history.name}'")
+    return dict(sorted((int(version.version), version) for version in found))
 
 
-def purge(history: History, run_id: str) -> None:
-    """Delete a run's model versions, and so their aliases, and all its files. Its figures stay."""
-    for version in versions(history):
-        if version.run_id == run_id:
-            history.client.delete_model_version(history.name, version.version)
-    for model in history.client.search_logged_models(
-        [history.experiment_id], f"source_run_id = '{run_id}'"
-    ):
-        get_artifact_repository(model.artifact_location).delete_artifacts()
-        history.client.delete_logged_model(model.model_id)
-    # Last, since they hold the list by which an interrupted purge finds this run again.
-    get_artifact_repository(history.client.get_run(run_id).info.artifact_uri).delete_artifacts()
+def find_version(history: History, number: int) -> ModelVersion:
+    known = versions(history)
+    if number not in known:
+        listed = ", ".join(map(str, known)) or "none"
+        raise GazelineError(f"No version {number}. There are: {listed}.")
+    return known[number]
+
+
+def champion_number(history: History) -> int | None:
+    """Return the number of the version that has the champion's alias, if one has."""
+    if not versions(history):
+        return None
+    number = history.client.get_registered_model(history.name).aliases.get(CHAMPION)
+    return None if number is None else int(number)
+
+
+def set_champion(history: History, number: int) -> None:
+    history.client.set_registered_model_alias(history.name, CHAMPION, str(number))
+
+
+def decision_of(version: ModelVersion) -> dict[str, Any]:
+    """Return the gate's last decision on a version. It is empty if there has been none."""
+    decision: dict[str, Any] = json.loads(version.tags.get(DECISION, "{}"))
+    return decision
+
+
+def record_decision(history: History, decision: Decision) -> None:
+    """Keep a decision on its version, as JSON for programs and in words for people."""
+    name, number = history.name, str(decision["version"])
+    history.client.update_model_version(name, number, decision_text(decision))
+    for tag, value in decision_tags(decision).items():
+        history.client.set_model_version_tag(name, number, tag, value)
+
+
+def decision_tags(decision: Decision) -> dict[str, str]:
+    return {OUTCOME: outcome(decision), DECISION: json.dumps(decision, ensure_ascii=False)}
+
+
+def standing(history: History, number: int) -> dict[str, Any]:
+    """Return what the registry holds now: which version is champion, and whether this is there."""
+    return {"champion": champion_number(history), "is_registered": number in versions(history)}

@@ -1,88 +1,179 @@
 """Withdrawn consent: what `gazeline forget` calls."""
 
+import os
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from dataclasses import dataclass
 from pathlib import Path
 
-from gazeline.datasets.folds import listed_people, remove_person
+from gazeline.datasets.folds import listed_folds, listed_people, remove_person
 from gazeline.datasets.normalise import home_of
 from gazeline.errors import GazelineError
 from gazeline.storage import layout
 from gazeline.storage.files import partial_of
-from gazeline.storage.params import load_params
+from gazeline.storage.params import load_params, set_params
 from gazeline.storage.people import add_forgotten, forgotten_people
-from gazeline.tracking import registry
-from gazeline.tracking.history import History, reaching_mlflow
-from gazeline.workspace import stages
+from gazeline.storage.settings import RENDERER_PATH, Params
+from gazeline.tracking.history import reaching_mlflow
+from gazeline.tracking.purge import RecordedRun, recorded_runs
 from gazeline.workspace.custody import holding
+from gazeline.workspace.dvc_cache import CacheRemains, drop_results
+from gazeline.workspace.prefect_history import erase_name
+from gazeline.workspace.rescue import rescue_user_files
 from gazeline.workspace.upgrade import try_upgrade
 
-# These stages never see a real person.
-_KEPT_STAGES = ("synthesize", "backbone", "pretrain")
+_EXPERIMENTS = Path(".dvc/tmp/exps")  # DVC's copies for --temp and --queue, and the queue's logs
+
+
+@dataclass(frozen=True)
+class _Person:
+    """Someone to forget. Keys come and go in the params, so their dataset's folders count too."""
+
+    key: str  # of a train_on or test_on dataset; empty for the main one
+    name: str
+    folders: frozenset[str]  # each that the key has stood for
+
+    def is_in(self, run: RecordedRun) -> bool:
+        for listed in run.people:
+            key = listed.removesuffix(self.name).removesuffix("/")
+            if listed not in (self.name, f"{key}/{self.name}"):
+                continue
+            if key == self.key or run.dataset_path(key) in self.folders:
+                return True
+        return False
 
 
 def forget_person(
     person: str, confirm: Callable[[list[str]], bool], workspace: Path | str = "."
 ) -> list[str]:
-    """Delete what was made from `person`, if `confirm` agrees. Return what is out of reach.
+    """Keep `person` out of every later run, and delete what was made from them.
 
-    A person of another dataset is named KEY/PERSON.
+    A person of a `train_on` or `test_on` dataset is named KEY/PERSON. `confirm` is given a list of
+    what will be deleted, and nothing changes unless it returns True. The result lists what is out
+    of gazeline's reach.
     """
     workspace = Path(workspace)
     try_upgrade(workspace)
     params = load_params(workspace / layout.PARAMS)
-    key, _, name = person.partition("/")
-    kinds = [kind for kind in ("train_on", "test_on") if key in getattr(params, kind)]
-    shards = [home_of(layout.other_shards(kind, key), name) for kind in kinds] or [
-        home_of(layout.OWN_SHARDS, person)
-    ]
-    with holding(workspace), reaching_mlflow():
-        history = History(workspace)
-        runs = registry.runs_with(history, person)
+    with holding(workspace), ExitStack() as locks, reaching_mlflow():
+        experiments = _experiment_copies(workspace)
+        for copy in experiments:
+            locks.enter_context(holding(copy))  # a running one would go on to publish them
+        silent_servers: list[str] = []
+        every_run = recorded_runs(workspace, params.tracking, silent_servers.append)
+        found = _identify(person, params, every_run, workspace)
+        runs = [run for run in every_run if found.is_in(run)]
         known = listed_people(workspace / layout.FOLDS) | forgotten_people(workspace)
-        if not (runs or person in known or any((workspace / shard).exists() for shard in shards)):
+        if not (runs or person in known or _has_shard(found, workspace)):
             raise GazelineError(
                 f"This workspace has nothing of {person!r}. Check the name in {layout.FOLDS}; to "
                 f"keep out someone who is yet to be read, add them to {layout.FORGOTTEN}."
             )
-        paths = [workspace / path for path in (*shards, *layout.FROM_PEOPLE)]
-        paths += [partial_of(path) for path in paths]  # which a killed run leaves
-        paths = [path for path in paths if path.exists()]
-        numbers = [str(each.version) for each in registry.versions(history) if each.run_id in runs]
+
+        paths = [*_made_from(found, workspace), *experiments]
+        versions = [f"{each.name} {each.version}" for run in runs for each in run.versions()]
         doomed = [
             *map(str, paths),
-            "DVC's cache, but for the synthetic eyes and the pretrained network",
+            "the networks, predictions and reports in DVC's cache",
+            "the messages that name them in Prefect's history",
             f"the files of {len(runs)} MLflow runs",
-            f"the model versions: {', '.join(numbers) or 'none'}",
+            f"the model versions: {', '.join(sorted(versions)) or 'none'}",
         ]
         if not confirm(doomed):
             raise GazelineError("Nothing was changed.")
 
         add_forgotten(workspace, {person})  # first, so that no later run brings them back
-        remove_person(workspace / layout.FOLDS, person)
+        _leave_folds(person, params, workspace)
+        rescue_user_files(workspace)
         for path in paths:
-            shutil.rmtree(path) if path.is_dir() else path.unlink()
-        is_own_cache = stages.drop_results(workspace, _KEPT_STAGES)
-        for run_id in runs:
-            registry.purge(history, run_id)
+            if path.is_dir():
+                shutil.rmtree(path.resolve())  # it may be a link to another disk
+            path.unlink(missing_ok=True)
+        cache = drop_results(workspace)
+        erase_name(workspace, found.name)
+        for run in runs:
+            run.purge()
+    return list(_out_of_reach(found, workspace, cache, silent_servers))
 
-    data = (
-        [params.normalize.path]
-        if not kinds
-        else [getattr(params, kind)[key].path for kind in kinds]
-    )
-    return [
-        f"their images and labels in {', '.join(data)}, which gazeline never changes",
-        *[
-            f"the DVC remote {remote}: run `dvc gc --workspace --cloud`"
-            for remote in stages.remote_names(workspace)
-        ],
-        *["DVC's cache, which lies outside this workspace and may be shared"] * (not is_own_cache),
-        *[
-            f"{path}, which no run made"
-            for folder in (layout.MODEL.parent, layout.REPORT.parent)
-            for path in sorted((workspace / folder).glob("*"))
-        ],
-        "their name and mean errors in git's history, and in any DVC experiment",
-        "models, profiles, tables, pages and workspaces that were copied or written elsewhere",
-    ]
+
+def _identify(person: str, params: Params, runs: list[RecordedRun], workspace: Path) -> _Person:
+    """Read `person` as KEY/PERSON if the workspace has ever had that key, and else as a name."""
+    key, slash, name = person.partition("/")
+    if slash:
+        folders = {run.dataset_path(key) for run in runs}
+        for others in (params.train_on, params.test_on):
+            if key in others:
+                folders.add(others[key].path)
+        as_other = _Person(key, name, frozenset(folder for folder in folders if folder))
+        if as_other.folders or _has_shard(as_other, workspace):
+            return as_other
+    return _Person("", person, frozenset([params.normalize.path]))
+
+
+def _has_shard(person: _Person, workspace: Path) -> bool:
+    caches = [layout.OWN_SHARDS]
+    if person.key:
+        caches = [layout.other_shards(kind, person.key) for kind in ("train_on", "test_on")]
+    return any(home_of(workspace / cache, person.name).exists() for cache in caches)
+
+
+def _made_from(person: _Person, workspace: Path) -> list[Path]:
+    """Return the files and folders of the workspace that may hold something of this person."""
+    paths = [workspace / path for path in layout.FROM_PEOPLE]
+    paths += [partial_of(path) for path in paths]  # which a killed run leaves
+    # Their dataset may once have had another key. A namesake's shard is only cut again.
+    shard = home_of(Path(), person.name).name
+    paths += sorted((workspace / layout.SHARDS).rglob(shard))
+    paths += sorted((workspace / _EXPERIMENTS).glob("run/*/*.out"))
+    return [path for path in paths if path.exists()]
+
+
+def _experiment_copies(workspace: Path) -> list[Path]:
+    """Return the copies in which DVC runs experiments. A killed experiment leaves its copy."""
+    patterns = (f"tmp*/{layout.PARAMS}", f"standalone/tmp*/{layout.PARAMS}")
+    folder = workspace / _EXPERIMENTS
+    return sorted(path.parent for pattern in patterns for path in folder.glob(pattern))
+
+
+def _leave_folds(person: str, params: Params, workspace: Path) -> None:
+    """Take them out of `folds.csv`. A fold that they had alone goes too, as in leave-one-out."""
+    remove_person(workspace / layout.FOLDS, person)
+    remaining = len(listed_folds(workspace / layout.FOLDS))
+    if 2 <= remaining < len(params.split.folds):
+        set_params(workspace / layout.PARAMS, {"split.folds": remaining})
+
+
+def _out_of_reach(
+    person: _Person, workspace: Path, cache: CacheRemains, silent_servers: list[str]
+) -> Iterator[str]:
+    folders = sorted(person.folders - {RENDERER_PATH})
+    if folders:
+        yield f"their images and labels in {', '.join(folders)}, which gazeline never changes"
+    for path in sorted(cache.own_paths):
+        added, data = (workspace / path).resolve(), [(workspace / x).resolve() for x in folders]
+        if any(added.is_relative_to(each) or each.is_relative_to(added) for each in data):
+            yield (
+                f"their files in DVC's cache, since you added {path} to DVC: delete them there, "
+                f"then run `dvc add {path}` and `dvc gc --workspace`, which drops the old versions "
+                "of all your files"
+            )
+        elif path in cache.copies:
+            yield f"a copy of a result in DVC's cache, since you added {path} to DVC"
+    if cache.has_unclaimed:
+        yield "files in DVC's cache that no commit names, such as an earlier `dvc add` leaves"
+    if cache.is_shared:
+        yield "DVC's cache, which lies outside this workspace and may be shared"
+    for remote in cache.remotes:
+        yield f"whatever you pushed to the DVC remote {remote}: see `dvc gc --cloud`"
+    for server in silent_servers:
+        yield f"the runs on {server}, which did not answer: forget them again when it does"
+    if os.environ.get("PREFECT_API_URL"):
+        yield "the tasks' logs on the Prefect server that PREFECT_API_URL names"
+    for folder in (layout.MODEL.parent, layout.REPORT.parent, layout.RESCUED):
+        for path in sorted((workspace / folder).rglob("*")):
+            if path.is_file():
+                yield f"{path}, which no run made"
+    yield f"their name in {layout.FORGOTTEN}, which keeps them out, and in later runs' copies of it"
+    yield "their name and mean errors in git's history, and in any DVC experiment"
+    yield "models, profiles, tables, pages and workspaces that were copied or written elsewhere"

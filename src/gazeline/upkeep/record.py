@@ -6,7 +6,7 @@ from pathlib import Path
 
 import polars as pl
 
-from gazeline.evaluation.gate import COLUMNS
+from gazeline.evaluation.gate import recorded_predictions
 from gazeline.storage import layout
 from gazeline.storage.files import PACKAGE, write_json, write_text
 from gazeline.storage.settings import MODELS_PATH, Params
@@ -21,11 +21,11 @@ _PIPELINE = ("dvc.yaml", ".dvcignore", "stages")
 
 
 def write_record(folder: Path, params: Params, predictions: pl.DataFrame) -> None:
-    people = list(Store(layout.SAMPLES).roles)
+    people = _people_in(layout.SAMPLES)
     for keys, place in ((params.train_on, layout.train_on), (params.test_on, layout.test_on)):
-        people += [f"{key}/{name}" for key in keys for name in Store(place(key)).roles]
+        people += [f"{key}/{name}" for key in keys for name in _people_in(place(key))]
     write_json(folder / PEOPLE, people)
-    write_table(predictions.select(COLUMNS), folder / PREDICTIONS)
+    write_table(recorded_predictions(predictions), folder / PREDICTIONS)
     write_text(folder / PACKAGES, "".join(f"{line}\n" for line in installed_packages()))
 
     own_code = {entrant.code for entrant in params.ablation.values()} - {MODELS_PATH}
@@ -41,6 +41,11 @@ def write_record(folder: Path, params: Params, predictions: pl.DataFrame) -> Non
     if layout.DVC_LOCK.exists():
         shutil.copyfile(layout.DVC_LOCK, folder / layout.DVC_LOCK)  # where MLflow's UI shows it
     shutil.rmtree(folder / WORKSPACE)
+
+
+def _people_in(store: Path) -> list[str]:
+    """Someone whose files were all skipped counts too, since the report names those files."""
+    return list(dict.fromkeys(shard.person for shard, _ in Store(store).own_shards))
 
 
 def installed_packages() -> list[str]:

@@ -16,7 +16,7 @@ from gazeline.storage.files import read_json
 from gazeline.storage.outputs import check_outside_stage_outputs
 from gazeline.storage.people import add_forgotten
 from gazeline.storage.settings import RENDERER_PATH
-from gazeline.tracking.history import History, reaching_mlflow
+from gazeline.tracking.history import History, downloaded, reaching_mlflow
 from gazeline.tracking.registry import PEOPLE, RECORD, find_version
 from gazeline.upkeep.record import PACKAGES, WORKSPACE, installed_packages
 from gazeline.workspace.custody import HELD, holding
@@ -38,7 +38,8 @@ def reproduce_version(
     try_upgrade(workspace)
     with reaching_mlflow():
         history = History(workspace)
-        with history.artifact(str(find_version(history, version).run_id), RECORD) as record:
+        run_id = str(find_version(history, version).run_id)
+        with downloaded(history.client, run_id, RECORD) as record:
             shutil.unpack_archive(record / f"{WORKSPACE}.zip", folder)
             people = read_json(record / PEOPLE)
             shutil.copyfile(record / PACKAGES, folder / PACKAGES)

@@ -14,6 +14,7 @@ from pathlib import Path
 from gazeline.errors import GazelineError
 from gazeline.progress import say
 from gazeline.storage import layout
+from gazeline.workspace.rescue import rescue_user_files
 
 with suppress(ImportError):  # Windows has none, and `require_unix` says so
     import fcntl
@@ -82,6 +83,7 @@ def stage_custody() -> Iterator[None]:
     threading.Thread(target=_exit_with, args=[os.getppid()], daemon=True).start()
     with holding(Path()) as lock, supervised(lock) as environment:
         os.environ.update(environment, **{HELD: "1"})
+        rescue_user_files(Path())
         yield
 
 

@@ -8,6 +8,7 @@ from typing import Any
 import httpx
 
 from gazeline.progress import say
+from gazeline.tracking.decision import standing_text
 
 WEBHOOK = "GAZELINE_WEBHOOK"  # not a param: it is a secret, and params go to git and MLflow
 
@@ -24,11 +25,6 @@ def notify(event: str, text: str, facts: Mapping[str, Any]) -> None:
         say(f"The webhook in {WEBHOOK} failed: {type(error).__name__}")  # whose text has the secret
 
 
-def decision_text(decision: Mapping[str, Any]) -> str:
-    verdict = "was promoted" if decision["promoted"] else "was not promoted"
-    return f"Version {decision['version']} {verdict} to champion: {decision['reason']}."
-
-
 def result_page(metrics: Mapping[str, Any], decision: Mapping[str, Any] | None) -> str:
     """In Markdown."""
     lines = [
@@ -37,5 +33,5 @@ def result_page(metrics: Mapping[str, Any], decision: Mapping[str, Any] | None) 
         *(f"| {step} | {error:.2f}° |" for step, error in metrics["error_deg"].items()),
     ]
     if decision:
-        lines.append(f"\n{decision_text(decision)} [Its MLflow run]({decision['link']})")
+        lines.append(f"\n{standing_text(decision)} [Its MLflow run]({decision['link']})")
     return "\n".join(lines)

@@ -14,6 +14,7 @@ from gazeline.storage.files import read_json
 from gazeline.storage.params import load_params, set_params
 from gazeline.workspace.checks import check_run
 from gazeline.workspace.custody import holding, supervised
+from gazeline.workspace.rescue import rescue_user_files
 from gazeline.workspace.source import link_package
 from gazeline.workspace.upgrade import upgrade_workspace
 
@@ -47,6 +48,7 @@ def prepare(folder: Path, changes: Mapping[str, object]) -> None:
     """Write `changes`, and refuse what no run could do. The caller holds the workspace."""
     params = set_params(folder / layout.PARAMS, changes, check=partial(check_run, folder))
     link_package(folder)
+    rescue_user_files(folder)
     if not params.tracking.uri and not (folder / layout.MLFLOW_DATABASE).exists():
         (folder / layout.PUBLISHED).unlink(missing_ok=True)  # so that a lost history is begun again
 

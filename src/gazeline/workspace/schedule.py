@@ -60,8 +60,7 @@ def serve_schedule(
 
 def wait_for_quiet(params: Params, settle_s: float) -> None:
     """Until no data file has changed for `settle_s`: one that is being copied is half a file."""
-    others = (*params.train_on.values(), *params.test_on.values())
-    folders = [params.normalize.path, params.synthesize.path, *(other.path for other in others)]
+    folders = params.data_paths
     deadline_s, before = time.monotonic() + _MAX_WAIT_S, None
     while time.monotonic() < deadline_s:
         now = {}

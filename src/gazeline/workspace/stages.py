@@ -19,12 +19,12 @@ from gazeline.errors import EXIT_PASSING, GazelineError, PassingError, ReportedE
 from gazeline.storage import layout
 from gazeline.storage.files import replacing
 
-_SPARE_LOCK = Path(".dvc/tmp/dvc.lock.whole")
+SPARE_LOCK = Path(".dvc/tmp/dvc.lock.whole")
 
 
 def stage_needs() -> dict[str, list[str]]:
     """Each stage, after those that it needs and otherwise in the order of `dvc.yaml`, with them."""
-    with _repository() as repository:
+    with open_repository() as repository:
         graph, stages = repository.index.graph, repository.index.stages
         ordered = lexicographical_topological_sort(graph.reverse(), key=stages.index)
         return {stage.addressing: [need.addressing for need in graph[stage]] for stage in ordered}
@@ -32,8 +32,8 @@ def stage_needs() -> dict[str, list[str]]:
 
 def reproduce(stage: str) -> bool:
     """Bring one stage up to date. False means that it was already."""
-    with _repository() as repository:
-        with repository.lock, suppress(FileNotFoundError), replacing(_SPARE_LOCK) as aside:
+    with open_repository() as repository:
+        with repository.lock, suppress(FileNotFoundError), replacing(SPARE_LOCK) as aside:
             shutil.copyfile(layout.DVC_LOCK, aside)
         return bool(repository.reproduce(stage, single_item=True))
 
@@ -43,35 +43,15 @@ def recovering() -> Iterator[None]:
     """Mend what DVC leaves if it is killed. The caller holds the workspace."""
     Path(".dvc/tmp/rwlock").unlink(missing_ok=True)
     # DVC writes its lock file in place, and a kill or a full disk can cut it short.
-    if _SPARE_LOCK.exists() and layout.DVC_LOCK.exists() and _is_cut_short():
-        _SPARE_LOCK.replace(layout.DVC_LOCK)
+    if SPARE_LOCK.exists() and layout.DVC_LOCK.exists() and _is_cut_short():
+        SPARE_LOCK.replace(layout.DVC_LOCK)
     yield
-    _SPARE_LOCK.unlink(missing_ok=True)
-
-
-def drop_results(workspace: Path, kept_stages: tuple[str, ...]) -> bool:
-    """Forget every other stage's results, and delete them from the cache. False if it is shared."""
-    path, yaml = workspace / layout.DVC_LOCK, YAML()
-    if path.exists():
-        lock = yaml.load(path)
-        lock["stages"] = {
-            name: lock["stages"][name] for name in kept_stages if name in lock["stages"]
-        }
-        with replacing(path) as aside:
-            yaml.dump(lock, aside)
-    (workspace / _SPARE_LOCK).unlink(missing_ok=True)
-    with _repository(workspace) as repository:
-        cache = Path(repository.cache.local_cache_dir)
-        if not cache.resolve().is_relative_to(workspace.resolve()):
-            return False
-        repository.gc(workspace=True, force=True)
-    shutil.rmtree(cache / "runs", ignore_errors=True)
-    return True
+    SPARE_LOCK.unlink(missing_ok=True)
 
 
 def uncommitted_outputs(workspace: Path, names: tuple[str, ...]) -> list[str]:
     """The outputs of the named stages that exist, but are not what `dvc.lock` records."""
-    with _repository(workspace) as repository:
+    with open_repository(workspace) as repository:
         return [
             output.def_path
             for stage in repository.index.stages
@@ -81,15 +61,10 @@ def uncommitted_outputs(workspace: Path, names: tuple[str, ...]) -> list[str]:
         ]
 
 
-def remote_names(workspace: Path) -> list[str]:
-    with _repository(workspace) as repository:
-        return list(repository.config["remote"])
-
-
 def _is_cut_short() -> bool:
     try:
         lock, spare = (
-            YAML(typ="safe").load(path)["stages"] for path in (layout.DVC_LOCK, _SPARE_LOCK)
+            YAML(typ="safe").load(path)["stages"] for path in (layout.DVC_LOCK, SPARE_LOCK)
         )
         last = list(lock.values())[-1]
         return len(lock) < len(spare) or any("size" not in out for out in last["outs"])
@@ -98,7 +73,8 @@ def _is_cut_short() -> bool:
 
 
 @contextmanager
-def _repository(workspace: Path = Path()) -> Iterator[Repo]:
+def open_repository(workspace: Path = Path()) -> Iterator[Repo]:
+    """Yield the workspace as DVC sees it. DVC's errors become gazeline's."""
     logging.getLogger("dvc").setLevel(logging.ERROR)
     try:
         # As `dvc --wait-for-lock`: parallel stages take turns to write, and run side by side.

@@ -9,8 +9,9 @@ from typing import Any
 from gazeline.errors import GazelineError, PassingError, exit_on_error
 from gazeline.progress import say
 from gazeline.storage import layout
-from gazeline.storage.files import read_json
+from gazeline.storage.files import read_json, write_json
 from gazeline.storage.params import load_params
+from gazeline.tracking.decision import decision_text
 from gazeline.workspace import engine, stages
 from gazeline.workspace.custody import HELD, search_path
 from gazeline.workspace.notices import notify, result_page
@@ -65,13 +66,29 @@ def run_stages(retry_delays_s: Sequence[float]) -> None:
 
             run_on_ray(retried, stages.stage_needs(), settings)
     decision = _decision()
+    if decision and decision == before:
+        decision = _with_present_standing(decision)
+    elif decision and decision["is_new"]:
+        if decision["promoted"]:
+            notify("promoted", decision_text(decision), decision)
+        elif decision.get("needs_review"):
+            notify("needs_review", decision_text(decision), decision)
     create_markdown_artifact(result_page(read_json(layout.METRICS), decision), "gazeline-result")
-    if decision and decision != before and decision["is_new"] and decision["promoted"]:
-        notify(
-            "promoted",
-            f"Version {decision['version']} is the champion: {decision['reason']}.",
-            decision,
-        )
+
+
+def _with_present_standing(decision: dict[str, Any]) -> dict[str, Any]:
+    """Ask the registry again, since a person may have changed it after the run was published."""
+    # MLflow takes seconds to import, and is not needed here if a stage has just asked it.
+    from gazeline.tracking.history import History, reaching_mlflow  # noqa: PLC0415
+    from gazeline.tracking.registry import standing  # noqa: PLC0415
+
+    try:
+        with reaching_mlflow():
+            present = standing(History(), decision["version"])
+    except PassingError:
+        present = {"champion": None, "is_registered": None}
+    write_json(layout.DECISION, decision | present)
+    return decision | present
 
 
 @contextmanager
