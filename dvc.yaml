@@ -59,7 +59,7 @@ stages:
     params: [seed, compute, model, loss, augment, pretrain]
     deps: [work/synthetic, work/backbone.safetensors,
            stages/pretrain.py, "${src}/training", "${src}/models",
-           "${src}/storage/store.py", "${src}/geometry"]
+           "${src}/storage/samples/store.py", "${src}/geometry"]
     outs: [work/pretrain]
 
   train:
@@ -69,7 +69,7 @@ stages:
       params: [seed, compute, model, loss, augment, train, train_on]
       deps: [work/samples, work/split.json, work/synthetic, work/pretrain,
              stages/train.py, "${src}/training", "${src}/models",
-             "${src}/storage/store.py", "${src}/storage/split.py", "${src}/geometry"]
+             "${src}/storage/samples/store.py", "${src}/storage/samples/split.py", "${src}/geometry"]
       outs: ["work/train/${item}"]
 
   train_final:
@@ -77,7 +77,7 @@ stages:
     params: [seed, compute, model, loss, augment, train, train_on, split.folds]
     deps: [work/samples, work/synthetic, work/pretrain, work/train,
            stages/train.py, "${src}/training", "${src}/models",
-           "${src}/storage/store.py", "${src}/geometry"]
+           "${src}/storage/samples/store.py", "${src}/geometry"]
     outs: [work/final]
 
   predict:

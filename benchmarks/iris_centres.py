@@ -13,8 +13,8 @@ from gazeline.models.bundle import load_model
 from gazeline.models.estimate import estimate
 from gazeline.storage import layout
 from gazeline.storage.params import load_params
-from gazeline.storage.split import read_roles
-from gazeline.storage.store import Store
+from gazeline.storage.samples.split import read_roles
+from gazeline.storage.samples.store import Store
 
 
 def main() -> None:

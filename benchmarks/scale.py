@@ -15,13 +15,13 @@ from pathlib import Path
 import numpy as np
 from scipy.io import savemat
 
+from gazeline.datasets.build import normalise
 from gazeline.datasets.dataset import Request
-from gazeline.datasets.normalise import normalise
 from gazeline.datasets.readers import open_dataset
 from gazeline.models.hybrid_gaze_net import HybridGazeNet
 from gazeline.storage.params import load_params
-from gazeline.storage.shards import write_store
-from gazeline.storage.store import Store
+from gazeline.storage.samples.shards import write_store
+from gazeline.storage.samples.store import Store
 from gazeline.synthesis import labelled
 from gazeline.training.batches import HybridBatches
 from gazeline.training.eyes import Eyes

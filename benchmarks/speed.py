@@ -16,9 +16,9 @@ from plain_loop import PlainLoop
 from gazeline.models import compute
 from gazeline.models.hybrid_gaze_net import HybridGazeNet
 from gazeline.storage.params import load_params
+from gazeline.storage.samples.shards import write_store
+from gazeline.storage.samples.store import Store
 from gazeline.storage.settings import Params
-from gazeline.storage.shards import write_store
-from gazeline.storage.store import Store
 from gazeline.synthesis import labelled
 from gazeline.training.batches import HybridBatches
 from gazeline.training.eyes import Eyes

@@ -6,9 +6,9 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from gazeline.datasets.images import read_image
 from gazeline.geometry.angles import angular_error_deg, roll
 from gazeline.inference.estimator import GazeEstimator
+from gazeline.media.images import read_image
 
 
 def main() -> None:

@@ -12,18 +12,18 @@ from gazeline.refinement.columns import with_points
 from gazeline.refinement.outcome import Outcome
 from gazeline.refinement.person_transform import PersonTransform
 from gazeline.refinement.refiner import Method
-from gazeline.refinement.study import Study
-from gazeline.storage.logs import read_table
+from gazeline.refinement.study import RefinementJob
+from gazeline.storage.tables.logs import read_table
 
 
-def errors(study: Study, table: pl.DataFrame, outcome: Outcome) -> list[float]:
+def errors(study: RefinementJob, table: pl.DataFrame, outcome: Outcome) -> list[float]:
     """Before and after."""
     refined = with_points(table, "refined_", study.quantities, outcome)
     steps = {"before": "", "after": "refined_"}
     return list(mean_over_people(row_errors(refined, steps, study.quantities)).values())
 
 
-def quadrant_ratios(study: Study, transform: PersonTransform) -> list[float]:
+def quadrant_ratios(study: RefinementJob, transform: PersonTransform) -> list[float]:
     """After over before, in each quadrant about a person's median truth. The others stay whole."""
     results = []
     for person in study.log.people:
@@ -42,7 +42,7 @@ def main() -> None:
     parser.add_argument("tables", type=Path, nargs="+")
     transform = PersonTransform.load()
     for path in parser.parse_args().tables:
-        study = Study(read_table(path))
+        study = RefinementJob(read_table(path))
         for name, online in itertools.product(("default", "paper"), (False, True)):
             outcome = study.refine(Method(name=name), online=online, transform=transform)
             before, after = errors(study, study.table, outcome)

@@ -11,7 +11,7 @@ from gazeline.refinement.field import screen_field
 from gazeline.refinement.live_transform import LiveTransform
 from gazeline.refinement.person_transform import PersonTransform, moved
 from gazeline.refinement.transform_training import SHIPPED_SETTINGS, random_affine
-from gazeline.storage.logs import read_table
+from gazeline.storage.tables.logs import read_table
 
 _HISTORY = 10_000
 

@@ -51,7 +51,7 @@ def commands(video: Path, model: Path, scratch: Path) -> None:
 
 def frames(video: Path, exported: Path) -> None:
     from gazeline.inference.estimator import GazeEstimator
-    from gazeline.inference.video import video_frames
+    from gazeline.media.video import video_frames
 
     estimator = GazeEstimator(exported, allow_synthetic=True)
     taken_s, last_s = [], time.perf_counter()

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from support import ROOT, TINY, command
 
-from gazeline.datasets.images import read_image
+from gazeline.media.images import read_image
 from gazeline.pipeline import normalize, split, synthesize
 from gazeline.storage.params import load_params, set_params
 

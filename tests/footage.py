@@ -18,7 +18,7 @@ from gazeline.inference.runtime import Model
 from gazeline.models.bundle import save_model
 from gazeline.models.estimates import Estimates
 from gazeline.models.hybrid_gaze_net import HybridGazeNet
-from gazeline.storage.samples import Source
+from gazeline.storage.samples.sample import Source
 
 CAMERA = Camera.guessed(1280, 720)
 

@@ -6,7 +6,7 @@ import tarfile
 
 from support import ROOT
 
-from gazeline.storage.files import PACKAGE, read_json, write_text
+from gazeline.files import PACKAGE, read_json, write_text
 
 COMMIT = "41ab75a"
 

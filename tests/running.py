@@ -7,7 +7,7 @@ from contextlib import contextmanager
 import pytest
 
 from gazeline.pipeline import calibrate, normalize, predict, split, synthesize, train_pt, transform
-from gazeline.tracking.history import History
+from gazeline.tracking.history import MlflowStore
 from gazeline.training.jobs import train
 
 
@@ -32,7 +32,7 @@ def git(folder, *arguments):
 
 def mlflow_runs(folder):
     """The client, and each parent run, oldest first, with its children by name."""
-    history = History(folder)
+    history = MlflowStore(folder)
     runs = history.client.search_runs([history.experiment_id], order_by=["start_time"])
     assert {run.info.status for run in runs} == {"FINISHED"}
 

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-EXIT_USER_ERROR, EXIT_PASSING, EXIT_INTERRUPTED = 2, 75, 130
+EXIT_USER_ERROR, EXIT_TRANSIENT, EXIT_INTERRUPTED = 2, 75, 130
 
 _LASTING = (
     FileNotFoundError,
@@ -19,7 +19,7 @@ class GazelineError(Exception):
     """A fault that the user can mend. The message names the file, row or key, and the mend."""
 
 
-class PassingError(GazelineError):
+class TransientError(GazelineError):
     """A fault that may pass by itself, such as a server that is down, and so is worth a retry."""
 
 
@@ -40,7 +40,7 @@ def exit_on_error() -> Iterator[None]:
         raise SystemExit(EXIT_USER_ERROR) from None
     except (GazelineError, OSError) as error:
         print(f"error: {error}", file=sys.stderr)
-        passes = isinstance(error, PassingError | OSError) and not isinstance(error, _LASTING)
-        raise SystemExit(EXIT_PASSING if passes else EXIT_USER_ERROR) from None
+        passes = isinstance(error, TransientError | OSError) and not isinstance(error, _LASTING)
+        raise SystemExit(EXIT_TRANSIENT if passes else EXIT_USER_ERROR) from None
     except KeyboardInterrupt:
         raise SystemExit(EXIT_INTERRUPTED) from None

@@ -9,13 +9,13 @@ import pytest
 from numpy.testing import assert_allclose
 
 from gazeline.evaluation.table import evaluate_table
+from gazeline.files import read_json
 from gazeline.inference.dataset import predict_dataset
 from gazeline.inference.export import export_model
 from gazeline.inference.profile import Profile
 from gazeline.inference.runtime import Model
 from gazeline.refinement.stream import Stream
-from gazeline.storage.files import read_json
-from gazeline.storage.store import Store
+from gazeline.storage.samples.store import Store
 
 STORED = Path(__file__).with_name("stored")
 ANSWERS = read_json(STORED / "answers.json")

@@ -9,10 +9,11 @@ from pathlib import Path
 
 import numpy as np
 from footage import looking_eyes
+from gazeline.datasets.normalise import normalise
+from gazeline.storage.files import write_json
 from support import TINY, gaze_log, write_crops
 
 from gazeline.datasets.dataset import Request
-from gazeline.datasets.normalise import normalise
 from gazeline.datasets.readers import open_dataset
 from gazeline.evaluation.table import evaluate_table
 from gazeline.inference.calibration import fit, left_out_errors
@@ -22,7 +23,6 @@ from gazeline.inference.profile import Profile
 from gazeline.inference.rig import Rig
 from gazeline.inference.runtime import Model
 from gazeline.refinement.stream import Stream
-from gazeline.storage.files import write_json
 from gazeline.storage.tables import write_table
 from gazeline.workspace.create import init_workspace
 from gazeline.workspace.run import run_workspace

@@ -6,8 +6,8 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.io import savemat
 
-from gazeline.datasets.cameras import read_camera
 from gazeline.errors import GazelineError
+from gazeline.media.cameras import read_camera
 
 MATRIX = np.array([[600.0, 0, 322], [0, 601, 238], [0, 0, 1]])
 DISTORTION = np.array([-0.3, 0.1, 2e-05, -0.002, 0])

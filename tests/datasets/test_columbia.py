@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 from support import dark_centre_px, read_all
 
 from gazeline.errors import GazelineError
-from gazeline.storage.samples import Skipped
+from gazeline.storage.samples.sample import Skipped
 
 CORNERS = "eye_corner_locations.csv"
 HEADER = "IMAGE," + ",".join(

@@ -15,8 +15,6 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from support import read_all
 
-from gazeline.datasets import containers
-from gazeline.datasets.cameras import read_camera
 from gazeline.datasets.dataset import Request
 from gazeline.datasets.readers import find_dataset
 from gazeline.datasets.readers.mpiigaze import read_list
@@ -24,7 +22,9 @@ from gazeline.errors import GazelineError
 from gazeline.geometry.camera import FACE_MM
 from gazeline.geometry.patch import COLOUR_EYE, EYE, FACE
 from gazeline.geometry.screen import point_px
-from gazeline.storage.samples import Skipped
+from gazeline.media import containers
+from gazeline.media.cameras import read_camera
+from gazeline.storage.samples.sample import Skipped
 
 EVERY = pytest.mark.parametrize("layout", native.LAYOUTS)
 

@@ -7,9 +7,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 from support import dark_centre_px, read_all
 
-from gazeline.datasets.images import read_image
 from gazeline.errors import GazelineError, UnusableError
-from gazeline.storage.samples import Skipped
+from gazeline.media.images import read_image
+from gazeline.storage.samples.sample import Skipped
 
 
 @pytest.fixture

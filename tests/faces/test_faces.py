@@ -9,7 +9,7 @@ from footage import CAMERA, scene
 from numpy.testing import assert_allclose
 from scipy.spatial.transform import Rotation
 
-from gazeline.errors import GazelineError, PassingError, UnusableError
+from gazeline.errors import GazelineError, TransientError, UnusableError
 from gazeline.faces import model_file
 from gazeline.faces.landmarker import Landmarker
 from gazeline.faces.mesh import CORNERS, Mesh
@@ -169,10 +169,10 @@ def test_the_download_is_checked_and_cached(face_model, tmp_path, monkeypatch):
         monkeypatch.setattr(model_file.pooch, "os_cache", lambda name: tmp_path / name)
         monkeypatch.setenv("no_proxy", "127.0.0.1")
         monkeypatch.delenv(model_file.VARIABLE)
-        with pytest.raises(PassingError, match=r"could not be downloaded.*GAZELINE_FACE_MODEL"):
+        with pytest.raises(TransientError, match=r"could not be downloaded.*GAZELINE_FACE_MODEL"):
             model_file.face_model()
         (tmp_path / "served/face.task").write_text("a login page")
-        with pytest.raises(PassingError, match="came damaged"):
+        with pytest.raises(TransientError, match="came damaged"):
             model_file.face_model()
         assert not list((tmp_path / "gazeline").iterdir())
         (tmp_path / "served/face.task").write_bytes(face_model.read_bytes())

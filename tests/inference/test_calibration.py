@@ -16,7 +16,7 @@ from gazeline.inference.profile import Profile, corrected
 from gazeline.inference.reading import ray_of
 from gazeline.inference.rig import Rig
 from gazeline.inference.targets import Target, read_targets
-from gazeline.inference.video import video_frames
+from gazeline.media.video import video_frames
 
 RIG = Rig.of(screen_px=(1920, 1080), screen_mm=(520, 292))
 SCREEN, HEAD_MM = RIG.screen(), np.array([0.0, 100, 600])

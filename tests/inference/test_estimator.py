@@ -7,11 +7,11 @@ from footage import scene, write_model
 from numpy.testing import assert_allclose, assert_array_equal
 from support import read_all
 
-from gazeline.datasets.images import read_image
 from gazeline.errors import GazelineError
 from gazeline.geometry.angles import angular_error_deg, roll
 from gazeline.inference.estimator import GazeEstimator
 from gazeline.inference.rig import Rig
+from gazeline.media.images import read_image
 from gazeline.models.estimates import Estimates
 
 

@@ -18,9 +18,9 @@ from footage import write_video
 
 from gazeline.inference.estimator import GazeEstimator
 from gazeline.inference.predict import predict
-from gazeline.inference.video import video_frames
-from gazeline.storage.logs import read_table
-from gazeline.storage.tables import write_table
+from gazeline.media.video import video_frames
+from gazeline.storage.tables.logs import read_table
+from gazeline.storage.tables.writing import write_table
 
 
 @pytest.fixture
@@ -154,7 +154,7 @@ ON_A_SMALL_DISK = """
 import os, sys
 from gazeline.inference.estimator import GazeEstimator
 from gazeline.inference.predict import predict
-from gazeline.storage.logs import read_table
+from gazeline.storage.tables.logs import read_table
 
 estimator = GazeEstimator(sys.argv[1])
 estimator.estimate = lambda image, time_s: [estimator.without_face("no face found")]

@@ -14,9 +14,9 @@ from gazeline.errors import GazelineError
 from gazeline.inference.estimator import GazeEstimator
 from gazeline.inference.predict import predict
 from gazeline.inference.rig import Rig
-from gazeline.inference.video import video_frames
+from gazeline.media.video import video_frames
 from gazeline.refinement.refine import refine
-from gazeline.storage.logs import read_table
+from gazeline.storage.tables.logs import read_table
 
 
 def test_the_woman_at_the_party_is_one_track_with_a_row_in_every_frame(
@@ -130,7 +130,7 @@ def test_a_camera_s_rows_are_saved_however_it_ends(
 
 @pytest.mark.usefixtures("camera")
 def test_rows_that_xlsx_cannot_hold_are_kept(iris_finder, tmp_path, monkeypatch):
-    monkeypatch.setattr("gazeline.storage.workbook.MAX_ROWS", 7)
+    monkeypatch.setattr("gazeline.storage.tables.workbook.MAX_ROWS", 7)
     (tmp_path / "a.1.parquet").write_text("an earlier one")
     summary = predict(0, GazeEstimator(iris_finder), tmp_path / "a.xlsx")
     assert sorted(path.name for path in tmp_path.iterdir()) == ["a.1.parquet", "a.2.parquet"]

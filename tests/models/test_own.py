@@ -8,7 +8,7 @@ from support import OWN_NETWORK, ROOT
 
 from gazeline.errors import GazelineError
 from gazeline.models.own import own_network
-from gazeline.storage.settings import Entrant
+from gazeline.storage.settings import AblationModel
 
 
 @pytest.fixture(autouse=True)
@@ -21,7 +21,7 @@ def _in_an_empty_folder(tmp_path, monkeypatch):
 
 def load(source, name="mine:Net"):
     Path("mine.py").write_text(source)
-    return own_network(Entrant(name, "mine.py"))
+    return own_network(AblationModel(name, "mine.py"))
 
 
 @pytest.mark.parametrize(("result", "sigma_deg"), [("gaze", 1), ("gaze, 0 * gaze + 7", 50**0.5)])
@@ -68,12 +68,12 @@ def test_a_package_may_import_its_own_modules():
     Path("nets/helper.py").write_text("USES = False")
     source = f"from nets.helper import USES\n{OWN_NETWORK}\nNet.uses_synthetic = USES"
     Path("nets/mine.py").write_text(source)
-    assert not own_network(Entrant("nets.mine:Net", "nets")).uses_synthetic
+    assert not own_network(AblationModel("nets.mine:Net", "nets")).uses_synthetic
 
 
 def test_a_missing_file_and_a_taken_name_are_named():
     with pytest.raises(GazelineError, match=r"needs mine\.py in the workspace"):
-        own_network(Entrant("mine:Net", "mine.py"))
+        own_network(AblationModel("mine:Net", "mine.py"))
     Path("json.py").write_text(OWN_NETWORK)
     with pytest.raises(GazelineError, match="name of another Python module"):
-        own_network(Entrant("json:Net", "json.py"))
+        own_network(AblationModel("json:Net", "json.py"))

@@ -15,14 +15,14 @@ from typer.testing import CliRunner
 from gazeline.cli.app import app
 from gazeline.cli.tables import show_run
 from gazeline.errors import GazelineError
+from gazeline.files import read_json
 from gazeline.geometry.screen import point_px
 from gazeline.inference.dataset import predict_dataset
 from gazeline.pipeline import ablate, calibrate, evaluate, leaderboard, transform
 from gazeline.storage import layout
-from gazeline.storage.files import read_json
 from gazeline.storage.params import set_params
-from gazeline.storage.store import Store
-from gazeline.storage.tables import table_of, with_angles, with_screen_points, write_table
+from gazeline.storage.samples.store import Store
+from gazeline.storage.tables.writing import table_of, with_angles, with_screen_points, write_table
 from gazeline.training.jobs import train
 from gazeline.workspace.create import init_workspace
 
@@ -168,8 +168,9 @@ def test_eve_runs_under_dvc_with_other_datasets_and_writes_its_leaderboard(
         predict_dataset(native_set("mpiigaze")[1], layout.MODEL, "mpiigaze")
     loading = """
 import numpy as np
-from gazeline.tracking.history import History, mlflow
-History()
+import gazeline.tracking
+import mlflow
+mlflow.set_tracking_uri("sqlite:///mlruns/mlflow.db")
 inputs = {"patches": np.zeros((2, 128, 128, 3), np.uint8), "is_right": np.ones(2, bool)}
 print(mlflow.pyfunc.load_model("models:/gazeline/1").predict(inputs)["gaze_deg"].shape)"""
     assert command(".", "python", "-c", loading).stdout.strip() == "(2, 2)"

@@ -20,7 +20,7 @@ from running import mlflow_runs, watching_sockets
 from support import BIN, OWN_NETWORK, TINY, command, write_crops, write_unityeyes
 
 from gazeline.storage.params import set_params
-from gazeline.storage.store import Store
+from gazeline.storage.samples.store import Store
 from gazeline.workspace.create import init_workspace
 
 STEPS = ["predict_mean", "initial", "sc", "sc_vm", "pt", "refined"]

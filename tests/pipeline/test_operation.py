@@ -20,7 +20,7 @@ import pytest
 from running import git, mlflow_runs, watching_sockets
 from support import BIN, ROOT, TINY, command, shell_environment, write_crops
 
-from gazeline.storage.files import read_json
+from gazeline.files import read_json
 from gazeline.storage.params import set_params
 from gazeline.tracking.registry import list_models
 from gazeline.workspace.create import init_workspace

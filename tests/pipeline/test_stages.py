@@ -11,6 +11,7 @@ from support import write_crops
 from gazeline.cli.tables import show_run
 from gazeline.errors import GazelineError
 from gazeline.evaluation.table import compare_tables, evaluate_table
+from gazeline.files import read_json
 from gazeline.pipeline import (
     ablate,
     evaluate,
@@ -19,9 +20,8 @@ from gazeline.pipeline import (
 )
 from gazeline.pipeline import test_on as cross_dataset
 from gazeline.storage import layout
-from gazeline.storage.files import read_json
 from gazeline.storage.params import set_params
-from gazeline.storage.split import read_roles
+from gazeline.storage.samples.split import read_roles
 from gazeline.training.jobs import train
 
 SAMPLES = Path("crops/samples.csv")

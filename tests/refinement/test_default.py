@@ -9,8 +9,8 @@ from support import gaze_log
 from gazeline.evaluation.scores import mean_over_people, row_errors
 from gazeline.geometry.angles import wrap_deg
 from gazeline.refinement.refine import refine
-from gazeline.storage.columns import ANGLES, named, quantities_in
-from gazeline.storage.logs import read_table
+from gazeline.storage.tables.columns import ANGLES, named, quantities_in
+from gazeline.storage.tables.logs import read_table
 
 YAW, TRUE_YAW, FIRST = pl.col("yaw_deg"), pl.col("true_yaw_deg"), pl.col("person") == "p0"
 

@@ -10,7 +10,7 @@ from gazeline.refinement.heatmaps import history_map, point_map
 from gazeline.refinement.person_transform import PersonTransform
 from gazeline.refinement.refine import refine
 from gazeline.refinement.refiner import Method
-from gazeline.refinement.study import Study
+from gazeline.refinement.study import RefinementJob
 from gazeline.refinement.transform_training import SHIPPED_SETTINGS, distort
 
 SCREEN_PX = np.array([1600.0, 900.0])
@@ -44,7 +44,7 @@ def test_vm_and_sc_are_the_papers(rng, layout, online):
     truth = pl.DataFrame(rng.uniform(0, 900, (50, 2)), ["true_x_px", "true_y_px"])
     others = truth.with_columns(person=pl.Series(["b"] * 10 + ["c"] * 40))
     table = layout(eyes)
-    outcome = Study(table, others, SCREEN_PX).refine(Method(name="paper"), online=online)
+    outcome = RefinementJob(table, others, SCREEN_PX).refine(Method(name="paper"), online=online)
 
     flags = literal.validity(eyes, SCREEN_PX, online)
     wanted = literal.self_calibration(eyes.mean(1), flags, truth.to_numpy().mean(0), online)
@@ -101,7 +101,9 @@ def test_the_cached_transform_is_within_half_a_percent_of_warping_each_samples_m
     table, flags = row_each_frame(eyes), np.ones(2300, bool)
     found = refine(table, screen_px=(1600, 900), method="paper", online=online).table
     calibrated = table.select("x_px", "y_px").to_numpy()
-    calibrated += Study(table, None, SCREEN_PX).refine(Method(name="paper"), online=online).moves
+    calibrated += (
+        RefinementJob(table, None, SCREEN_PX).refine(Method(name="paper"), online=online).moves
+    )
     transform, apart_px, moved_px = PersonTransform.load(), [], []
     for row in range(2005, 2300, 30):
         history = literal.history_of(row, 2300, online)

@@ -13,7 +13,7 @@ from gazeline.refinement.field import Field
 from gazeline.refinement.person_transform import PersonTransform, moved
 from gazeline.refinement.refine import refine
 from gazeline.refinement.refiner import Method
-from gazeline.refinement.study import Study
+from gazeline.refinement.study import RefinementJob
 from gazeline.refinement.transform_training import (
     SHIPPED_SETTINGS,
     TRUTH_SETTINGS,
@@ -21,7 +21,7 @@ from gazeline.refinement.transform_training import (
     train_on_simulation,
     train_on_truth,
 )
-from gazeline.storage.columns import named
+from gazeline.storage.tables.columns import named
 
 
 def test_the_network_has_the_released_size():
@@ -90,7 +90,7 @@ def test_the_default_method_transforms_only_if_labelled_people_gain(shear, used)
     )
     unshear = PersonTransform()
     unshear.change.bias.data[1] = np.arctanh(0.3 / 0.45)
-    study = Study(table)
+    study = RefinementJob(table)
     with_it, without = (study.refine(Method(), transform=each).moves for each in (unshear, None))
     assert np.array_equal(with_it, without) != used
 

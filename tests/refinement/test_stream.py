@@ -9,7 +9,7 @@ from gazeline.errors import GazelineError
 from gazeline.refinement import study
 from gazeline.refinement.refine import refine
 from gazeline.refinement.stream import Stream
-from gazeline.storage.columns import named
+from gazeline.storage.tables.columns import named
 
 METHODS = pytest.mark.parametrize("method", ["default", "paper"])
 FIRST = pl.col("person") == "p0"

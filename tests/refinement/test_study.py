@@ -7,7 +7,7 @@ from support import gaze_log, screen_log
 from gazeline.errors import GazelineError
 from gazeline.evaluation.table import evaluate_table
 from gazeline.refinement.refine import refine
-from gazeline.storage.columns import ANGLES, PIXELS, named
+from gazeline.storage.tables.columns import ANGLES, PIXELS, named
 
 TRUTH, FIRST = pl.col("^true_.*$"), pl.col("person") == "p0"
 METHODS = pytest.mark.parametrize("method", ["default", "paper"])

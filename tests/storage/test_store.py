@@ -5,9 +5,9 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from gazeline.errors import GazelineError
-from gazeline.storage.samples import Sample, Skipped, Source
-from gazeline.storage.shards import write_store
-from gazeline.storage.store import Store
+from gazeline.storage.samples.sample import Sample, Skipped, Source
+from gazeline.storage.samples.shards import write_store
+from gazeline.storage.samples.store import Store
 
 SOURCE = Source("test", True, "nobody", "MIT")
 

@@ -5,9 +5,9 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from gazeline.errors import GazelineError
-from gazeline.storage.files import replacing
-from gazeline.storage.logs import read_table
-from gazeline.storage.tables import write_table
+from gazeline.files import atomic_write
+from gazeline.storage.tables.logs import read_table
+from gazeline.storage.tables.writing import write_table
 
 CLEAN = "person,eye,pitch_deg,x_px\n007,left,-1.5,1200.25\nZoë,right,2.125,\n"
 
@@ -102,7 +102,7 @@ def test_a_truncated_parquet_file_is_named(tmp_path):
 
 def test_a_failed_write_leaves_the_old_file(tmp_path):
     def write(path):
-        with replacing(path) as aside:
+        with atomic_write(path) as aside:
             aside.write_text("half")
             raise OSError("No space left on device")
 

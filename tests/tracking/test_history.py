@@ -4,13 +4,13 @@ import pytest
 
 from gazeline.storage import layout
 from gazeline.storage.params import set_params
-from gazeline.tracking.history import TRAINING_KEY, History
+from gazeline.tracking.history import TRAINING_KEY, MlflowStore
 from gazeline.tracking.live import live_curve
 
 
 def test_a_curve_is_live_and_a_resumed_one_repeats_nothing(tiny):
     curve = [{"epoch": epoch, "gaze_loss": 1 / epoch} for epoch in (1, 2, 3)]
-    history = History()
+    history = MlflowStore()
 
     def seen():
         (run,) = history.find(TRAINING_KEY, "key")

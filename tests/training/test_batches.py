@@ -4,9 +4,9 @@ import torch
 from numpy.testing import assert_allclose
 
 from gazeline.storage import layout
-from gazeline.storage.samples import Sample
-from gazeline.storage.shards import write_store
-from gazeline.storage.store import Store
+from gazeline.storage.samples.sample import Sample
+from gazeline.storage.samples.shards import write_store
+from gazeline.storage.samples.store import Store
 from gazeline.synthesis.labelled import SOURCE
 from gazeline.training import eyes as eyes_module
 from gazeline.training.augment import augment, mirror_some

@@ -9,17 +9,18 @@ import pytest
 import torch
 from support import OWN_NETWORK, command
 
+from gazeline import files
 from gazeline.errors import GazelineError
 from gazeline.geometry.view import View
 from gazeline.models.bundle import load_model
 from gazeline.models.estimate import estimate, estimate_patches
 from gazeline.models.resnet import ResNet18
+from gazeline.models.tensors import save_tensors
 from gazeline.pipeline import synthesize
-from gazeline.storage import files, layout
-from gazeline.storage.settings import Entrant
-from gazeline.storage.split import read_roles
-from gazeline.storage.store import Store
-from gazeline.storage.tensors import save_tensors
+from gazeline.storage import layout
+from gazeline.storage.samples.split import read_roles
+from gazeline.storage.samples.store import Store
+from gazeline.storage.settings import AblationModel
 from gazeline.synthesis.renderer import render
 from gazeline.synthesis.scene import Light, Look, Pose
 from gazeline.training.jobs import train
@@ -65,7 +66,7 @@ def test_an_interrupted_training_resumes_to_the_same_bytes(pretrained, precision
 def test_an_own_network_resumes_exactly_and_its_finished_trainings_are_not_repeated(prepared):
     Path("resumed.py").write_text(OWN_NETWORK)
     key = "resumed-Net"
-    params = replace(prepared, ablation={key: Entrant("resumed:Net", "resumed.py")})
+    params = replace(prepared, ablation={key: AblationModel("resumed:Net", "resumed.py")})
     weights = layout.network("0", key) / "model.safetensors"
     for name in ("pretrain", "0"):
         train(name, params, entrant=key, keep_checkpoint=True)
@@ -93,7 +94,7 @@ def test_changed_code_of_the_store_starts_afresh(pretrained, tmp_path, monkeypat
     monkeypatch.setattr(files, "PACKAGE", package)
     with pytest.raises(KeyboardInterrupt):
         epochs_run("0", pretrained, stop_after=2)
-    with (package / "storage/store.py").open("a") as source:
+    with (package / "storage/samples/store.py").open("a") as source:
         source.write("# edited")
     assert epochs_run("0", pretrained) == [1, 2, 3]
 
@@ -166,7 +167,7 @@ def test_the_bare_entry_point_trains_the_same_weights_without_other_packages(pre
     train("0", pretrained)
     wanted = saved("0")
     (layout.network("0") / "model.safetensors").unlink()
-    entrant = Entrant("hgn", "src/gazeline/models")
+    entrant = AblationModel("hgn", "src/gazeline/models")
     Path("params.json").write_text(
         json.dumps(asdict(replace(pretrained, ablation={"hgn": entrant})))
     )
@@ -198,7 +199,7 @@ import os, numpy as np, torch
 from dataclasses import replace
 from gazeline.storage import layout
 from gazeline.storage.params import load_params
-from gazeline.storage.store import Store
+from gazeline.storage.samples.store import Store
 from gazeline.training import batches, distributed, eyes, loop, untrained
 
 # One unit that rounds to the other side of a kink would change every gradient before it.

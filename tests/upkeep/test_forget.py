@@ -11,7 +11,7 @@ from running import git
 from support import TINY, command, write_crops
 
 from gazeline.storage.params import load_params, set_params
-from gazeline.storage.store import Store
+from gazeline.storage.samples.store import Store
 from gazeline.tracking.registry import list_models
 from gazeline.workspace.create import init_workspace
 

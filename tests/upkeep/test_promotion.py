@@ -8,7 +8,7 @@ from support import ROOT, predictions_that_err
 from gazeline.evaluation.gate import recorded_predictions
 from gazeline.tracking import registry
 from gazeline.tracking.decision import standing_text
-from gazeline.tracking.history import RUN_KEY, History
+from gazeline.tracking.history import RUN_KEY, MlflowStore
 from gazeline.upkeep.promotion import decide
 
 # isort: split
@@ -17,7 +17,7 @@ import mlflow  # after gazeline has turned its usage reports off
 
 class Nights:
     def __init__(self, folder):
-        self.folder, self.history, self.models = folder, History(folder), {}
+        self.folder, self.history, self.models = folder, MlflowStore(folder), {}
         self.history.client.create_registered_model(self.history.name)
 
     def train(self, *errors_deg):
@@ -44,7 +44,7 @@ class Nights:
 def empty_history(tmp_path_factory):
     folder = tmp_path_factory.mktemp("history")
     shutil.copyfile(ROOT / "params.yaml", folder / "params.yaml")
-    History(folder)
+    MlflowStore(folder)
     return folder
 
 

@@ -13,10 +13,11 @@ from typer.testing import CliRunner
 
 from gazeline.cli.app import app
 from gazeline.errors import GazelineError
+from gazeline.files import read_json, write_json
+from gazeline.orchestration import lock as custody
 from gazeline.pipeline import run_stage
 from gazeline.storage import params
-from gazeline.storage.files import read_json, write_json
-from gazeline.workspace import custody, merge, upgrade
+from gazeline.workspace import merge, upgrade
 from gazeline.workspace.create import init_workspace
 from gazeline.workspace.upgrade import RECORD, require_up_to_date, try_upgrade, upgrade_workspace
 
@@ -223,7 +224,7 @@ def test_nothing_changes_under_a_run(template, monkeypatch, capsys):
     template["stages/new.py"] = "print()\n"
     monkeypatch.setattr(custody, "_GRACE_S", 0)
     before = snapshot()
-    with custody.holding(Path()):
+    with custody.workspace_lock(Path()):
         with pytest.raises(GazelineError, match="is held by"):
             upgrade_workspace()
         try_upgrade()

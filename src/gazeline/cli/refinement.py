@@ -40,9 +40,9 @@ def refine(
 ) -> None:
     """Correct each person's own error in any tracker's gaze log."""
     from gazeline.cli.tables import show_refinement
-    from gazeline.storage.logs import find_logs
     from gazeline.storage.outputs import check_output
-    from gazeline.storage.tables import suffix_of
+    from gazeline.storage.tables.logs import find_logs
+    from gazeline.storage.tables.writing import suffix_of
 
     suffix_of(output)
     if report and report.suffix.lower() != ".html":
@@ -86,11 +86,11 @@ def train_pt(
     force: Force = False,
 ) -> None:
     """Train the Person-specific Transform, for refine's --transform."""
+    from gazeline.models.tensors import save_tensors
     from gazeline.refinement import transform_training as training
     from gazeline.refinement.refine import size
-    from gazeline.storage.logs import find_logs, read_logs
     from gazeline.storage.outputs import check_output
-    from gazeline.storage.tensors import save_tensors
+    from gazeline.storage.tables.logs import find_logs, read_logs
 
     check_output(output, force=force, inputs=find_logs(tables) if tables else [])
     settings = training.TRUTH_SETTINGS if tables else training.SHIPPED_SETTINGS

@@ -11,8 +11,8 @@ from rich.console import Console
 from rich.table import Column, Table
 
 from gazeline.evaluation.steps import LABELS, dataset_label, model_label, single_label
+from gazeline.files import read_json
 from gazeline.storage import layout
-from gazeline.storage.files import read_json
 from gazeline.tracking.decision import outcome, standing_text
 
 Result = Mapping[str, Any]

@@ -83,7 +83,7 @@ def predict(
     from gazeline.cli.tables import show_faces
     from gazeline.inference import predict as frames
     from gazeline.inference.estimator import GazeEstimator
-    from gazeline.inference.sources import find_source
+    from gazeline.media.sources import find_source
 
     found = find_source(source)
     frames.check_outputs(found, output, overlay, force=force)
@@ -165,7 +165,7 @@ def _predict_dataset(
 ) -> None:
     from gazeline.inference.dataset import predict_dataset
     from gazeline.storage.outputs import check_output
-    from gazeline.storage.tables import suffix_of, write_table
+    from gazeline.storage.tables.writing import suffix_of, write_table
 
     suffix_of(output)
     check_output(output, force=force, inputs=[folder])

@@ -8,7 +8,7 @@ import polars as pl
 
 from gazeline.geometry.normalisation import Convention
 from gazeline.geometry.patch import EYE, Patch
-from gazeline.storage.samples import Role, Sample, Skipped, Source
+from gazeline.storage.samples.sample import Role, Sample, Skipped, Source
 
 Items = Iterator[Sample | Skipped]
 

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 from gazeline.geometry.angles import Floats
 from gazeline.geometry.normalisation import Normalisation
 from gazeline.geometry.screen import Screen
-from gazeline.storage.columns import SCREEN, SCREEN_MM, TO_SCREEN
+from gazeline.storage.tables.columns import SCREEN, SCREEN_MM, TO_SCREEN
 
 
 def angle_fields(gaze_deg: ArrayLike | None, head_deg: ArrayLike | None = None) -> dict[str, Any]:

@@ -7,13 +7,13 @@ from pathlib import Path
 import polars as pl
 
 from gazeline.errors import GazelineError
-from gazeline.storage import cells
-from gazeline.storage.delimited import read_delimited, write_delimited
-from gazeline.storage.files import replacing
-from gazeline.storage.grid import ROW
-from gazeline.storage.samples import Role
+from gazeline.files import atomic_write
+from gazeline.storage.samples.sample import Role
+from gazeline.storage.samples.split import Roles
 from gazeline.storage.settings import Split
-from gazeline.storage.split import Roles
+from gazeline.storage.tables import cells
+from gazeline.storage.tables.delimited import read_delimited, write_delimited
+from gazeline.storage.tables.grid import ROW
 
 _SCHEMA = pl.Schema({"person": pl.String, "fold": pl.Int64})
 
@@ -103,7 +103,7 @@ def remove_person(path: Path, person: str) -> None:
 
 def _write_folds(path: Path, listed: pl.DataFrame, newcomers: dict[str, int]) -> None:
     added = pl.DataFrame(list(newcomers.items()), _SCHEMA, orient="row")
-    with replacing(path) as aside:
+    with atomic_write(path) as aside:
         write_delimited(pl.concat([listed, added], how="diagonal"), aside)
 
 

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from gazeline.storage.columns import PIXELS, named
+from gazeline.storage.tables.columns import PIXELS, named
 
 EVE_SCREEN_PX = np.array([1920.0, 1080.0])
 EVE_RATE_HZ = 10  # its server expects exactly these frames

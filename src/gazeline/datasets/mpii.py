@@ -7,19 +7,19 @@ from typing import Self
 
 import numpy as np
 
-from gazeline.datasets.cameras import read_camera, read_screen_pose
-from gazeline.datasets.containers import numbers_in, read_matlab
 from gazeline.datasets.dataset import Items, gaze_range
 from gazeline.datasets.fields import angle_fields, screen_fields
-from gazeline.datasets.folders import child, require_file
-from gazeline.datasets.images import read_image
 from gazeline.errors import GazelineError, UnusableError
 from gazeline.geometry.angles import Floats
 from gazeline.geometry.camera import Camera, HeadPose, rotation_matrix
 from gazeline.geometry.normalisation import Convention, Normalisation, head_angles_deg
 from gazeline.geometry.patch import Patch, cut_patch
 from gazeline.geometry.screen import Screen
-from gazeline.storage.samples import Sample, Skipped
+from gazeline.media.cameras import read_camera, read_screen_pose
+from gazeline.media.containers import numbers_in, read_matlab
+from gazeline.media.folders import child, require_file
+from gazeline.media.images import read_image
+from gazeline.storage.samples.sample import Sample, Skipped
 
 COHORT, LICENCE = "mpii", "CC BY-NC-SA 4.0"
 LEAVE_ONE_OUT = {"split.folds": 15, "split.validation_share": 0.2} | gaze_range(

@@ -11,7 +11,7 @@ from typing import Any
 import polars as pl
 
 from gazeline.evaluation.scores import interval_95, mean_over_people, per_person, row_errors
-from gazeline.storage.columns import ANGLES, FRAME, named
+from gazeline.storage.tables.columns import ANGLES, FRAME, named
 
 _SAMPLE = [*FRAME, "eye"]
 _STEPS = {"initial": "", "refined": "refined_"}  # each judged step, and its columns' prefix

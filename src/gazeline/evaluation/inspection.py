@@ -8,21 +8,21 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
+from gazeline.datasets.build import cut_people
 from gazeline.datasets.dataset import Dataset, Request
-from gazeline.datasets.normalise import cut_people
 from gazeline.datasets.readers import find_dataset, open_dataset, own_request
 from gazeline.errors import GazelineError
-from gazeline.evaluation.eyes import COLUMNS, TRUE_COLOUR, draw_arrow, draw_patch, new_sheet
-from gazeline.evaluation.figures import new_figure
-from gazeline.evaluation.report import write_page
+from gazeline.evaluation.pages.eyes import COLUMNS, TRUE_COLOUR, draw_arrow, draw_patch, new_sheet
+from gazeline.evaluation.pages.figures import new_figure
+from gazeline.evaluation.pages.report import write_page
 from gazeline.geometry.angles import Floats
 from gazeline.storage import layout
 from gazeline.storage.outputs import check_outside_stage_outputs
 from gazeline.storage.params import load_params
-from gazeline.storage.people import forgotten_people
-from gazeline.storage.samples import list_skipped
-from gazeline.storage.shards import gather_store
-from gazeline.storage.store import Rows, Store, thinned
+from gazeline.storage.samples.forgotten import forgotten_people
+from gazeline.storage.samples.sample import list_skipped
+from gazeline.storage.samples.shards import gather_store
+from gazeline.storage.samples.store import Rows, Store, subsample
 from gazeline.workspace.upgrade import try_upgrade
 
 _MAX_POINTS = 200_000
@@ -100,7 +100,7 @@ def _write(store: Store, page: Path) -> dict[str, Any]:
         "people": people,
         "skipped": [asdict(item) for item in store.skipped],
     }
-    labelled = thinned(store.labelled(np.arange(len(store))), _MAX_POINTS)
+    labelled = subsample(store.labelled(np.arange(len(store))), _MAX_POINTS)
     write_page(
         "inspection.html",
         page,
@@ -138,7 +138,7 @@ def _sheet(store: Store, labelled: Rows) -> Figure:
     lines["Any"] = np.arange(len(store))
     figure, axes = new_sheet(store.patch, len(lines))
     for line, (name, rows) in enumerate(lines.items()):
-        chosen = thinned(rows, COLUMNS)
+        chosen = subsample(rows, COLUMNS)
         names = store.table(chosen, ["eye"])["eye"].to_pylist()
         for plot, row, patch, eye in zip(
             axes[line * COLUMNS :], chosen, store.patches(chosen), names, strict=False

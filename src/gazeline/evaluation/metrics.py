@@ -9,12 +9,12 @@ from gazeline.evaluation.ablation import compare_models
 from gazeline.evaluation.scores import both_eyes_error, mean_over_people, row_errors, screen_errors
 from gazeline.evaluation.steps import INITIAL, ONLINE, PREFIXES
 from gazeline.evaluation.uncertainty import uncertainty_scores
+from gazeline.files import read_json
 from gazeline.models.designs import DESIGNS
 from gazeline.storage import layout
-from gazeline.storage.files import read_json
-from gazeline.storage.samples import convention_caveat
+from gazeline.storage.samples.sample import convention_caveat
+from gazeline.storage.samples.store import Store
 from gazeline.storage.settings import Params
-from gazeline.storage.store import Store
 
 
 def run_metrics(predictions: pl.DataFrame, store: Store, params: Params) -> dict[str, Any]:

@@ -7,16 +7,16 @@ import numpy as np
 import polars as pl
 from matplotlib.figure import Figure
 
-from gazeline.evaluation.figures import AFTER, BEFORE, GREY, new_figure
-from gazeline.evaluation.report import write_page
+from gazeline.evaluation.pages.figures import AFTER, BEFORE, GREY, new_figure
+from gazeline.evaluation.pages.report import write_page
 from gazeline.evaluation.scores import mean_over_people, per_person, row_errors, scored_rows
 from gazeline.evaluation.steps import INITIAL, ONLINE, PREFIXES, TABLE_2
 from gazeline.progress import track
 from gazeline.refinement.refine import Refinement
 from gazeline.refinement.refiner import Method
 from gazeline.refinement.steps import with_method, with_self_calibration
-from gazeline.storage.columns import ANGLES, Quantities, named, quantities_in
 from gazeline.storage.outputs import check_outside_stage_outputs
+from gazeline.storage.tables.columns import ANGLES, Quantities, named, quantities_in
 
 _MAX_PICTURES = 300
 _MAX_POINTS = 1500

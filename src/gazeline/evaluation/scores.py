@@ -6,7 +6,15 @@ import numpy as np
 import polars as pl
 
 from gazeline.geometry.angles import Floats, angular_error_deg, to_angles, to_vector
-from gazeline.storage.columns import ANGLES, FRAME, PIXELS, SCREEN, SCREEN_MM, named, quantities_in
+from gazeline.storage.tables.columns import (
+    ANGLES,
+    FRAME,
+    PIXELS,
+    SCREEN,
+    SCREEN_MM,
+    named,
+    quantities_in,
+)
 
 _MIN_PAIRED_SHARE = 0.9
 _RESAMPLES = 10_000

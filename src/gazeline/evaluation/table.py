@@ -17,8 +17,8 @@ from gazeline.evaluation.scores import (
     screen_errors,
 )
 from gazeline.evaluation.steps import INITIAL
-from gazeline.storage.columns import ANGLES, FRAME, named, quantities_in, unit_of
-from gazeline.storage.logs import read_table
+from gazeline.storage.tables.columns import ANGLES, FRAME, named, quantities_in, unit_of
+from gazeline.storage.tables.logs import read_table
 
 _TRUTH_TOLERANCE = 0.01  # lets through truth that was rounded on its way to a CSV
 

@@ -9,7 +9,7 @@ from gazeline.evaluation.scores import row_errors
 from gazeline.evaluation.steps import INITIAL
 from gazeline.geometry.angles import Floats
 from gazeline.models.estimate import SIGMAS_FOR_COVERAGE
-from gazeline.storage.columns import named
+from gazeline.storage.tables.columns import named
 
 _KEPT_SHARE = 0.8
 

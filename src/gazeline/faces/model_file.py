@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pooch
 
-from gazeline.errors import GazelineError, PassingError
+from gazeline.errors import GazelineError, TransientError
 from gazeline.progress import say
 
 URL = (
@@ -41,7 +41,7 @@ def _download() -> Path:
         return Path(pooch.retrieve(URL, SHA256, _NAME, cache))
     except (OSError, ValueError) as error:
         why = "it came damaged" if isinstance(error, ValueError) else type(error).__name__
-        raise PassingError(
+        raise TransientError(
             f"The face model could not be downloaded into {cache} ({why}). "
             f"Fetch {URL} yourself, and set {VARIABLE} to its path."
         ) from None

@@ -16,8 +16,8 @@ from gazeline.inference.profile import Correction, Pair, Profile, TargetError, c
 from gazeline.inference.reading import Eye, ray_of
 from gazeline.inference.rig import Rig
 from gazeline.inference.runtime import Model
-from gazeline.inference.sources import find_source
 from gazeline.inference.targets import MIN_PLACES, Target, read_targets
+from gazeline.media.sources import find_source
 from gazeline.progress import say
 from gazeline.refinement.calibration import fitted_line, line_terms
 

@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from gazeline.datasets.build import normalise
 from gazeline.datasets.dataset import Request
-from gazeline.datasets.normalise import normalise
 from gazeline.datasets.readers import open_dataset
 from gazeline.inference.runtime import Model
 from gazeline.inference.store import gaze_table
@@ -16,8 +16,8 @@ from gazeline.refinement.columns import with_verdicts
 from gazeline.refinement.default import distrust
 from gazeline.refinement.samples import Log
 from gazeline.refinement.sources import model_reference
-from gazeline.storage.columns import ANGLES, TO_SCREEN
-from gazeline.storage.samples import convention_caveat
+from gazeline.storage.samples.sample import convention_caveat
+from gazeline.storage.tables.columns import ANGLES, TO_SCREEN
 
 
 def predict_dataset(

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gazeline.datasets.images import MAX_PIXELS, as_rgb
 from gazeline.errors import GazelineError
 from gazeline.faces.landmarker import Landmarker
 from gazeline.faces.mesh import Mesh
@@ -24,6 +23,7 @@ from gazeline.inference.result import FaceGaze, face_numbers, gaze_numbers
 from gazeline.inference.rig import Rig
 from gazeline.inference.runtime import Model
 from gazeline.inference.smoothing import OneEuro
+from gazeline.media.images import MAX_PIXELS, as_rgb
 from gazeline.refinement.default import MAX_SIGMAS
 
 _MIN_PX_PER_MM = 0.35  # an eye is then 9 px wide

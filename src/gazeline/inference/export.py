@@ -11,10 +11,11 @@ import torch
 from torch import Tensor, nn
 
 from gazeline import __version__
+from gazeline.files import atomic_write
 from gazeline.models.bundle import load_model
 from gazeline.models.estimate import to_input
 from gazeline.models.network import GazeNetwork, mirror_answers
-from gazeline.storage.exported import (
+from gazeline.models.onnx_metadata import (
     BLANK,
     CHECKSUM,
     INPUTS,
@@ -24,7 +25,6 @@ from gazeline.storage.exported import (
     sealed,
     transform_of,
 )
-from gazeline.storage.files import replacing
 from gazeline.storage.outputs import check_outside_stage_outputs
 from gazeline.tracking.model_uri import local_model
 
@@ -34,7 +34,7 @@ def export_model(folder: Path | str, path: Path | str) -> None:
     check_outside_stage_outputs(path)
     with local_model(folder) as local:
         content = to_onnx(local, with_transform=True)
-    with replacing(Path(path)) as aside:
+    with atomic_write(Path(path)) as aside:
         aside.write_bytes(content)
 
 

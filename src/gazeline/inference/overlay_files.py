@@ -12,10 +12,10 @@ import cv2
 from PIL import Image as Pillow
 
 from gazeline.errors import GazelineError
+from gazeline.files import atomic_write
 from gazeline.geometry.patch import Image
-from gazeline.inference.sources import Source
-from gazeline.inference.video import Frame
-from gazeline.storage.files import replacing
+from gazeline.media.sources import Source
+from gazeline.media.video import Frame
 from gazeline.storage.outputs import check_output, check_outside_stage_outputs
 
 _VIDEOS = {".mp4": "mp4", ".mov": "mov", ".mkv": "matroska"}
@@ -95,7 +95,7 @@ class OverlayWriter:
     def _add_picture(self, image: Image, frame: Frame) -> None:
         path = self.path / f"{frame.name}.jpg" if self._is_folder else self.path
         check_outside_stage_outputs(path)  # the input's subfolders may lead into one
-        with replacing(path, hidden=False) as aside:
+        with atomic_write(path, hidden=False) as aside:
             Pillow.fromarray(image).save(aside, _PICTURES[path.suffix.lower()], quality=92)
         self._pictures.append(path)
 
@@ -132,7 +132,7 @@ class _Video:
         self._container.mux(self._stream.encode())
         self._container.close()
         self._file.seek(0)
-        with replacing(path, hidden=False) as aside, aside.open("wb") as file:
+        with atomic_write(path, hidden=False) as aside, aside.open("wb") as file:
             shutil.copyfileobj(self._file, file)
 
     def close(self) -> None:

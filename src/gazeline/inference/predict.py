@@ -14,11 +14,11 @@ from gazeline.errors import GazelineError
 from gazeline.inference.estimator import GazeEstimator
 from gazeline.inference.overlay_files import OverlayWriter, check_overlay
 from gazeline.inference.rows import Rows
-from gazeline.inference.sources import Source, find_source
-from gazeline.inference.video import Frame
+from gazeline.media.sources import Source, find_source
+from gazeline.media.video import Frame
 from gazeline.progress import say
 from gazeline.storage.outputs import check_output
-from gazeline.storage.tables import suffix_of
+from gazeline.storage.tables.writing import suffix_of
 
 
 @dataclass

@@ -7,10 +7,10 @@ from typing import Any, Self
 import numpy as np
 
 from gazeline.errors import GazelineError
+from gazeline.files import read_json, write_json
 from gazeline.inference.reading import Eye
 from gazeline.inference.rig import Record, Rig
 from gazeline.progress import say
-from gazeline.storage.files import read_json, write_json
 from gazeline.storage.outputs import check_outside_stage_outputs
 
 FORMAT_VERSION = 1

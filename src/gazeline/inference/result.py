@@ -10,7 +10,7 @@ from gazeline.faces.pose import Face
 from gazeline.geometry.normalisation import head_angles_deg, head_roll_deg
 from gazeline.geometry.screen import Screen, point_px, spread_px
 from gazeline.inference.reading import Eye, Ray, ray_of
-from gazeline.storage.columns import ANGLES, PIXELS, named
+from gazeline.storage.tables.columns import ANGLES, PIXELS, named
 
 Numbers = dict[str, float | None]
 

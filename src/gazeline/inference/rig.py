@@ -6,10 +6,10 @@ from typing import Annotated, Self
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from gazeline.datasets.cameras import CameraFile, read_camera, read_screen_pose
 from gazeline.errors import GazelineError
 from gazeline.geometry.camera import Camera, rotation_matrix
 from gazeline.geometry.screen import Screen
+from gazeline.media.cameras import CameraFile, read_camera, read_screen_pose
 
 Pixels = Annotated[float, Field(ge=100, lt=10**6)]
 Point = tuple[float, float, float]

@@ -9,9 +9,9 @@ import polars as pl
 
 from gazeline.inference.estimator import GazeEstimator
 from gazeline.inference.result import FaceGaze
-from gazeline.inference.video import Frame
-from gazeline.storage.columns import PIXELS, SCREEN, SCREEN_MM, named
-from gazeline.storage.tables import write_table
+from gazeline.media.video import Frame
+from gazeline.storage.tables.columns import PIXELS, SCREEN, SCREEN_MM, named
+from gazeline.storage.tables.writing import write_table
 
 _PART_ROWS = 256
 _TYPES: dict[str, type[pl.DataType]] = {

@@ -6,14 +6,14 @@ from pathlib import Path
 import numpy as np
 import onnxruntime
 
-from gazeline.datasets.normalise import core_count
 from gazeline.errors import GazelineError
 from gazeline.geometry.normalisation import Convention
 from gazeline.geometry.patch import PATCHES, Image
 from gazeline.geometry.view import View
+from gazeline.machine import core_count
+from gazeline.models.card import WEIGHTS_HASH
 from gazeline.models.estimates import Estimates
-from gazeline.storage.card import WEIGHTS_HASH
-from gazeline.storage.exported import CHECKSUM, INPUTS, OUTPUTS, card_in, is_whole
+from gazeline.models.onnx_metadata import CHECKSUM, INPUTS, OUTPUTS, card_in, is_whole
 from gazeline.tracking.model_uri import local_model
 
 _MAX_BYTES = 2**30

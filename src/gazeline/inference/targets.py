@@ -6,9 +6,9 @@ from pathlib import Path
 import polars as pl
 
 from gazeline.errors import GazelineError
-from gazeline.storage import cells, grid
-from gazeline.storage.columns import PIXELS, named
-from gazeline.storage.logs import read_grid
+from gazeline.storage.tables import cells, grid
+from gazeline.storage.tables.columns import PIXELS, named
+from gazeline.storage.tables.logs import read_grid
 
 MIN_PLACES = 4
 MAX_TARGETS = 1000

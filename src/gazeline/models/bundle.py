@@ -10,11 +10,11 @@ from safetensors import SafetensorError
 from safetensors.torch import load_file
 
 from gazeline.errors import GazelineError
+from gazeline.files import write_json
+from gazeline.models.card import CARD, FORMAT_VERSION, WEIGHTS_HASH, read_card
 from gazeline.models.hybrid_gaze_net import HybridGazeNet
 from gazeline.models.network import GazeNetwork
-from gazeline.storage.card import CARD, FORMAT_VERSION, WEIGHTS_HASH, read_card
-from gazeline.storage.files import write_json
-from gazeline.storage.tensors import save_tensors
+from gazeline.models.tensors import save_tensors
 
 WEIGHTS = "model.safetensors"
 

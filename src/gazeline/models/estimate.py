@@ -10,7 +10,7 @@ from gazeline.geometry.patch import Image
 from gazeline.geometry.view import View
 from gazeline.models.estimates import Estimates, estimate_store
 from gazeline.models.network import GazeNetwork
-from gazeline.storage.store import Rows, Store
+from gazeline.storage.samples.store import Rows, Store
 
 COVERAGE = 0.9  # sigma is scaled so that a normal interval holds this share of the errors
 SIGMAS_FOR_COVERAGE = NormalDist().inv_cdf(0.5 + COVERAGE / 2)

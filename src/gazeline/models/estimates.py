@@ -9,7 +9,7 @@ from gazeline.geometry.angles import Floats
 from gazeline.geometry.patch import Image
 from gazeline.geometry.view import View
 from gazeline.progress import track
-from gazeline.storage.store import Rows, Store, in_batches
+from gazeline.storage.samples.store import Rows, Store, in_batches
 
 _BATCH_SIZE = 32
 

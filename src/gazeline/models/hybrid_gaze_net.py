@@ -27,7 +27,9 @@ class HybridGazeNet(GazeNetwork):
         self.gaze_head = None if design.geometry else nn.Linear(features, 2)
         self.radius_head = nn.Linear(features, 1) if design.radius else None
         self.uncertainty_head = nn.Linear(features, 2) if design.uncertainty else None
-        self.decoder = Decoder(self.backbone.channels, decoder_width) if design.landmarks else None
+        self.decoder = (
+            FpnDecoder(self.backbone.channels, decoder_width) if design.landmarks else None
+        )
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def forward(self, patches: Tensor) -> Output:
@@ -54,7 +56,7 @@ class HybridGazeNet(GazeNetwork):
         return Output(axis_deg, alpha, heatmaps, landmarks_px, radius_px)
 
 
-class Decoder(nn.Module):
+class FpnDecoder(nn.Module):
     """Heatmaps from the backbone's levels, coarsest first: the unseen centre needs context."""
 
     def __init__(self, channels: list[int], width: int) -> None:

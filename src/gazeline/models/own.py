@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from gazeline.errors import GazelineError, exit_on_error
 from gazeline.geometry.patch import EYE, PATCHES, Patch
 from gazeline.models.network import GazeNetwork, Output
-from gazeline.storage.settings import Entrant
+from gazeline.storage.settings import AblationModel
 
 _TRIAL_BATCH = 3
 
@@ -38,7 +38,7 @@ class OwnNetwork(GazeNetwork):
         return Output(gaze_deg, alpha=sigma_deg.square().log1p() / 2)
 
 
-def own_network(entrant: Entrant, patch: Patch = EYE, views: int = 1) -> OwnNetwork:
+def own_network(entrant: AblationModel, patch: Patch = EYE, views: int = 1) -> OwnNetwork:
     """Import, build and try the network. The current folder is the workspace."""
     root = Path.cwd()
     code = root / entrant.code
@@ -74,7 +74,7 @@ def _require_own_name(code: Path) -> None:
         )
 
 
-def _require_tracked(entrant: Entrant, imported: set[str]) -> None:
+def _require_tracked(entrant: AblationModel, imported: set[str]) -> None:
     """DVC watches one file or package, so a result must depend on nothing beside it."""
     for name in sorted(imported):
         source = getattr(sys.modules[name], "__file__", None) or ""
@@ -89,4 +89,4 @@ def _require_tracked(entrant: Entrant, imported: set[str]) -> None:
 
 if __name__ == "__main__":
     with exit_on_error():
-        own_network(Entrant(*sys.argv[1:3]), PATCHES[sys.argv[3]])
+        own_network(AblationModel(*sys.argv[1:3]), PATCHES[sys.argv[3]])

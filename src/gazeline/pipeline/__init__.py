@@ -5,10 +5,10 @@ import importlib
 import sys
 
 from gazeline.errors import exit_on_error
+from gazeline.orchestration.input_guard import steady_inputs
+from gazeline.orchestration.lock import stage_custody
+from gazeline.orchestration.stage_logs import keep_stage_log, timing_stage
 from gazeline.storage.params import load_params
-from gazeline.workspace.custody import stage_custody
-from gazeline.workspace.inputs import steady_inputs
-from gazeline.workspace.logs import keep_stage_log, timing_stage
 from gazeline.workspace.upgrade import require_up_to_date
 
 

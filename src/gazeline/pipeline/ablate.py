@@ -2,16 +2,16 @@
 
 import polars as pl
 
+from gazeline.files import read_json
 from gazeline.inference.store import predict_rows
 from gazeline.models.network import GazeNetwork
 from gazeline.progress import say
 from gazeline.storage import layout
-from gazeline.storage.columns import TO_SCREEN
-from gazeline.storage.files import read_json
+from gazeline.storage.samples.split import read_roles
+from gazeline.storage.samples.store import Store
 from gazeline.storage.settings import Params
-from gazeline.storage.split import read_roles
-from gazeline.storage.store import Store
-from gazeline.storage.tables import write_table
+from gazeline.storage.tables.columns import TO_SCREEN
+from gazeline.storage.tables.writing import write_table
 from gazeline.tracking.live import live_curve
 from gazeline.training.jobs import train
 

@@ -1,9 +1,9 @@
 """The backbone's first weights, as a file, so that training works offline."""
 
 from gazeline.models.imagenet import imagenet_weights
+from gazeline.models.tensors import save_tensors
 from gazeline.storage import layout
 from gazeline.storage.settings import Params
-from gazeline.storage.tensors import save_tensors
 
 
 def run(params: Params) -> None:

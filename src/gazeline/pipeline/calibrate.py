@@ -4,11 +4,11 @@ import polars as pl
 
 from gazeline.refinement.steps import dataset_study, with_self_calibration
 from gazeline.storage import layout
-from gazeline.storage.columns import named
+from gazeline.storage.samples.split import read_roles
+from gazeline.storage.samples.store import Store
 from gazeline.storage.settings import Params
-from gazeline.storage.split import read_roles
-from gazeline.storage.store import Store
-from gazeline.storage.tables import truth_of, with_screen_points, write_table
+from gazeline.storage.tables.columns import named
+from gazeline.storage.tables.writing import truth_of, with_screen_points, write_table
 
 
 def run(params: Params, fold: str) -> None:

@@ -3,11 +3,11 @@
 import numpy as np
 import polars as pl
 
-from gazeline.evaluation import figures
-from gazeline.evaluation.eyes import eyes_figure, quality_figure
 from gazeline.evaluation.metrics import run_metrics
+from gazeline.evaluation.pages import figures
+from gazeline.evaluation.pages.eyes import eyes_figure, quality_figure
+from gazeline.evaluation.pages.report import write_page
 from gazeline.evaluation.refinement import error_by_history, history_figure
-from gazeline.evaluation.report import write_page
 from gazeline.evaluation.scores import per_person, row_errors
 from gazeline.evaluation.steps import (
     LABELS,
@@ -17,17 +17,17 @@ from gazeline.evaluation.steps import (
     model_label,
     single_label,
 )
+from gazeline.files import read_json, write_json
 from gazeline.models import compute
 from gazeline.models.bundle import load_model
+from gazeline.models.card import CARD
 from gazeline.models.designs import DESIGNS
 from gazeline.refinement.steps import in_time_order
 from gazeline.storage import layout
-from gazeline.storage.card import CARD
-from gazeline.storage.columns import ANGLES
-from gazeline.storage.files import read_json, write_json
+from gazeline.storage.samples.store import Rows, Store
 from gazeline.storage.settings import Params
-from gazeline.storage.store import Rows, Store
-from gazeline.storage.tables import write_table
+from gazeline.storage.tables.columns import ANGLES
+from gazeline.storage.tables.writing import write_table
 
 
 def run(params: Params) -> None:

@@ -11,9 +11,9 @@ from gazeline.models import compute
 from gazeline.models.bundle import load_model
 from gazeline.pipeline.transform import with_both_methods
 from gazeline.storage import layout
+from gazeline.storage.samples.store import Store
 from gazeline.storage.settings import Params
-from gazeline.storage.store import Store
-from gazeline.storage.tables import write_table
+from gazeline.storage.tables.writing import write_table
 
 
 def run(params: Params, name: str) -> None:

@@ -6,8 +6,8 @@ DVC refuses to start a stage whose dependencies are missing, so every other stag
 import shutil
 from pathlib import Path
 
+from gazeline.files import write_text
 from gazeline.storage import layout
-from gazeline.storage.files import write_text
 from gazeline.storage.settings import Params
 from gazeline.workspace.source import link_package
 

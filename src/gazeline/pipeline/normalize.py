@@ -2,14 +2,14 @@
 
 from pathlib import Path
 
+from gazeline.datasets.build import log_summary, normalise
 from gazeline.datasets.folds import refuse_vanished
-from gazeline.datasets.normalise import announced, normalise
 from gazeline.datasets.readers import open_dataset, other_request, own_request
 from gazeline.storage import layout
-from gazeline.storage.people import forgotten_people
+from gazeline.storage.samples.forgotten import forgotten_people
+from gazeline.storage.samples.shards import write_store
+from gazeline.storage.samples.store import Store
 from gazeline.storage.settings import Params
-from gazeline.storage.shards import write_store
-from gazeline.storage.store import Store
 from gazeline.synthesis import demo
 
 
@@ -25,7 +25,7 @@ def run(params: Params, key: str = "") -> None:
         write_store(
             layout.SAMPLES, demo.SOURCE, (eye for eye in people if eye.person not in forgotten)
         )
-        announced(Store(layout.SAMPLES))
+        log_summary(Store(layout.SAMPLES))
     else:
         request = own_request(settings)
         dataset = open_dataset(settings.dataset, Path(settings.path), request).without(forgotten)

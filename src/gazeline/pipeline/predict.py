@@ -6,10 +6,10 @@ from gazeline.inference.store import predict_rows
 from gazeline.models import compute
 from gazeline.models.bundle import load_model
 from gazeline.storage import layout
+from gazeline.storage.samples.split import read_roles
+from gazeline.storage.samples.store import Store, subsample
 from gazeline.storage.settings import Params
-from gazeline.storage.split import read_roles
-from gazeline.storage.store import Store, thinned
-from gazeline.storage.tables import write_table
+from gazeline.storage.tables.writing import write_table
 
 _MAX_PRETRAINED = 50_000
 
@@ -21,7 +21,7 @@ def run(params: Params, training: str) -> None:
         # A network that had no pretraining has nothing to show, but DVC needs the file.
         rows = store.labelled(store.rows_of(store.roles))
         table = predict_rows(
-            network, store, thinned(rows, _MAX_PRETRAINED if network.uses_synthetic else 1)
+            network, store, subsample(rows, _MAX_PRETRAINED if network.uses_synthetic else 1)
         )
     else:
         roles = read_roles(training)  # the validation people guide the refinement

@@ -9,25 +9,25 @@ from typing import Any
 import polars as pl
 
 from gazeline import __version__
-from gazeline.evaluation.report import write_report
+from gazeline.evaluation.pages.report import write_report
 from gazeline.evaluation.scores import mean_over_people, row_errors
 from gazeline.evaluation.steps import INITIAL, PREFIXES, caveat_tags, dataset_label
+from gazeline.files import code_digest, digest, read_json, write_json
 from gazeline.models.bundle import load_model, save_model
+from gazeline.models.card import CARD, TRANSFORM
+from gazeline.orchestration.stage_logs import unpublished_work_s
 from gazeline.progress import say
 from gazeline.refinement.person_transform import PersonTransform
-from gazeline.refinement.study import Study
+from gazeline.refinement.study import RefinementJob
 from gazeline.storage import layout
-from gazeline.storage.card import CARD, TRANSFORM
-from gazeline.storage.files import code_digest, digest, read_json, write_json
+from gazeline.storage.samples.store import Store
 from gazeline.storage.settings import Params
-from gazeline.storage.store import Store
 from gazeline.tracking import description, publish, registry
-from gazeline.tracking.history import History, reaching_mlflow
+from gazeline.tracking.history import MlflowStore, reaching_mlflow
 from gazeline.tracking.publish import RunSummary, Training, UsedDataset
 from gazeline.tracking.purge import has_record, remember_server
 from gazeline.upkeep.promotion import decide
 from gazeline.upkeep.record import write_record
-from gazeline.workspace.logs import unpublished_work_s
 
 _NO_EFFECT = ("gate", "parallel", "tracking")  # on the model, so they make no new run
 
@@ -39,7 +39,7 @@ def run(params: Params) -> None:
     summary = _summary(params, metrics, predictions, final_card)
     with reaching_mlflow():
         remember_server(layout.main_workspace(), params.tracking)
-        history = History.of_stage()
+        history = MlflowStore.of_stage()
         decision = _publish(history, summary, params, predictions)
         for entrant in params.ablation:
             of_entrant = _entrant_summary(summary, params, entrant, decision["version"])
@@ -61,7 +61,7 @@ def _write_model(
     transform_path = layout.person_transform(layout.FINAL_TRANSFORM_FOLD)
     trial = (PersonTransform.load(transform_path), params.transform.min_gain)
     directions = predictions.drop("valid", "^.*_px$")  # all that the model gives by itself
-    study = Study(directions.clear(), directions)
+    study = RefinementJob(directions.clear(), directions)
     reference = study.references.of(None, online=False, trial=trial)
     card = {
         "gazeline_version": __version__,
@@ -82,7 +82,7 @@ def _write_model(
 
 
 def _publish(
-    history: History, summary: RunSummary, params: Params, predictions: pl.DataFrame
+    history: MlflowStore, summary: RunSummary, params: Params, predictions: pl.DataFrame
 ) -> dict[str, Any]:
     """Log whatever MLflow lacks of this run, and return the contents of `decision.json`."""
     run = publish.open_run(history, summary)

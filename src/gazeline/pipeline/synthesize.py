@@ -1,12 +1,11 @@
 """Synthetic eyes with landmarks, from the renderer or from UnityEyes."""
 
-from gazeline.datasets import unityeyes
-from gazeline.datasets.normalise import announced
+from gazeline.datasets.build import log_summary
 from gazeline.storage import layout
+from gazeline.storage.samples.shards import write_store
+from gazeline.storage.samples.store import Store
 from gazeline.storage.settings import Params
-from gazeline.storage.shards import write_store
-from gazeline.storage.store import Store
-from gazeline.synthesis import labelled
+from gazeline.synthesis import labelled, unityeyes
 
 
 def run(params: Params) -> None:
@@ -15,4 +14,4 @@ def run(params: Params) -> None:
         write_store(layout.SYNTHETIC, labelled.SOURCE, labelled.render_eyes(settings, params.seed))
     else:
         write_store(layout.SYNTHETIC, unityeyes.SOURCE, unityeyes.read(settings))
-    announced(Store(layout.SYNTHETIC))
+    log_summary(Store(layout.SYNTHETIC))

@@ -5,23 +5,23 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from gazeline.datasets.normalise import normalise
+from gazeline.datasets.build import normalise
 from gazeline.datasets.readers import open_dataset, other_request
 from gazeline.errors import GazelineError
 from gazeline.evaluation.metrics import step_errors
 from gazeline.evaluation.steps import INITIAL, PREFIXES
+from gazeline.files import write_json
 from gazeline.inference.store import predict_rows
 from gazeline.models import compute
 from gazeline.models.bundle import load_model
 from gazeline.pipeline.transform import with_both_methods
 from gazeline.refinement.steps import dataset_study, with_self_calibration
 from gazeline.storage import layout
-from gazeline.storage.files import write_json
-from gazeline.storage.people import forgotten_people
-from gazeline.storage.samples import convention_caveat
+from gazeline.storage.samples.forgotten import forgotten_people
+from gazeline.storage.samples.sample import convention_caveat
+from gazeline.storage.samples.store import Store
 from gazeline.storage.settings import Params
-from gazeline.storage.store import Store
-from gazeline.storage.tables import write_table
+from gazeline.storage.tables.writing import write_table
 
 _USES_TARGET_LABELS = (
     "Only the initial error is purely cross-dataset: refinement used the labels of the target "

@@ -2,13 +2,13 @@
 
 import torch
 
+from gazeline.models.tensors import save_tensors
 from gazeline.refinement.transform_training import train_on_truth
 from gazeline.storage import layout
+from gazeline.storage.samples.split import read_roles
+from gazeline.storage.samples.store import Store
 from gazeline.storage.settings import Params
-from gazeline.storage.split import read_roles
-from gazeline.storage.store import Store
-from gazeline.storage.tables import truth_of
-from gazeline.storage.tensors import save_tensors
+from gazeline.storage.tables.writing import truth_of
 
 
 def run(params: Params, fold: str) -> None:

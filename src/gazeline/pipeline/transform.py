@@ -7,12 +7,12 @@ from gazeline.refinement.person_transform import PersonTransform
 from gazeline.refinement.refiner import Method
 from gazeline.refinement.steps import dataset_study, in_time_order, with_method
 from gazeline.storage import layout
-from gazeline.storage.columns import TO_SCREEN
-from gazeline.storage.samples import Source
+from gazeline.storage.samples.sample import Source
+from gazeline.storage.samples.split import read_roles
+from gazeline.storage.samples.store import Store
 from gazeline.storage.settings import Params
-from gazeline.storage.split import read_roles
-from gazeline.storage.store import Store
-from gazeline.storage.tables import truth_of, write_table
+from gazeline.storage.tables.columns import TO_SCREEN
+from gazeline.storage.tables.writing import truth_of, write_table
 
 
 def run(params: Params, fold: str) -> None:

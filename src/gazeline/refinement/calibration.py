@@ -6,7 +6,7 @@ from gazeline.geometry.angles import Floats
 from gazeline.refinement.field import TINY, Unit, unwrap
 from gazeline.refinement.outcome import Outcome, Reason
 from gazeline.refinement.samples import EYES, Flags, Samples
-from gazeline.refinement.tally import Tally
+from gazeline.refinement.tally import RunningSums
 
 _GAIN_DOUBT = 0.15  # how far from 1 a gain is expected to be
 _MAX_GAIN_CHANGE = 0.5
@@ -16,7 +16,7 @@ _MIN_SIGNAL_SHARE = 0.5
 _ORIGIN = "calibration origin"
 
 
-def calibrated(outcome: Outcome, samples: Samples, unit: Unit, tally: Tally) -> Outcome:
+def calibrated(outcome: Outcome, samples: Samples, unit: Unit, tally: RunningSums) -> Outcome:
     """An offset and a cautious gain on each axis, from the session's rows or else the eye's."""
     counted = samples.calibrates & samples.usable & np.isfinite(samples.truth).all(1)
     if counted.any():

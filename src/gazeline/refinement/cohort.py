@@ -6,7 +6,7 @@ import numpy as np
 
 from gazeline.refinement.fitting import MIN_COHORT
 from gazeline.refinement.reference import Reference
-from gazeline.refinement.sketch import Sketch
+from gazeline.refinement.sketch import PersonStats
 
 _STANDARD_ERRORS = 3.5
 _MEDIAN_DOUBT = np.pi / 2  # a median's variance, against a mean's
@@ -16,7 +16,7 @@ _MIN_SCATTER_RATIO = 1.6
 _MAX_ASSUMED_SCATTER = 1.25  # in spreads
 
 
-def cohort_doubt(reference: Reference, cohort: Sequence[Sketch]) -> str:
+def cohort_doubt(reference: Reference, cohort: Sequence[PersonStats]) -> str:
     """What differs by more than chance and enough to matter, or nothing."""
     if not cohort:
         return ""

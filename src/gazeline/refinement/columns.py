@@ -8,7 +8,7 @@ import polars as pl
 from gazeline.refinement.outcome import NOTES, Outcome, Reason, note
 from gazeline.refinement.refiner import refined
 from gazeline.refinement.samples import Codes, Log
-from gazeline.storage.columns import Quantities, named, unit_of
+from gazeline.storage.tables.columns import Quantities, named, unit_of
 
 _PARTLY = (Reason.ONE_AXIS, Reason.MOSTLY)
 # Our words from an earlier refinement, which this one replaces.

@@ -8,7 +8,7 @@ from gazeline.refinement.likeness import likeness, narrowing
 from gazeline.refinement.outcome import Outcome, Reason, first_reason, unusable
 from gazeline.refinement.reference import Level, Reference
 from gazeline.refinement.samples import EYE_SIGNS, EYES, Codes, Samples
-from gazeline.refinement.tally import Moments, Tally, powers
+from gazeline.refinement.tally import Moments, RunningSums, powers
 
 _MAX_WIDTHS = 6.0  # past the field's middle
 MAX_SIGMAS = 2.5  # times the usual one
@@ -27,7 +27,9 @@ def distrust(samples: Samples, reference: Reference) -> Codes:
     return first_reason(*unusable(samples), (outside, Reason.OUTSIDE), (unsure, Reason.UNSURE))
 
 
-def correct(samples: Samples, reference: Reference, tally: Tally, min_history: int) -> Outcome:
+def correct(
+    samples: Samples, reference: Reference, tally: RunningSums, min_history: int
+) -> Outcome:
     reasons = distrust(samples, reference)
     offsets = reference.field.unwrap(samples.points) - reference.centre
     offsets -= EYE_SIGNS[samples.eye, None] * reference.eye_centre

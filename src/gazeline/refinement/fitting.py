@@ -11,7 +11,7 @@ import numpy as np
 from gazeline.geometry.angles import Floats
 from gazeline.refinement.field import TINY, Field, Unit, gathered
 from gazeline.refinement.reference import Level, Reference
-from gazeline.refinement.sketch import Errors, Sketch, Viewing
+from gazeline.refinement.sketch import Errors, PersonStats, Viewing
 
 MIN_COHORT = 3
 
@@ -38,7 +38,9 @@ def field_of(viewings: Sequence[Viewing], unit: Unit) -> Field:
     )
 
 
-def labelled_reference(field: Field, people: Sequence[Sketch], *, offset_only: bool) -> Reference:
+def labelled_reference(
+    field: Field, people: Sequence[PersonStats], *, offset_only: bool
+) -> Reference:
     """From people who all have errors."""
     errors = [person.errors for person in people if person.errors]
     shared = _shared(people)
@@ -75,7 +77,7 @@ def labelled_reference(field: Field, people: Sequence[Sketch], *, offset_only: b
 
 
 def assumed_reference(
-    field: Field, cohort: Sequence[Sketch], truths: Sequence[Viewing], *, offset_only: bool
+    field: Field, cohort: Sequence[PersonStats], truths: Sequence[Viewing], *, offset_only: bool
 ) -> Reference:
     """Assume that people look at `field.mean`, give or take what any `truths` show."""
     shared = _shared(cohort) if cohort else dict[str, Any](memory=_LONE_MEMORY, sigma=None)
@@ -120,7 +122,7 @@ def assumed_reference(
     )
 
 
-def _shared(people: Sequence[Sketch]) -> dict[str, Any]:
+def _shared(people: Sequence[PersonStats]) -> dict[str, Any]:
     """What predictions alone can tell."""
     logs, sigmas = np.log(_column(people, "spread")), _column(people, "sigma")
     return {
@@ -146,7 +148,7 @@ def _between(
     return centre, common, _level(strays, biases, weights, per_sample)
 
 
-def _sessions(people: Sequence[Sketch], biases: Floats) -> Level:
+def _sessions(people: Sequence[PersonStats], biases: Floats) -> Level:
     strays = np.vstack([person.strays.sessions for person in people])
     counts = np.concatenate([person.session_counts for person in people])
     telling = np.isfinite(biases).all(1) & (np.abs(strays) > TINY).any(1)
@@ -165,7 +167,7 @@ def _level(strays: Floats, biases: Floats, weights: Floats, per_sample: float) -
     return Level(variance=variance, real_share=1 - np.clip(share, 0, 1), per_sample=per_sample)
 
 
-def _gain(people: Sequence[Sketch], errors: Sequence[Errors]) -> tuple[Floats, Floats]:
+def _gain(people: Sequence[PersonStats], errors: Sequence[Errors]) -> tuple[Floats, Floats]:
     """A narrow history may be one that the estimator has squeezed. Labelled people show if so."""
     gains, spreads = np.log(_column(errors, "gain")), np.log(_column(people, "spread"))
     usual = np.exp(_shrunk_mean(gains))
@@ -195,7 +197,7 @@ def _with_prior(values: Floats, prior: Floats) -> Floats:
     return np.asarray(np.sqrt(squares / (len(values) - 1 + _PRIOR_PEOPLE)))
 
 
-def _per_sample(people: Sequence[Sketch]) -> float:
+def _per_sample(people: Sequence[PersonStats]) -> float:
     return float(np.mean([1 / person.seen.count for person in people]))
 
 

@@ -9,7 +9,7 @@ from gazeline.refinement.person_transform import PersonTransform
 from gazeline.refinement.reference import Reference
 from gazeline.refinement.refiner import Method, Refiner
 from gazeline.refinement.samples import Samples
-from gazeline.refinement.tally import Tally
+from gazeline.refinement.tally import RunningSums
 
 TRIED_PEOPLE = 6
 
@@ -32,7 +32,9 @@ def transform_helps(
 
 def _error(samples: Samples, reference: Reference, transform: PersonTransform | None) -> float:
     unit = reference.field.unit
-    refiner = Refiner(unit=unit, reference=reference, method=Method(), tally=Tally(online=False))
+    refiner = Refiner(
+        unit=unit, reference=reference, method=Method(), tally=RunningSums(online=False)
+    )
     points = samples.points + refiner.refine(samples, transform).moves
     errors = np.hypot(*(points - unwrap(samples.truth, points, unit)).T)
     return float(np.nansum(errors)) + TINY

@@ -9,7 +9,7 @@ from gazeline.refinement.live_transform import LiveTransform
 from gazeline.refinement.outcome import Outcome, Reason, first_reason, unusable
 from gazeline.refinement.person_transform import PersonTransform, transformed
 from gazeline.refinement.samples import Codes, Flags, Samples
-from gazeline.refinement.tally import Moments, Tally, grouped, powers
+from gazeline.refinement.tally import Moments, RunningSums, grouped, powers
 
 
 class Past(Saved):
@@ -24,7 +24,7 @@ class Past(Saved):
     counts: bool = False
 
 
-def validity(samples: Samples, field: Field, tally: Tally, sigmas: float | None) -> Codes:
+def validity(samples: Samples, field: Field, tally: RunningSums, sigmas: float | None) -> Codes:
     """An eye passes inside the field, or within `sigmas` deviations of the rest of its history."""
     if sigmas is None:
         return first_reason(*unusable(samples))
@@ -42,7 +42,7 @@ def validity(samples: Samples, field: Field, tally: Tally, sigmas: float | None)
 def correct_offline(
     samples: Samples, field: Field, sigmas: float | None, transform: PersonTransform | None
 ) -> Outcome:
-    tally = Tally(online=False)
+    tally = RunningSums(online=False)
     reasons = validity(samples, field, tally, sigmas)
     if sigmas:
         with_failure = np.isin(samples.frame, samples.frame[reasons > 0])
@@ -59,7 +59,7 @@ def correct_online(
     field: Field,
     sigmas: float | None,
     transform: PersonTransform | None,
-    tally: Tally,
+    tally: RunningSums,
     past: Past,
 ) -> Outcome:
     """Two eyes of a frame must be neighbouring rows. The first is judged before the second."""
@@ -86,7 +86,7 @@ def correct_online(
 
 
 def _self_calibration(
-    points: Floats, eye: Codes, counted: Flags, field: Field, tally: Tally
+    points: Floats, eye: Codes, counted: Flags, field: Field, tally: RunningSums
 ) -> tuple[Floats, Codes]:
     """Eq. 2. A row with no history stays where it is."""
     own = powers(points - field.mean, counted)

@@ -15,7 +15,7 @@ from gazeline.refinement.field import Field
 from gazeline.refinement.heatmaps import history_map, point_map
 from gazeline.refinement.samples import Flags, Samples
 from gazeline.refinement.tally import grouped
-from gazeline.storage.store import Rows
+from gazeline.storage.samples.store import Rows
 
 SHIPPED = Path(__file__).with_name("person_transform.safetensors")
 

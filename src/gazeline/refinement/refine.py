@@ -9,19 +9,19 @@ import polars as pl
 
 from gazeline.errors import GazelineError
 from gazeline.geometry.angles import Floats
+from gazeline.models.onnx_metadata import card_of, is_model, transform_of
 from gazeline.progress import say
 from gazeline.refinement.columns import summary, with_points, with_verdicts
 from gazeline.refinement.outcome import Reason
 from gazeline.refinement.person_transform import PersonTransform
 from gazeline.refinement.refiner import Method
 from gazeline.refinement.sources import model_reference
-from gazeline.refinement.study import COHORT, NO_REFERENCE, FitOn, Given, Study
-from gazeline.storage import cells
-from gazeline.storage.columns import TEXTS
-from gazeline.storage.exported import card_of, is_model, transform_of
-from gazeline.storage.logs import Names, Source, find_logs, read_logs
+from gazeline.refinement.study import COHORT, NO_REFERENCE, FitOn, Given, RefinementJob
 from gazeline.storage.outputs import check_outside_stage_outputs
-from gazeline.storage.tables import suffix_of, write_table
+from gazeline.storage.tables import cells
+from gazeline.storage.tables.columns import TEXTS
+from gazeline.storage.tables.logs import Names, Source, find_logs, read_logs
+from gazeline.storage.tables.writing import suffix_of, write_table
 from gazeline.tracking.model_uri import is_model_uri, local_model
 
 Tables = pl.DataFrame | Source | Sequence[Source]
@@ -41,7 +41,7 @@ class Refinement:
     table: pl.DataFrame  # every row and column of the input, with refined_…, valid and note
     people: pl.DataFrame  # a row each: rows, corrected_rows, shift_… and reason
     remarks: list[str]  # what was assumed, and any doubt about the cohort
-    study: Study
+    study: RefinementJob
     transform: PersonTransform
     untyped: list[str]  # the columns of a text file that gazeline does not know, and left as text
 
@@ -70,7 +70,7 @@ def refine(
     setup = open_setup(reference, method, transform, columns, size_px)
     settings, network = setup.method, PersonTransform.load(setup.transform)
     table = read_logs(_sources(tables), columns, size_px)
-    study = Study(table, setup.reference, size_px, fit_on)
+    study = RefinementJob(table, setup.reference, size_px, fit_on)
     if not np.isfinite(study.log.samples.points).all(1).any():
         raise GazelineError(f"No row has a prediction in {' and '.join(study.quantities)}.")
     outcome = study.refine(settings, online=online, transform=network)

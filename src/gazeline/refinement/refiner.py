@@ -14,7 +14,7 @@ from gazeline.refinement.outcome import Outcome, Reason, first_reason, unusable
 from gazeline.refinement.person_transform import PersonTransform, transformed
 from gazeline.refinement.reference import Reference
 from gazeline.refinement.samples import Samples
-from gazeline.refinement.tally import Tally
+from gazeline.refinement.tally import RunningSums
 
 
 class Method(Saved):
@@ -30,7 +30,7 @@ class Refiner(Saved):
     unit: Unit
     reference: Reference | None
     method: Method
-    tally: Tally
+    tally: RunningSums
     past: paper.Past = Default(default_factory=paper.Past)
 
     def refine(self, samples: Samples, transform: PersonTransform | None) -> Outcome:

@@ -11,8 +11,15 @@ from numpy.typing import NDArray
 from gazeline.errors import GazelineError
 from gazeline.geometry.angles import Floats
 from gazeline.refinement.field import Unit
-from gazeline.storage.columns import PIXELS, SCREEN, Quantities, named, quantities_in, unit_of
-from gazeline.storage.store import Rows
+from gazeline.storage.samples.store import Rows
+from gazeline.storage.tables.columns import (
+    PIXELS,
+    SCREEN,
+    Quantities,
+    named,
+    quantities_in,
+    unit_of,
+)
 
 Flags = NDArray[np.bool_]
 Codes = NDArray[np.integer]

@@ -8,7 +8,7 @@ from gazeline.geometry.angles import Floats
 from gazeline.refinement.field import TINY, Unit, gathered, unwrap
 from gazeline.refinement.samples import EYES, Codes, Flags, Samples
 from gazeline.refinement.tally import group_sums
-from gazeline.storage.store import thinned
+from gazeline.storage.samples.store import subsample
 
 _TRIMMED_SHARE = 0.005  # at each end, so that a few wrong labels do not stretch the field
 _MAX_DEVIATIONS = 4.5
@@ -48,7 +48,7 @@ class Errors:
 
 
 @dataclass(frozen=True)
-class Sketch:
+class PersonStats:
     seen: Viewing
     strays: Strays
     eye_count: float  # samples of each eye
@@ -72,9 +72,9 @@ def true_viewing(samples: Samples, unit: Unit) -> Viewing | None:
     return viewing(samples.truth, ~samples.calibrates, samples.fits, unit)
 
 
-def sketch(samples: Samples, unit: Unit, *, with_truth: bool) -> Sketch | None:
+def sketch(samples: Samples, unit: Unit, *, with_truth: bool) -> PersonStats | None:
     """None for a person with next to no samples."""
-    rows = thinned(np.flatnonzero(samples.usable & ~samples.calibrates), _MAX_SAMPLES)
+    rows = subsample(np.flatnonzero(samples.usable & ~samples.calibrates), _MAX_SAMPLES)
     if len(rows) < _MIN_SAMPLES:
         return None
     samples = samples[rows]
@@ -93,7 +93,7 @@ def sketch(samples: Samples, unit: Unit, *, with_truth: bool) -> Sketch | None:
     # Truth tells a wandering gaze from a wandering bias.
     wandering = within - errors if labelled and np.isfinite(errors).all() else within
     sigmas = np.hypot(*samples.sigma.T)
-    return Sketch(
+    return PersonStats(
         seen=seen,
         strays=_strays(points, samples, cells),
         eye_count=len(points) / (eyes.max() + 1),

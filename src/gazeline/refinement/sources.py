@@ -18,7 +18,7 @@ from gazeline.refinement.guard import TRIED_PEOPLE, transform_helps
 from gazeline.refinement.person_transform import PersonTransform
 from gazeline.refinement.reference import Reference
 from gazeline.refinement.samples import Log
-from gazeline.refinement.sketch import Sketch, Viewing, sketch, true_viewing
+from gazeline.refinement.sketch import PersonStats, Viewing, sketch, true_viewing
 
 T = TypeVar("T")
 
@@ -87,7 +87,7 @@ class References:
         return reference.model_copy(update=changes)
 
     def _fit(
-        self, cohort: list[Sketch], truths: dict[str, Viewing], paired: dict[str, Sketch]
+        self, cohort: list[PersonStats], truths: dict[str, Viewing], paired: dict[str, PersonStats]
     ) -> Reference | None:
         if self.by_cohort and len(cohort) >= 2:
             field = field_of([person.seen for person in cohort], self.log.unit)
@@ -107,7 +107,7 @@ class References:
         return assumed_reference(field, cohort, list(truths.values()), offset_only=self.offset_only)
 
     @cached_property
-    def _cohort(self) -> dict[str, Sketch]:
+    def _cohort(self) -> dict[str, PersonStats]:
         log = self.log
         return _first(log.people, lambda name: sketch(log[name], log.unit, with_truth=False))
 
@@ -117,7 +117,7 @@ class References:
         return _first(log.people, lambda name: true_viewing(log[name], log.unit)) if log else {}
 
     @cached_property
-    def _paired(self) -> dict[str, Sketch]:
+    def _paired(self) -> dict[str, PersonStats]:
         log = self.labelled
         if log is None:
             return {}

@@ -9,23 +9,25 @@ from gazeline.refinement.columns import with_points, with_verdicts
 from gazeline.refinement.outcome import Outcome
 from gazeline.refinement.person_transform import PersonTransform
 from gazeline.refinement.refiner import Method
-from gazeline.refinement.study import Study
-from gazeline.storage.columns import FRAME, TO_SCREEN
-from gazeline.storage.tables import with_directions
+from gazeline.refinement.study import RefinementJob
+from gazeline.storage.tables.columns import FRAME, TO_SCREEN
+from gazeline.storage.tables.writing import with_directions
 
 
 def dataset_study(
     table: pl.DataFrame, reference: pl.DataFrame | None, *, cameras_apart: bool = False
-) -> Study:
+) -> RefinementJob:
     """With no `reference`, the table's other people are each one's."""
     if TO_SCREEN in table.columns:
         table = table.drop("^.*(pitch|yaw)_deg$")
     if not cameras_apart:
-        return Study(table, reference)
-    return Study(table, reference, history=pl.concat_str("person", "session", separator="\n"))
+        return RefinementJob(table, reference)
+    return RefinementJob(
+        table, reference, history=pl.concat_str("person", "session", separator="\n")
+    )
 
 
-def with_self_calibration(table: pl.DataFrame, study: Study, sigmas: float) -> pl.DataFrame:
+def with_self_calibration(table: pl.DataFrame, study: RefinementJob, sigmas: float) -> pl.DataFrame:
     """Add `sc_…` and `sc_vm_…` to a table with the rows of `study`."""
     for prefix, used in (("sc_", None), ("sc_vm_", sigmas)):
         table = _with(
@@ -35,7 +37,7 @@ def with_self_calibration(table: pl.DataFrame, study: Study, sigmas: float) -> p
 
 
 def with_method(
-    table: pl.DataFrame, study: Study, method: Method, transform: PersonTransform
+    table: pl.DataFrame, study: RefinementJob, method: Method, transform: PersonTransform
 ) -> pl.DataFrame:
     """Add the whole method: `pt_…` or `refined_…`, the same with `online_`, and its verdicts."""
     prefix = "pt_" if method.name == "paper" else "refined_"
@@ -53,5 +55,5 @@ def in_time_order(table: pl.DataFrame) -> pl.DataFrame:
     return table.sort("person", pl.struct(FRAME).hash(), maintain_order=True)
 
 
-def _with(table: pl.DataFrame, prefix: str, study: Study, outcome: Outcome) -> pl.DataFrame:
+def _with(table: pl.DataFrame, prefix: str, study: RefinementJob, outcome: Outcome) -> pl.DataFrame:
     return with_directions(with_points(table, prefix, study.quantities, outcome), prefix)

@@ -10,17 +10,17 @@ import polars as pl
 from pydantic import ValidationError
 
 from gazeline.errors import GazelineError
+from gazeline.files import write_text
 from gazeline.refinement.arrays import Pair, Saved
 from gazeline.refinement.outcome import note
 from gazeline.refinement.person_transform import PersonTransform
 from gazeline.refinement.refine import Tables, open_setup, size
 from gazeline.refinement.refiner import Refiner, refined
 from gazeline.refinement.samples import EYES, Samples
-from gazeline.refinement.study import NO_REFERENCE, FitOn, Study
-from gazeline.storage.columns import ANGLES, PIXELS
-from gazeline.storage.files import write_text
-from gazeline.storage.logs import Source
+from gazeline.refinement.study import NO_REFERENCE, FitOn, RefinementJob
 from gazeline.storage.outputs import check_outside_stage_outputs
+from gazeline.storage.tables.columns import ANGLES, PIXELS
+from gazeline.storage.tables.logs import Source
 
 Point = Sequence[float | None]  # (pitch_deg, yaw_deg) or (x_px, y_px), as the reference has them
 
@@ -61,7 +61,7 @@ class Stream:
         size_px = size(screen_px)
         schema = {"person": pl.String} | dict.fromkeys(ANGLES + PIXELS, pl.Float64)
         setup = open_setup(reference, method, transform, None, size_px)
-        study = Study(pl.DataFrame(schema=schema), setup.reference, size_px, fit_on)
+        study = RefinementJob(pl.DataFrame(schema=schema), setup.reference, size_px, fit_on)
         refiner = study.refiner(person, setup.method, online=True, transform=None)
         if refiner.reference is None:
             raise GazelineError(NO_REFERENCE)

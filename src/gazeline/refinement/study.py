@@ -15,9 +15,16 @@ from gazeline.refinement.reference import Reference
 from gazeline.refinement.refiner import Method, Refiner
 from gazeline.refinement.samples import Log, has_screens
 from gazeline.refinement.sources import References
-from gazeline.refinement.tally import Tally
-from gazeline.storage.columns import PIXELS, SCREEN, Quantities, named, quantities_in, unit_of
-from gazeline.storage.grid import tidy
+from gazeline.refinement.tally import RunningSums
+from gazeline.storage.tables.columns import (
+    PIXELS,
+    SCREEN,
+    Quantities,
+    named,
+    quantities_in,
+    unit_of,
+)
+from gazeline.storage.tables.grid import tidy
 
 COHORT: Literal["cohort"] = "cohort"
 NO_REFERENCE = """Nothing says where these people really looked, so nothing was done. Choose one:
@@ -33,7 +40,7 @@ FitOn = tuple[str, str]  # a column and a value
 _CHUNK_ROWS = 20_000  # of online work, which would otherwise hold its sums for every row
 
 
-class Study:
+class RefinementJob:
     """`table`, and a `reference` that is a table, are as `read_logs` gives them."""
 
     def __init__(
@@ -89,7 +96,7 @@ class Study:
         trial = None if tried is None else (tried, method.min_gain)
         reference = self.references.of(person, online=online, trial=trial)
         return Refiner(
-            unit=self.log.unit, reference=reference, method=method, tally=Tally(online=online)
+            unit=self.log.unit, reference=reference, method=method, tally=RunningSums(online=online)
         )
 
     def refine(

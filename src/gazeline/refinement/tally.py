@@ -7,10 +7,10 @@ import numpy as np
 from gazeline.geometry.angles import Floats
 from gazeline.refinement.arrays import Array, Saved
 from gazeline.refinement.samples import Codes, Flags
-from gazeline.storage.store import Rows
+from gazeline.storage.samples.store import Rows
 
 
-class Tally(Saved):
+class RunningSums(Saved):
     """Online, it carries its sums from call to call, so rows may come in batches of any size."""
 
     online: bool

@@ -27,8 +27,8 @@ from gazeline.refinement.samples import Log, Samples, has_screens
 from gazeline.refinement.sketch import true_viewing
 from gazeline.refinement.tally import grouped
 from gazeline.refinement.viewing import simulated_path
-from gazeline.storage.columns import PIXELS, quantities_in
 from gazeline.storage.settings import TrainPt
+from gazeline.storage.tables.columns import PIXELS, quantities_in
 
 SHIPPED_SETTINGS = TrainPt(
     steps=2500,

@@ -16,8 +16,8 @@ from ruamel.yaml.error import YAMLError
 from ruamel.yaml.events import AliasEvent
 
 from gazeline.errors import GazelineError
+from gazeline.files import write_text
 from gazeline.storage import layout
-from gazeline.storage.files import write_text
 from gazeline.storage.settings import PATCH_OF, Params
 
 # Each param that the first release lacks, by its dotted key, with the value under which a workspace

@@ -120,7 +120,7 @@ class Model(Section):
 
 
 @dataclass(frozen=True)
-class Entrant(Section):
+class AblationModel(Section):
     """A model in the ablation, and the code that DVC watches for it."""
 
     name: str
@@ -245,7 +245,7 @@ class Params(Section):
     gate: Gate
     tracking: Tracking
     parallel: str
-    ablation: dict[str, Entrant]
+    ablation: dict[str, AblationModel]
     train_on: dict[str, OtherDataset]
     test_on: dict[str, OtherDataset]
     leaderboards: list[str]

@@ -7,7 +7,7 @@ import numpy as np
 
 from gazeline.geometry.angles import Floats, to_angles
 from gazeline.progress import track
-from gazeline.storage.samples import Sample, Source
+from gazeline.storage.samples.sample import Sample, Source
 from gazeline.synthesis.renderer import render
 from gazeline.synthesis.scene import Light, Look, Pose
 

@@ -9,14 +9,14 @@ from mlflow.entities import Run
 from mlflow.utils.mlflow_tags import MLFLOW_RUN_NAME, MLFLOW_RUN_NOTE
 
 from gazeline.tracking.decision import COMPARISON_HEADER, Decision, comparison_rows, decision_text
-from gazeline.tracking.history import History
+from gazeline.tracking.history import MlflowStore
 from gazeline.tracking.registry import DECISION, decision_tags, find_version
 
 DATA_DIGEST, CODE_DIGEST = "gazeline.data_digest", "gazeline.code_digest"
 VERSION, EXPERIMENT = "gazeline.version", "dvc.experiment"
 
 
-def describe_run(history: History, run: Run, decision: Decision, subject: str) -> None:
+def describe_run(history: MlflowStore, run: Run, decision: Decision, subject: str) -> None:
     """Name and describe a pipeline's run. `subject` gives its dataset, preset and model."""
     number = decision["version"]
     has_own_version = find_version(history, number).run_id == run.info.run_id
@@ -39,7 +39,7 @@ def describe_run(history: History, run: Run, decision: Decision, subject: str) -
     history.set_tags(run.info.run_id, tags | decision_tags(decision))
 
 
-def _previous_run(history: History, run: Run) -> Run | None:
+def _previous_run(history: MlflowStore, run: Run) -> Run | None:
     """Return the last judged run before this one that was not an experiment."""
     for other in history.search(f"attributes.start_time < {run.info.start_time}"):
         if DECISION in other.data.tags and EXPERIMENT not in other.data.tags:

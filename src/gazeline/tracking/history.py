@@ -13,7 +13,7 @@ from mlflow import MlflowClient
 from mlflow.entities import Metric, Run, RunTag
 from mlflow.exceptions import MlflowException
 
-from gazeline.errors import PassingError
+from gazeline.errors import TransientError
 from gazeline.storage import layout
 from gazeline.storage.params import load_params
 from gazeline.storage.settings import Tracking
@@ -32,7 +32,7 @@ MAX_RUNS = 50_000  # the most that MLflow returns at once
 _KIND = {"mlflow.experimentKind": "custom_model_development"}
 
 
-class History:
+class MlflowStore:
     """The experiment that `tracking` names in the params, which is made if it is missing.
 
     It has a client of its own, so MLflow's global tracking URI stays as the caller set it.
@@ -109,7 +109,7 @@ def reaching_mlflow() -> Iterator[None]:
         yield
     except (MlflowException, sqlite3.OperationalError) as error:
         cause = str(error).splitlines()[0][:300]
-        raise PassingError(f"MLflow failed: {cause} Nothing is lost; run again.") from None
+        raise TransientError(f"MLflow failed: {cause} Nothing is lost; run again.") from None
 
 
 def now_ms() -> int:

@@ -5,9 +5,9 @@ from contextlib import contextmanager, suppress
 
 from mlflow.utils.mlflow_tags import MLFLOW_PARENT_RUN_ID
 
-from gazeline.errors import PassingError
+from gazeline.errors import TransientError
 from gazeline.progress import say
-from gazeline.tracking.history import TRAINING_KEY, History, now_ms, reaching_mlflow
+from gazeline.tracking.history import TRAINING_KEY, MlflowStore, now_ms, reaching_mlflow
 
 Curve = Sequence[Mapping[str, float]]
 
@@ -32,7 +32,7 @@ class _LiveRun:
 
     def __init__(self, label: str) -> None:
         self._label, self._started_ms = label, now_ms()
-        self._history: History | None = None
+        self._history: MlflowStore | None = None
         self._run_id = ""
         self._is_reachable = True
 
@@ -43,18 +43,18 @@ class _LiveRun:
             with reaching_mlflow():
                 history = self._history or self._open(key)
                 history.log_curve(self._run_id, curve)
-        except PassingError:
+        except TransientError:
             self._is_reachable = False
             say("  MLflow cannot be reached, so it gets this curve when the run is published")
 
     def end(self, status: str) -> None:
         if self._history is not None:
-            with suppress(PassingError), reaching_mlflow():
+            with suppress(TransientError), reaching_mlflow():
                 self._history.client.set_terminated(self._run_id, status)
 
-    def _open(self, key: str) -> History:
+    def _open(self, key: str) -> MlflowStore:
         """Take up the run of an interrupted training, or else begin one."""
-        history = History.of_stage()
+        history = MlflowStore.of_stage()
         unpublished = [
             run
             for run in history.find(TRAINING_KEY, key)

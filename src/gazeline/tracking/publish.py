@@ -13,12 +13,12 @@ from mlflow.utils import mlflow_tags
 from mlflow.utils.git_utils import get_git_commit
 from mlflow.utils.mlflow_tags import MLFLOW_PARENT_RUN_ID
 
+from gazeline.files import PACKAGE
 from gazeline.geometry.patch import Patch
+from gazeline.models.card import WEIGHTS_HASH, read_card
 from gazeline.storage import layout
-from gazeline.storage.card import WEIGHTS_HASH, read_card
-from gazeline.storage.files import PACKAGE
 from gazeline.tracking import pyfunc, registry
-from gazeline.tracking.history import RUN_KEY, TRAINING_KEY, History, now_ms
+from gazeline.tracking.history import RUN_KEY, TRAINING_KEY, MlflowStore, now_ms
 from gazeline.tracking.live import Curve
 
 _MODEL_NEEDS = ("torch", "numpy", "pyarrow", "opencv-python-headless", "safetensors")
@@ -61,7 +61,7 @@ class RunSummary:
     trainings: Sequence[Training]
 
 
-def open_run(history: History, summary: RunSummary) -> Run:
+def open_run(history: MlflowStore, summary: RunSummary) -> Run:
     """Find the run by its key or else make it, and log whatever of `summary` it lacks.
 
     Each step can be repeated, so a publication that was interrupted is finished by the next.
@@ -89,13 +89,13 @@ def open_run(history: History, summary: RunSummary) -> Run:
     return history.client.get_run(run_id)
 
 
-def finish_run(history: History, run: Run) -> None:
+def finish_run(history: MlflowStore, run: Run) -> None:
     """Mark a run as finished. One that was finished when it was opened keeps its duration."""
     ended_ms = run.info.end_time if run.info.status == "FINISHED" else None
     history.client.set_terminated(run.info.run_id, end_time=ended_ms)
 
 
-def find_equal_version(history: History, run: Run, model: Path) -> int | None:
+def find_equal_version(history: MlflowStore, run: Run, model: Path) -> int | None:
     """Return the version that has this model's weights and this run's errors, if there is one.
 
     An upgrade, or a param with no effect on the model, makes a new run but no new version.
@@ -110,7 +110,7 @@ def find_equal_version(history: History, run: Run, model: Path) -> int | None:
     return None
 
 
-def register_model(history: History, run: Run, model: Path, tags: Mapping[str, str]) -> int:
+def register_model(history: MlflowStore, run: Run, model: Path, tags: Mapping[str, str]) -> int:
     """Log the model's folder to the run, register it, and return its version's number.
 
     MLflow logs models only through its global state, so only a stage's own process calls this.
@@ -145,7 +145,7 @@ def step_errors_deg(run: Run) -> dict[str, float]:
     }
 
 
-def close_killed_runs(history: History) -> None:
+def close_killed_runs(history: MlflowStore) -> None:
     """End the runs of trainings that were killed, and then never resumed."""
     for run in history.search("attributes.status = 'RUNNING'"):
         if RUN_KEY in run.data.tags or TRAINING_KEY in run.data.tags:
@@ -172,7 +172,7 @@ def _dataset_input(used: UsedDataset) -> DatasetInput:
 
 
 def _add_child(
-    history: History, parent_id: str, training: Training, tags: Mapping[str, str]
+    history: MlflowStore, parent_id: str, training: Training, tags: Mapping[str, str]
 ) -> None:
     """Adopt the training's live run. If the stage was cached, copy its run, with its times."""
     earlier = history.find(TRAINING_KEY, training.key)

@@ -9,9 +9,9 @@ from mlflow.entities import Run, ViewType
 from mlflow.entities.model_registry import ModelVersion
 from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 
-from gazeline.errors import PassingError
+from gazeline.errors import TransientError
+from gazeline.files import read_json, write_json
 from gazeline.storage import layout
-from gazeline.storage.files import read_json, write_json
 from gazeline.storage.settings import Tracking
 from gazeline.tracking.history import MAX_RUNS, RUN_KEY, connect, downloaded, reaching_mlflow
 from gazeline.tracking.location import database
@@ -84,7 +84,7 @@ def recorded_runs(
                 client = connect(workspace, settings.uri)
                 if named := client.get_experiment_by_name(settings.name):
                     runs += _runs_in(client, named.experiment_id)
-        except PassingError:
+        except TransientError:
             if settings.uri == present.uri:
                 raise
             on_unreachable(settings.uri)

@@ -12,9 +12,9 @@ from mlflow.exceptions import MlflowException
 from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 
 from gazeline.errors import GazelineError
-from gazeline.storage.card import CARD
+from gazeline.models.card import CARD
 from gazeline.tracking.decision import Decision, decision_text, outcome
-from gazeline.tracking.history import History, reaching_mlflow
+from gazeline.tracking.history import MlflowStore, reaching_mlflow
 
 CHAMPION = "champion"
 DECISION, OUTCOME = "gazeline.decision", "gate"  # tags: the decision as JSON, and in a word
@@ -26,7 +26,7 @@ RECORD, PEOPLE, PREDICTIONS = "record", "people.json", "predictions.parquet"
 def list_models(workspace: Path | str = ".") -> list[dict[str, Any]]:
     """Return each version's number, run and recorded decision, and whether it is the champion."""
     with reaching_mlflow():
-        history = History(Path(workspace))
+        history = MlflowStore(Path(workspace))
         champion = champion_number(history)
         return [
             decision_of(version)
@@ -41,7 +41,7 @@ def promote(version: int, workspace: Path | str = ".") -> None:
     From then on the gate measures new models against it, and not against former champions.
     """
     with reaching_mlflow():
-        history = History(Path(workspace))
+        history = MlflowStore(Path(workspace))
         find_version(history, version)
         set_champion(history, version)
 
@@ -50,13 +50,13 @@ def promote(version: int, workspace: Path | str = ".") -> None:
 def fetched_model(uri: str, workspace: Path | str = ".") -> Iterator[Path]:
     """Yield a temporary folder with a registered model, such as models:/gazeline@champion."""
     with reaching_mlflow():
-        history = History(Path(workspace))
+        history = MlflowStore(Path(workspace))
     with downloaded_model(history, uri) as folder:
         yield folder
 
 
 @contextmanager
-def downloaded_model(history: History, uri: str) -> Iterator[Path]:
+def downloaded_model(history: MlflowStore, uri: str) -> Iterator[Path]:
     """Do as `fetched_model` does, in a history that is open already."""
     address = history.client.tracking_uri
     with tempfile.TemporaryDirectory() as scratch:
@@ -71,13 +71,13 @@ def downloaded_model(history: History, uri: str) -> Iterator[Path]:
         yield cards[0].parent
 
 
-def versions(history: History) -> dict[int, ModelVersion]:
+def versions(history: MlflowStore) -> dict[int, ModelVersion]:
     """Return the workspace's model versions by number, oldest first."""
     found = history.client.search_model_versions(f"name = '{history.name}'")
     return dict(sorted((int(version.version), version) for version in found))
 
 
-def find_version(history: History, number: int) -> ModelVersion:
+def find_version(history: MlflowStore, number: int) -> ModelVersion:
     known = versions(history)
     if number not in known:
         listed = ", ".join(map(str, known)) or "none"
@@ -85,7 +85,7 @@ def find_version(history: History, number: int) -> ModelVersion:
     return known[number]
 
 
-def champion_number(history: History) -> int | None:
+def champion_number(history: MlflowStore) -> int | None:
     """Return the number of the version that has the champion's alias, if one has."""
     if not versions(history):
         return None
@@ -93,7 +93,7 @@ def champion_number(history: History) -> int | None:
     return None if number is None else int(number)
 
 
-def set_champion(history: History, number: int) -> None:
+def set_champion(history: MlflowStore, number: int) -> None:
     history.client.set_registered_model_alias(history.name, CHAMPION, str(number))
 
 
@@ -103,7 +103,7 @@ def decision_of(version: ModelVersion) -> dict[str, Any]:
     return decision
 
 
-def record_decision(history: History, decision: Decision) -> None:
+def record_decision(history: MlflowStore, decision: Decision) -> None:
     """Keep a decision on its version, as JSON for programs and in words for people."""
     name, number = history.name, str(decision["version"])
     history.client.update_model_version(name, number, decision_text(decision))
@@ -115,6 +115,6 @@ def decision_tags(decision: Decision) -> dict[str, str]:
     return {OUTCOME: outcome(decision), DECISION: json.dumps(decision, ensure_ascii=False)}
 
 
-def standing(history: History, number: int) -> dict[str, Any]:
+def standing(history: MlflowStore, number: int) -> dict[str, Any]:
     """Return what the registry holds now: which version is champion, and whether this is there."""
     return {"champion": champion_number(history), "is_registered": number in versions(history)}

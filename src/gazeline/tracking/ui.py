@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from gazeline.errors import GazelineError
-from gazeline.ports import require_free_port
+from gazeline.machine import require_free_port
 from gazeline.progress import say
 from gazeline.tracking.location import (
     TRAINING_VIEW,

@@ -12,7 +12,7 @@ from safetensors import safe_open
 from torch import Tensor
 
 from gazeline.models.network import GazeNetwork, Output
-from gazeline.storage.tensors import save_tensors
+from gazeline.models.tensors import save_tensors
 
 Curve = list[dict[str, float]]  # one entry an epoch
 

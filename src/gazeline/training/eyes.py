@@ -11,7 +11,7 @@ from torch import Tensor
 
 from gazeline.geometry.angles import Floats
 from gazeline.models.estimate import to_input
-from gazeline.storage.store import Rows, Store, in_batches, thinned
+from gazeline.storage.samples.store import Rows, Store, in_batches, subsample
 
 _RESIDENT_SHARE = 0.3  # of a GPU's free memory, for each store
 _UPLOAD_ROWS = 4096
@@ -77,7 +77,7 @@ class Eyes:
 
     @cached_property
     def _pool(self) -> Rows:
-        return thinned(self.rows, _MAX_POOL)
+        return subsample(self.rows, _MAX_POOL)
 
     @cached_property
     def _poses_deg(self) -> Floats:

@@ -12,17 +12,17 @@ import numpy as np
 import torch
 from safetensors.torch import load_file
 
+from gazeline.files import code_digest, digest, read_json
 from gazeline.models import compute
 from gazeline.models.bundle import WEIGHTS, load_model, save_model
+from gazeline.models.card import CARD
 from gazeline.models.estimate import COVERAGE, SIGMAS_FOR_COVERAGE, estimate
 from gazeline.models.network import GazeNetwork
 from gazeline.progress import say
 from gazeline.storage import layout
-from gazeline.storage.card import CARD
-from gazeline.storage.files import code_digest, digest, read_json
+from gazeline.storage.samples.split import read_roles
+from gazeline.storage.samples.store import Store, subsample
 from gazeline.storage.settings import Params
-from gazeline.storage.split import read_roles
-from gazeline.storage.store import Store, thinned
 from gazeline.training.batches import HybridBatches
 from gazeline.training.checkpoint import Curve
 from gazeline.training.distributed import is_leader, wait_for_all
@@ -126,7 +126,7 @@ def _hybrid(name: str, params: Params, entrant: str) -> _Job:
         last_epoch = settings.epochs
         rows = store.training_rows(roles.train)
         validation = Eyes(
-            store, thinned(store.labelled(store.rows_of(roles.validation)), _MAX_VALIDATION)
+            store, subsample(store.labelled(store.rows_of(roles.validation)), _MAX_VALIDATION)
         )
     batches = HybridBatches(
         synthetic=Eyes(synthetic, np.arange(len(synthetic))),
@@ -150,8 +150,8 @@ def code_of(name: str, entrant: str = "") -> list[str]:
     if entrant:
         return [*code, "storage", "inference/store.py", "pipeline/ablate.py"]
     if name in (layout.PRETRAIN, layout.FINAL):
-        return [*code, "storage/store.py"]
-    return [*code, "storage/store.py", "storage/split.py"]
+        return [*code, "storage/samples/store.py"]
+    return [*code, "storage/samples/store.py", "storage/samples/split.py"]
 
 
 def _key(job: _Job, precision: str, code: list[str]) -> str:

@@ -5,12 +5,12 @@ from pathlib import Path
 import torch
 from safetensors.torch import load_file
 
+from gazeline.files import digest
 from gazeline.geometry.patch import PATCHES
 from gazeline.models.hybrid_gaze_net import HybridGazeNet
 from gazeline.models.network import GazeNetwork
 from gazeline.models.own import own_network
 from gazeline.storage import layout
-from gazeline.storage.files import digest
 from gazeline.storage.settings import MODEL_NAMES, Params
 
 

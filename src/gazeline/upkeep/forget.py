@@ -7,20 +7,20 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
+from gazeline.datasets.build import home_of
 from gazeline.datasets.folds import listed_folds, listed_people, remove_person
-from gazeline.datasets.normalise import home_of
 from gazeline.errors import GazelineError
+from gazeline.files import partial_of
+from gazeline.orchestration.dvc_cache import CacheRemains, drop_results
+from gazeline.orchestration.lock import workspace_lock
+from gazeline.orchestration.prefect_history import erase_name
 from gazeline.storage import layout
-from gazeline.storage.files import partial_of
 from gazeline.storage.params import load_params, set_params
-from gazeline.storage.people import add_forgotten, forgotten_people
+from gazeline.storage.rescue import rescue_user_files
+from gazeline.storage.samples.forgotten import add_forgotten, forgotten_people
 from gazeline.storage.settings import RENDERER_PATH, Params
 from gazeline.tracking.history import reaching_mlflow
 from gazeline.tracking.purge import RecordedRun, recorded_runs
-from gazeline.workspace.custody import holding
-from gazeline.workspace.dvc_cache import CacheRemains, drop_results
-from gazeline.workspace.prefect_history import erase_name
-from gazeline.workspace.rescue import rescue_user_files
 from gazeline.workspace.upgrade import try_upgrade
 
 _EXPERIMENTS = Path(".dvc/tmp/exps")  # DVC's copies for --temp and --queue, and the queue's logs
@@ -56,10 +56,10 @@ def forget_person(
     workspace = Path(workspace)
     try_upgrade(workspace)
     params = load_params(workspace / layout.PARAMS)
-    with holding(workspace), ExitStack() as locks, reaching_mlflow():
+    with workspace_lock(workspace), ExitStack() as locks, reaching_mlflow():
         experiments = _experiment_copies(workspace)
         for copy in experiments:
-            locks.enter_context(holding(copy))  # a running one would go on to publish them
+            locks.enter_context(workspace_lock(copy))  # a running one would go on to publish them
         silent_servers: list[str] = []
         every_run = recorded_runs(workspace, params.tracking, silent_servers.append)
         found = _identify(person, params, every_run, workspace)
@@ -125,6 +125,7 @@ def _made_from(person: _Person, workspace: Path) -> list[Path]:
     # Their dataset may once have had another key. A namesake's shard is only cut again.
     shard = home_of(Path(), person.name).name
     paths += sorted((workspace / layout.SHARDS).rglob(shard))
+    paths += sorted((workspace / layout.SHARDS).glob("gazeline-eyes-*"))  # of a killed `inspect`
     paths += sorted((workspace / _EXPERIMENTS).glob("run/*/*.out"))
     return [path for path in paths if path.exists()]
 

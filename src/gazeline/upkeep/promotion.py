@@ -7,7 +7,7 @@ import polars as pl
 from gazeline.evaluation.gate import Champion, judge
 from gazeline.storage import layout
 from gazeline.tracking import registry
-from gazeline.tracking.history import History, downloaded
+from gazeline.tracking.history import MlflowStore, downloaded
 from gazeline.tracking.publish import step_errors_deg
 
 # A tag of the registered model. A champion that differs from it was chosen by a person.
@@ -15,7 +15,12 @@ _GATE_CHOICE = "gazeline.last_promoted_by_gate"
 
 
 def decide(
-    history: History, number: int, predictions: pl.DataFrame, tolerance_deg: float, *, is_new: bool
+    history: MlflowStore,
+    number: int,
+    predictions: pl.DataFrame,
+    tolerance_deg: float,
+    *,
+    is_new: bool,
 ) -> tuple[dict[str, Any], bool]:
     """Return the decision on version `number`, and whether it was made just now.
 
@@ -50,19 +55,19 @@ def decide(
     return decision, True
 
 
-def _crown(history: History, number: int) -> None:
+def _crown(history: MlflowStore, number: int) -> None:
     registry.set_champion(history, number)
     history.client.set_registered_model_tag(history.name, _GATE_CHOICE, str(number))
 
 
-def _gate_choice(history: History) -> int | None:
+def _gate_choice(history: MlflowStore) -> int | None:
     tags = history.client.get_registered_model(history.name).tags
     if _GATE_CHOICE in tags:
         return int(tags[_GATE_CHOICE])
     return max(_promoted_versions(history), default=None)  # a history of format 1 has no such tag
 
 
-def _former_champions(history: History, champion: int) -> list[int]:
+def _former_champions(history: MlflowStore, champion: int) -> list[int]:
     """Return the former champions that were better than this one, before or after refinement."""
     known = registry.versions(history)
     better = registry.decision_of(known[champion]).get("better_champions")
@@ -71,12 +76,12 @@ def _former_champions(history: History, champion: int) -> list[int]:
     return [number for number in better if number in known]
 
 
-def _promoted_versions(history: History) -> list[int]:
+def _promoted_versions(history: MlflowStore) -> list[int]:
     known = registry.versions(history)
     return [number for number in known if registry.decision_of(known[number]).get("promoted")]
 
 
-def _load_champion(history: History, number: int) -> Champion:
+def _load_champion(history: MlflowStore, number: int) -> Champion:
     run = history.client.get_run(str(registry.find_version(history, number).run_id))
     name = f"{registry.RECORD}/{registry.PREDICTIONS}"
     with downloaded(history.client, run.info.run_id, name) as path:

@@ -7,11 +7,11 @@ from pathlib import Path
 import polars as pl
 
 from gazeline.evaluation.gate import recorded_predictions
+from gazeline.files import PACKAGE, write_json, write_text
 from gazeline.storage import layout
-from gazeline.storage.files import PACKAGE, write_json, write_text
+from gazeline.storage.samples.store import Store
 from gazeline.storage.settings import MODELS_PATH, Params
-from gazeline.storage.store import Store
-from gazeline.storage.tables import write_table
+from gazeline.storage.tables.writing import write_table
 from gazeline.tracking.registry import PEOPLE, PREDICTIONS
 
 WORKSPACE, PACKAGES = "workspace", "requirements.txt"

@@ -10,16 +10,16 @@ from ruamel.yaml import YAML
 from gazeline.datasets.dataset import Request
 from gazeline.datasets.readers import find_dataset
 from gazeline.errors import GazelineError
+from gazeline.files import read_json
+from gazeline.orchestration.lock import HELD, workspace_lock
 from gazeline.progress import say
 from gazeline.storage import layout
-from gazeline.storage.files import read_json
 from gazeline.storage.outputs import check_outside_stage_outputs
-from gazeline.storage.people import add_forgotten
+from gazeline.storage.samples.forgotten import add_forgotten
 from gazeline.storage.settings import RENDERER_PATH
-from gazeline.tracking.history import History, downloaded, reaching_mlflow
+from gazeline.tracking.history import MlflowStore, downloaded, reaching_mlflow
 from gazeline.tracking.registry import PEOPLE, RECORD, find_version
 from gazeline.upkeep.record import PACKAGES, WORKSPACE, installed_packages
-from gazeline.workspace.custody import HELD, holding
 from gazeline.workspace.run import run_script
 from gazeline.workspace.source import TEMPLATE
 from gazeline.workspace.upgrade import try_upgrade
@@ -37,7 +37,7 @@ def reproduce_version(
         raise GazelineError(f"{folder} is not empty. Choose a new folder.")
     try_upgrade(workspace)
     with reaching_mlflow():
-        history = History(workspace)
+        history = MlflowStore(workspace)
         run_id = str(find_version(history, version).run_id)
         with downloaded(history.client, run_id, RECORD) as record:
             shutil.unpack_archive(record / f"{WORKSPACE}.zip", folder)
@@ -53,7 +53,7 @@ def reproduce_version(
     shutil.copyfile(TEMPLATE / ".dvc/config", folder / ".dvc/config")
     shutil.copyfile(Path(__file__).parents[1] / "workspace/gitignore", folder / ".gitignore")
     subprocess.run(["git", "init", "--quiet"], cwd=folder, check=True)
-    with holding(folder) as lock:
+    with workspace_lock(folder) as lock:
         more = {"PYTHONPATH": str((folder / "src").resolve()), HELD: "1"}
         run_script(folder, lock, ["-m", "dvc", "repro", "--quiet", "evaluate"], more)
     return {path: wanted.get(path) == md5 for path, md5 in _hashes(folder).items()}

@@ -1,11 +1,1 @@
-"""Workspaces, and the only code that touches DVC and Prefect."""
-
-import os
-
-# Both tools report usage unless these are set before they are imported.
-os.environ.update(
-    DO_NOT_TRACK="1",
-    DVC_NO_ANALYTICS="1",
-    PREFECT_SERVER_ANALYTICS_ENABLED="false",
-    PREFECT_CLOUD_ENABLE_ORCHESTRATION_TELEMETRY="false",
-)
+"""What users do with a workspace: make it, run it, schedule it and upgrade it."""

@@ -8,7 +8,7 @@ from typing import Any
 from gazeline.errors import GazelineError
 from gazeline.storage import layout
 from gazeline.storage.params import load_params
-from gazeline.storage.settings import MODEL_NAMES, MODELS_PATH, OWN_NAME, PATCH_OF, Entrant
+from gazeline.storage.settings import MODEL_NAMES, MODELS_PATH, OWN_NAME, PATCH_OF, AblationModel
 from gazeline.workspace.run import run_workspace
 from gazeline.workspace.upgrade import upgrade_workspace
 
@@ -27,12 +27,12 @@ def run_ablation(folder: Path | str = ".", models: Sequence[str] = ()) -> dict[s
     return run_workspace(folder, {"ablation": ablation})
 
 
-def _entrant(folder: Path, name: str) -> Entrant:
+def _entrant(folder: Path, name: str) -> AblationModel:
     if name in MODEL_NAMES:
-        return Entrant(name, MODELS_PATH)
+        return AblationModel(name, MODELS_PATH)
     if not (own := OWN_NAME.fullmatch(name)):
         raise GazelineError(
             f"No model {name!r}. Use {', '.join(MODEL_NAMES)}, or module:Class for your own, "
             "such as my_net:Net for the class Net in my_net.py."
         )
-    return Entrant(name, own[1] if (folder / own[1]).is_dir() else f"{own[1]}.py")
+    return AblationModel(name, own[1] if (folder / own[1]).is_dir() else f"{own[1]}.py")

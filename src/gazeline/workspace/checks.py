@@ -6,12 +6,19 @@ import sys
 from importlib.util import find_spec
 from pathlib import Path
 
-from gazeline.datasets import unityeyes
 from gazeline.datasets.dataset import Request
 from gazeline.datasets.readers import open_dataset, own_request
 from gazeline.errors import GazelineError, ReportedError
 from gazeline.storage import layout
-from gazeline.storage.settings import MODELS_PATH, Compute, Entrant, Normalize, OtherDataset, Params
+from gazeline.storage.settings import (
+    MODELS_PATH,
+    AblationModel,
+    Compute,
+    Normalize,
+    OtherDataset,
+    Params,
+)
+from gazeline.synthesis import unityeyes
 
 _TRAININGS = ("pretrain", "train", "train_final")
 
@@ -61,7 +68,7 @@ def _check_gpu(workspace: Path, settings: Compute) -> None:
     """
     # Both torch and DVC are slow to import.
     from gazeline.models import compute  # noqa: PLC0415
-    from gazeline.workspace.stages import uncommitted_outputs  # noqa: PLC0415
+    from gazeline.orchestration.dvc_stages import uncommitted_outputs  # noqa: PLC0415
 
     if not compute.lacks_gpu(settings):
         return
@@ -75,7 +82,7 @@ def _check_gpu(workspace: Path, settings: Compute) -> None:
         compute.require_training_device(settings)
 
 
-def _check_own_network(workspace: Path, entrant: Entrant, patch: str) -> None:
+def _check_own_network(workspace: Path, entrant: AblationModel, patch: str) -> None:
     # In a process of its own, so that a caller's interpreter never holds a stale copy of the code.
     trial = [sys.executable, "-P", "-m", "gazeline.models.own", entrant.name, entrant.code, patch]
     if subprocess.run(trial, cwd=workspace, check=False).returncode:

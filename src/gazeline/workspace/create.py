@@ -7,12 +7,12 @@ from functools import partial
 from pathlib import Path
 
 from gazeline.errors import GazelineError
+from gazeline.files import write_text
+from gazeline.orchestration.lock import require_unix
 from gazeline.storage import layout
-from gazeline.storage.files import write_text
 from gazeline.storage.outputs import check_outside_stage_outputs
 from gazeline.storage.params import set_params
 from gazeline.workspace.checks import check_datasets
-from gazeline.workspace.custody import require_unix
 from gazeline.workspace.defaults import Others, first_params, keyed
 from gazeline.workspace.source import TEMPLATE, link_package
 from gazeline.workspace.upgrade import RECORD, template_files, write_bases

@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import Any
 
 from gazeline.errors import GazelineError, ReportedError
+from gazeline.files import read_json
+from gazeline.orchestration.lock import supervised, workspace_lock
 from gazeline.storage import layout
-from gazeline.storage.files import read_json
 from gazeline.storage.params import load_params, set_params
+from gazeline.storage.rescue import rescue_user_files
 from gazeline.workspace.checks import check_run
-from gazeline.workspace.custody import holding, supervised
-from gazeline.workspace.rescue import rescue_user_files
 from gazeline.workspace.source import link_package
 from gazeline.workspace.upgrade import upgrade_workspace
 
@@ -41,7 +41,7 @@ def run_workspace(
 def holding_workspace(folder: Path) -> AbstractContextManager[int]:
     if not (folder / layout.PARAMS).is_file():
         load_params(folder / layout.PARAMS)  # to say so, and leave no lock in another folder
-    return holding(folder)
+    return workspace_lock(folder)
 
 
 def prepare(folder: Path, changes: Mapping[str, object]) -> None:

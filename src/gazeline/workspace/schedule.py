@@ -8,13 +8,13 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
-from gazeline.errors import GazelineError, PassingError
+from gazeline.errors import GazelineError, TransientError
+from gazeline.orchestration.lock import workspace_lock
+from gazeline.orchestration.webhook import WEBHOOK
 from gazeline.progress import say
 from gazeline.storage import layout
 from gazeline.storage.params import load_params
 from gazeline.storage.settings import Params
-from gazeline.workspace.custody import holding
-from gazeline.workspace.notices import WEBHOOK
 from gazeline.workspace.run import run_script
 from gazeline.workspace.upgrade import upgrade_workspace
 
@@ -54,7 +54,7 @@ def serve_schedule(
     )
     upgrade_workspace(folder, wait=True)
     load_params(Path(folder) / layout.PARAMS)
-    with holding(Path(folder), lock=layout.SCHEDULE_LOCK) as lock:
+    with workspace_lock(Path(folder), lock=layout.SCHEDULE_LOCK) as lock:
         run_script(Path(folder), lock, ["flows/retrain.py", json.dumps(asdict(plan))])
 
 
@@ -74,7 +74,7 @@ def wait_for_quiet(params: Params, settle_s: float) -> None:
         say("Waiting for the data to stop changing")
         before = now
         time.sleep(settle_s)
-    raise PassingError("The data has not stopped changing for twelve hours.")
+    raise TransientError("The data has not stopped changing for twelve hours.")
 
 
 def _seconds(text: str) -> float:

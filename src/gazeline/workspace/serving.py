@@ -10,11 +10,11 @@ from pathlib import Path
 from typing import Any
 
 from gazeline.errors import GazelineError, exit_on_error
+from gazeline.files import digest
+from gazeline.orchestration import prefect_server as engine
+from gazeline.orchestration.lock import supervised, workspace_lock
 from gazeline.progress import say
-from gazeline.storage.files import digest
 from gazeline.storage.params import load_params
-from gazeline.workspace import engine
-from gazeline.workspace.custody import holding, supervised
 from gazeline.workspace.run import prepare
 from gazeline.workspace.schedule import Plan, wait_for_quiet
 from gazeline.workspace.tasks import announcing_failure
@@ -35,7 +35,7 @@ def unattended(settle_s: float) -> Iterator[None]:
     with announcing_failure():
         upgrade_workspace(wait=True)  # the package may have changed since the schedule began
         wait_for_quiet(load_params(), settle_s)
-        with holding(Path(), wait=True) as lock, supervised(lock) as environment:
+        with workspace_lock(Path(), wait=True) as lock, supervised(lock) as environment:
             os.environ.update(environment)
             try:
                 prepare(Path(), {})

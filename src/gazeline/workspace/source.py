@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from gazeline.errors import GazelineError
-from gazeline.storage.files import PACKAGE
+from gazeline.files import PACKAGE
 
 # A wheel carries the checkout's pipeline files beside the package: DVC hashes the package, and
 # refuses a folder with a .dvcignore in it. An editable install reads them where they are.

@@ -6,15 +6,16 @@ from contextlib import chdir, contextmanager
 from pathlib import Path
 from typing import Any
 
-from gazeline.errors import GazelineError, PassingError, exit_on_error
+from gazeline.errors import GazelineError, TransientError, exit_on_error
+from gazeline.files import read_json, write_json
+from gazeline.orchestration import dvc_stages as stages
+from gazeline.orchestration import prefect_server as engine
+from gazeline.orchestration.lock import HELD, search_path
+from gazeline.orchestration.webhook import notify, result_page
 from gazeline.progress import say
 from gazeline.storage import layout
-from gazeline.storage.files import read_json, write_json
 from gazeline.storage.params import load_params
 from gazeline.tracking.decision import decision_text
-from gazeline.workspace import engine, stages
-from gazeline.workspace.custody import HELD, search_path
-from gazeline.workspace.notices import notify, result_page
 
 # isort: split
 from prefect import flow, get_run_logger, task
@@ -26,7 +27,7 @@ _MAX_LOG_LETTERS = 100_000
 
 
 def _may_pass(_task: object, _run: object, state: State[Any]) -> bool:
-    return isinstance(state.data, PassingError)
+    return isinstance(state.data, TransientError)
 
 
 @task(task_run_name="{stage}", cache_policy=NO_CACHE, retry_condition_fn=_may_pass)
@@ -62,7 +63,7 @@ def run_stages(retry_delays_s: Sequence[float]) -> None:
             for stage in stages.stage_needs():
                 retried(stage, str(Path.cwd()), {})
         else:
-            from gazeline.workspace.parallel import run_on_ray  # noqa: PLC0415 (it is an extra)
+            from gazeline.orchestration.ray_runner import run_on_ray  # noqa: PLC0415 (it is an extra)
 
             run_on_ray(retried, stages.stage_needs(), settings)
     decision = _decision()
@@ -79,13 +80,13 @@ def run_stages(retry_delays_s: Sequence[float]) -> None:
 def _with_present_standing(decision: dict[str, Any]) -> dict[str, Any]:
     """Ask the registry again, since a person may have changed it after the run was published."""
     # MLflow takes seconds to import, and is not needed here if a stage has just asked it.
-    from gazeline.tracking.history import History, reaching_mlflow  # noqa: PLC0415
+    from gazeline.tracking.history import MlflowStore, reaching_mlflow  # noqa: PLC0415
     from gazeline.tracking.registry import standing  # noqa: PLC0415
 
     try:
         with reaching_mlflow():
-            present = standing(History(), decision["version"])
-    except PassingError:
+            present = standing(MlflowStore(), decision["version"])
+    except TransientError:
         present = {"champion": None, "is_registered": None}
     write_json(layout.DECISION, decision | present)
     return decision | present

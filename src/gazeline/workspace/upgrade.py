@@ -23,10 +23,10 @@ from functools import cache
 from pathlib import Path
 
 from gazeline.errors import GazelineError
+from gazeline.files import atomic_write, read_json, write_json
+from gazeline.orchestration.lock import workspace_lock
 from gazeline.progress import say
 from gazeline.storage import layout
-from gazeline.storage.files import read_json, replacing, write_json
-from gazeline.workspace.custody import holding
 from gazeline.workspace.source import TEMPLATE, link_package
 
 FORMAT = 2
@@ -63,7 +63,7 @@ def upgrade_workspace(
     folder = Path(folder)
     plan = _plan(folder, mark_conflicts)
     if plan.texts or plan.changes_record:
-        with holding(folder, wait=wait):
+        with workspace_lock(folder, wait=wait):
             plan = _plan(folder, mark_conflicts)  # another process may have been first
             _apply(folder, plan)
     if plan.conflicts:
@@ -217,7 +217,7 @@ def _apply(folder: Path, plan: _Plan) -> None:
         if text is None:
             (folder / name).unlink()
         else:
-            with replacing(folder / name) as aside:
+            with atomic_write(folder / name) as aside:
                 aside.write_text(text, encoding="utf-8", errors="surrogateescape")
     write_bases(folder, plan.bases)
     if plan.notes:

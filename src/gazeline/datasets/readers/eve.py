@@ -7,17 +7,17 @@ from pathlib import Path
 import h5py
 import numpy as np
 
-from gazeline.datasets.containers import array_in, damaged, open_hdf5, read_lines
 from gazeline.datasets.dataset import Dataset, Items, Person, Request, gaze_range
 from gazeline.datasets.fields import angle_fields, screen_fields
-from gazeline.datasets.folders import child, matches, require_file, require_layout
 from gazeline.datasets.leaderboards import EVE_RATE_HZ, EVE_SCREEN_PX, write_eve
-from gazeline.datasets.video import read_frames
 from gazeline.geometry.angles import Floats
 from gazeline.geometry.normalisation import DISTANCE_MM, rescaled_deg
 from gazeline.geometry.patch import FACE, PATCHES, centred, cut_patch
 from gazeline.geometry.screen import Screen
-from gazeline.storage.samples import Published, Role, Sample, Source
+from gazeline.media.containers import array_in, damaged, open_hdf5, read_lines
+from gazeline.media.dataset_video import read_frames
+from gazeline.media.folders import child, matches, require_file, require_layout
+from gazeline.storage.samples.sample import Published, Role, Sample, Source
 
 SOURCE = Source(
     name="eve",

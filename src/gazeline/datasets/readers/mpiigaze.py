@@ -9,15 +9,15 @@ from pathlib import Path
 import numpy as np
 
 from gazeline.datasets import mpii
-from gazeline.datasets.containers import damaged, numbers_in, read_lines, read_matlab, read_numbers
 from gazeline.datasets.dataset import Dataset, Items, Person, Request
 from gazeline.datasets.fields import angle_fields
-from gazeline.datasets.folders import child, matches, require_file, require_layout
 from gazeline.geometry.angles import to_angles
 from gazeline.geometry.camera import HeadPose, rotation_matrix
 from gazeline.geometry.normalisation import head_angles_deg
 from gazeline.geometry.patch import COLOUR_EYE, EYE, centred, cut_patch
-from gazeline.storage.samples import Published, Sample, Skipped, Source
+from gazeline.media.containers import damaged, numbers_in, read_lines, read_matlab, read_numbers
+from gazeline.media.folders import child, matches, require_file, require_layout
+from gazeline.storage.samples.sample import Published, Sample, Skipped, Source
 
 SOURCE = Source(
     name="mpiigaze",

@@ -10,24 +10,24 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from gazeline.datasets.cameras import CameraFile, read_camera
 from gazeline.datasets.dataset import Dataset, Items, Person, Request, gaze_range
 from gazeline.datasets.fields import angle_fields, turn_fields
-from gazeline.datasets.folders import child, matches, require_layout
-from gazeline.datasets.images import read_image
 from gazeline.errors import GazelineError, UnusableError
 from gazeline.faces.landmarker import Landmarker
 from gazeline.faces.pose import Face
 from gazeline.faces.search import only_face
+from gazeline.files import digest
 from gazeline.geometry.angles import to_angles
 from gazeline.geometry.camera import Camera
 from gazeline.geometry.normalisation import head_angles_deg
 from gazeline.geometry.patch import COLOUR_EYE, EYE, FACE, PATCHES, Image, Patch, centred, cut_patch
-from gazeline.storage import cells
-from gazeline.storage.delimited import read_delimited
-from gazeline.storage.files import digest
-from gazeline.storage.grid import ROW
-from gazeline.storage.samples import Sample, Skipped, Source
+from gazeline.media.cameras import CameraFile, read_camera
+from gazeline.media.folders import child, matches, require_layout
+from gazeline.media.images import read_image
+from gazeline.storage.samples.sample import Sample, Skipped, Source
+from gazeline.storage.tables import cells
+from gazeline.storage.tables.delimited import read_delimited
+from gazeline.storage.tables.grid import ROW
 
 SOURCE = Source(
     name="table", synthetic=False, credit="the user's own images", licence="that of the user's data"

@@ -6,17 +6,17 @@ from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import Literal
 
-from gazeline.datasets.containers import damaged, open_zip, read_numbers
 from gazeline.datasets.dataset import Dataset, Items, Person, Request, gaze_range
 from gazeline.datasets.fields import angle_fields
-from gazeline.datasets.folders import child, matches, require_file, require_layout
-from gazeline.datasets.images import read_image
 from gazeline.errors import GazelineError, UnusableError
 from gazeline.geometry.angles import to_angles
 from gazeline.geometry.camera import rotation_matrix
 from gazeline.geometry.normalisation import head_angles_deg
 from gazeline.geometry.patch import EYE, centred, cut_patch
-from gazeline.storage.samples import Published, Sample, Skipped, Source
+from gazeline.media.containers import damaged, open_zip, read_numbers
+from gazeline.media.folders import child, matches, require_file, require_layout
+from gazeline.media.images import read_image
+from gazeline.storage.samples.sample import Published, Sample, Skipped, Source
 
 SOURCE = Source(
     name="utmultiview",

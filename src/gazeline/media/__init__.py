@@ -1,0 +1,1 @@
+"""Images, video and camera files, for datasets and prediction alike."""

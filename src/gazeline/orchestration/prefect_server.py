@@ -1,0 +1,102 @@
+"""Prefect's settings and servers. Import this before Prefect itself."""
+
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+
+from gazeline.errors import GazelineError, TransientError
+from gazeline.machine import require_free_port
+from gazeline.storage import layout
+
+_HOME = layout.PREFECT.resolve()
+_UNFINISHED = _HOME / "unfinished"
+_START_S = 180
+
+# Prefect reads its settings on import. With no server named, it starts one on 127.0.0.1.
+for name, value in {
+    "PREFECT_HOME": str(_HOME),
+    "PREFECT_SERVER_ALLOW_EPHEMERAL_MODE": "true",
+    "PREFECT_SERVER_EPHEMERAL_STARTUP_TIMEOUT_SECONDS": str(_START_S),
+    "PREFECT_CLIENT_MAX_RETRIES": "2",  # by default, it calls a stopped server for minutes
+    "PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "CRITICAL",  # stages explain their own failures
+}.items():
+    os.environ.setdefault(name, value)
+# Prefect would ask a proxy for its own server.
+_DIRECT_HOSTS = os.getenv("no_proxy") or os.getenv("NO_PROXY") or "localhost"
+os.environ["no_proxy"] = f"{_DIRECT_HOSTS},127.0.0.1"
+
+from prefect import get_client  # noqa: E402
+from prefect.settings import PREFECT_API_URL, temporary_settings  # noqa: E402
+
+
+@contextmanager
+def connected() -> Iterator[None]:
+    """To the user's server or a temporary one, by an address that other processes can use too."""
+    # A temporary server inherits this mask, and so outlives Ctrl-C to hear how the flow ended.
+    signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+    try:
+        with nullcontext() if PREFECT_API_URL.value() else _first_start():
+            client = get_client(sync_client=True)
+    finally:
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGINT})
+    with client:
+        if client.api_healthcheck() is not None:
+            raise TransientError(
+                f"No Prefect server at {client.api_url}. Start it, or unset PREFECT_API_URL."
+            )
+    with temporary_settings({PREFECT_API_URL: str(client.api_url)}):
+        yield
+
+
+@contextmanager
+def scheduling_server(port: int) -> Iterator[str]:
+    """The user's server or, since a temporary one never schedules, a real one on 127.0.0.1."""
+    if address := PREFECT_API_URL.value():
+        with connected():
+            yield address
+        return
+    require_free_port(port)
+    address = f"http://127.0.0.1:{port}/api"
+    command = [sys.executable, "-m", "prefect", "server", "start", "--host", "127.0.0.1"]
+    options = ["--port", str(port), "--log-level", "ERROR", "--analytics-off"]
+    with temporary_settings({PREFECT_API_URL: address}):
+        with _first_start():
+            # Out of Ctrl-C's reach, to hear how the flows ended. The warden stops it.
+            server = subprocess.Popen(
+                command + options,
+                env=os.environ | {"PREFECT_API_URL": address},
+                stdout=subprocess.DEVNULL,
+                start_new_session=True,
+            )
+            _await(server)
+        try:
+            yield address
+        finally:
+            server.terminate()
+            server.wait()
+
+
+@contextmanager
+def _first_start() -> Iterator[None]:
+    """A database that was killed halfway through its first migrations never opens again."""
+    if _UNFINISHED.exists():
+        shutil.rmtree(_HOME)
+    _HOME.mkdir(exist_ok=True)
+    if not (_HOME / "prefect.db").exists():
+        _UNFINISHED.touch()
+    yield
+    _UNFINISHED.unlink(missing_ok=True)
+
+
+def _await(server: subprocess.Popen[bytes]) -> None:
+    deadline_s = time.monotonic() + _START_S
+    with get_client(sync_client=True) as client:
+        while client.api_healthcheck() is not None:
+            if server.poll() is not None or time.monotonic() > deadline_s:
+                raise GazelineError("Prefect's server did not start. The cause is above.")
+            time.sleep(0.3)

@@ -1,0 +1,1 @@
+"""The sample store: patches on disk, with an index of their labels."""

@@ -1,0 +1,1 @@
+"""Gaze tables: their columns, and how they are read and written."""

@@ -1,0 +1,97 @@
+import os
+import signal
+import subprocess
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import psutil
+import pytest
+from support import command
+
+from gazeline.errors import GazelineError
+from gazeline.orchestration import dvc_stages as stages
+from gazeline.orchestration import lock as custody
+from gazeline.storage import layout
+from gazeline.workspace import schedule
+from gazeline.workspace.schedule import serve_schedule, wait_for_quiet
+
+HOLDER = """
+import subprocess, time
+from pathlib import Path
+from gazeline.orchestration.lock import holding, supervised
+with holding(Path()) as lock, supervised(lock) as environment:
+    daemon = subprocess.Popen(["sleep", "600"], env=environment, start_new_session=True)
+    print(daemon.pid, flush=True)
+    time.sleep(600)
+"""
+
+
+def test_a_second_run_is_told_who_holds_the_workspace_until_sigkill_ends_it_all(
+    tmp_path, monkeypatch
+):
+    with subprocess.Popen(
+        [sys.executable, "-c", HOLDER], cwd=tmp_path, stdout=subprocess.PIPE
+    ) as first:
+        daemon = psutil.Process(int(first.stdout.readline()))
+        with monkeypatch.context() as patch:
+            patch.setattr(custody, "_GRACE_S", 0)
+            with (
+                pytest.raises(GazelineError, match=f"process {first.pid} on"),
+                custody.workspace_lock(tmp_path),
+            ):
+                pass
+        os.kill(first.pid, signal.SIGKILL)
+    with custody.workspace_lock(tmp_path, wait=True):
+        assert not daemon.is_running() or daemon.status() == psutil.STATUS_ZOMBIE
+
+
+@pytest.mark.parametrize("kept_letters", [0, 20, 45, 60, 80])
+def test_a_lock_file_that_dvc_left_cut_short_is_put_back(tmp_path, monkeypatch, kept_letters):
+    monkeypatch.chdir(tmp_path)
+    stage = "    outs:\n    - md5: a\n      size: 1\n"
+    whole = f"stages:\n  one:\n{stage}  two:\n{stage}"
+    Path(".dvc/tmp").mkdir(parents=True)
+    Path(".dvc/tmp/dvc.lock.whole").write_text(whole)
+    layout.DVC_LOCK.write_text(whole[:kept_letters])
+    with stages.recovering():
+        assert layout.DVC_LOCK.read_text() == whole
+
+
+def test_a_scheduled_run_waits_until_a_growing_file_is_whole(params, tmp_path, monkeypatch):
+    settings = replace(params.normalize, dataset="table", path=str(tmp_path))
+    parts = [b"a", b"b", b"c"]
+
+    def sleep(_seconds):
+        if parts:
+            with (tmp_path / "new.png").open("ab") as file:
+                file.write(parts.pop(0))
+
+    sleep(0)
+    monkeypatch.setattr(schedule.time, "sleep", sleep)
+    wait_for_quiet(replace(params, normalize=settings), settle_s=600)
+    assert (tmp_path / "new.png").read_bytes() == b"abc"
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({}, "Give either --cron"),
+        ({"interval": "soon"}, "is not a duration"),
+        ({"cron": "0 2 * * *", "timezone": "Mars/Olympus"}, "No time zone"),
+    ],
+)
+def test_a_bad_schedule_is_named(options, message):
+    with pytest.raises(GazelineError, match=message):
+        serve_schedule(**options)
+
+
+@pytest.mark.parametrize(("unfinished", "kept"), [(False, True), (True, False)])
+def test_prefect_s_history_goes_only_if_its_first_start_never_ended(tmp_path, unfinished, kept):
+    (tmp_path / ".prefect").mkdir()
+    for name in ["prefect.db"] + ["unfinished"] * unfinished:
+        (tmp_path / ".prefect" / name).touch()
+    script = "from gazeline.workspace import engine\nwith engine._first_start(): pass"
+    command(tmp_path, "python", "-c", script)
+    assert (tmp_path / ".prefect/prefect.db").exists() == kept
+    assert not (tmp_path / ".prefect/unfinished").exists()
