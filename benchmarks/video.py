@@ -66,11 +66,11 @@ def runtimes(model: Path, exported: Path) -> None:
     import numpy as np
 
     from gazeline.geometry.view import View
-    from gazeline.inference.runtime import Model
+    from gazeline.inference.runtime import OnnxModel
     from gazeline.models.bundle import load_model
     from gazeline.models.estimate import estimate_patches
 
-    network, onnx = load_model(model)[0], Model(exported)
+    network, onnx = load_model(model)[0], OnnxModel(exported)
     patch = np.random.default_rng(0).integers(0, 256, (1, *onnx.patch.shape), np.uint8)
     view, eager_s, onnx_s = View(np.zeros(1, bool), np.zeros(1)), [], []
     for _ in range(_ROUNDS):  # in turns, so that a busy moment slows both

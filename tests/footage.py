@@ -14,7 +14,7 @@ from gazeline.geometry.eyeball import landmarks_px
 from gazeline.geometry.normalisation import Normalisation
 from gazeline.geometry.patch import CENTRE_PX
 from gazeline.inference.reading import Eye
-from gazeline.inference.runtime import Model
+from gazeline.inference.runtime import OnnxModel
 from gazeline.models.bundle import save_model
 from gazeline.models.estimates import Estimates
 from gazeline.models.hybrid_gaze_net import HybridGazeNet
@@ -67,7 +67,7 @@ def write_model(folder, name="hgn_uncertainty", *, views=4, synthetic=False, see
     return folder
 
 
-class IrisFinder(Model):
+class IrisFinder(OnnxModel):
     """In place of trained weights, which cannot be shipped: the dark of the eye is its iris."""
 
     def estimate(self, patches, view):

@@ -13,7 +13,7 @@ from gazeline.files import read_json
 from gazeline.inference.dataset import predict_dataset
 from gazeline.inference.export import export_model
 from gazeline.inference.profile import Profile
-from gazeline.inference.runtime import Model
+from gazeline.inference.runtime import OnnxModel
 from gazeline.refinement.stream import Stream
 from gazeline.storage.samples.store import Store
 
@@ -39,7 +39,7 @@ def test_a_profile_keeps_its_corrections_and_still_belongs_to_its_model(tmp_path
     assert_allclose(profile.rig.screen().size_mm, [520, 292])
     export_model(STORED / "model", tmp_path / "again.onnx")
     for model in (STORED / "model.onnx", tmp_path / "again.onnx"):
-        assert Model(model).digest == profile.model
+        assert OnnxModel(model).digest == profile.model
 
 
 def test_a_stream_goes_on_where_it_was_saved():

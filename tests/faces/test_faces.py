@@ -30,7 +30,7 @@ def landmarker(face_model):
 def test_the_eye_corners_of_the_portrait(landmarker, portrait):
     (mesh,) = all_faces(landmarker, portrait)
     assert_allclose(mesh.corners_px[:4], [[511, 583], [566, 590], [623, 593], [682, 588]], atol=5)
-    head = Face.of_mesh(CAMERA.guessed(1280, 1919), mesh, landmarker.rigid).head
+    head = Face.from_mesh(CAMERA.guessed(1280, 1919), mesh, landmarker.rigid).head
     assert 0 < head_angles_deg(head.rotation)[1] < 15
     assert not mesh.is_blinking
 
@@ -75,7 +75,7 @@ def test_a_simulated_head_s_pose_is_found_anywhere_in_the_frame(landmarker, rng)
         depth_px = (depth_mm - depth_mm.mean()) * CAMERA.matrix[0, 0] / head_mm[2]
         points_px = np.zeros((478, 3))
         points_px[rigid.landmarks] = np.column_stack([CAMERA.project(points_mm), depth_px])
-        head = Face.of_mesh(CAMERA, Mesh(points_px, 1), rigid).head
+        head = Face.from_mesh(CAMERA, Mesh(points_px, 1), rigid).head
         assert np.degrees(Rotation.from_matrix(head.rotation.T @ rotation).magnitude()) < 2.5
         assert np.linalg.norm(head.translation_mm - head_mm) < 0.03 * head_mm[2]
 
@@ -85,7 +85,7 @@ def test_roll_is_clockwise_in_the_image(landmarker, portrait):
     for clockwise_deg in (0, 30, 170):
         turn = cv2.getRotationMatrix2D((319.5, 179.5), -clockwise_deg, 1)
         image = cv2.warpAffine(scene(portrait, (320, 180, 200)), turn, (640, 360))
-        face = Face.of_mesh(
+        face = Face.from_mesh(
             CAMERA.guessed(640, 360), only_face(landmarker, image), landmarker.rigid
         )
         rolls_deg.append(head_roll_deg(face.head.rotation))

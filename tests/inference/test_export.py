@@ -10,7 +10,7 @@ from support import ROOT, command
 from gazeline.errors import GazelineError
 from gazeline.geometry.view import View
 from gazeline.inference.export import export_model
-from gazeline.inference.runtime import Model
+from gazeline.inference.runtime import OnnxModel
 from gazeline.models.bundle import load_model
 from gazeline.models.estimate import estimate_patches
 
@@ -19,7 +19,7 @@ from gazeline.models.estimate import estimate_patches
     ("name", "views"), [("hgn_uncertainty", 4), ("mtl", 2), ("initnet", 1), ("face_resnet", 2)]
 )
 def test_onnx_gives_what_torch_does_alone_and_in_any_batch(tmp_path, rng, name, views):
-    model = Model(write_model(tmp_path, name, views=views))
+    model = OnnxModel(write_model(tmp_path, name, views=views))
     patches = rng.integers(0, 256, (5, *model.patch.shape), np.uint8)
     view = View(np.arange(5) % 2 == 0, rng.uniform(-30, 30, 5))
     together = model.estimate(patches, view)
@@ -33,7 +33,7 @@ def test_onnx_gives_what_torch_does_alone_and_in_any_batch(tmp_path, rng, name, 
 
 
 def test_gaze_follows_the_iris_in_both_eyes_and_a_mirror_only_negates_yaw(tmp_path, rng):
-    model = Model(write_model(tmp_path, views=1))
+    model = OnnxModel(write_model(tmp_path, views=1))
     patches, is_right = rng.integers(0, 256, (40, 64, 96), np.uint8), np.arange(40) < 20
     found = model.estimate(patches, View(is_right, np.zeros(40)))
     left_px, up_px = (found.landmarks_px[:, 9] - found.landmarks_px[:, 0]).T
@@ -66,13 +66,13 @@ def test_a_damaged_foreign_or_newer_file_gets_one_message(exported, tmp_path):
     ):
         path.write_bytes(content)
         with pytest.raises(GazelineError, match=r"model\.onnx is damaged"):
-            Model(path)
+            OnnxModel(path)
     model = onnx.load(exported)
     for facts, message in (({}, "no gazeline model"), ({"gazeline.format_version": "2"}, "newer")):
         onnx.helper.set_model_props(model, facts)
         onnx.save(model, path)
         with pytest.raises(GazelineError, match=message):
-            Model(path)
+            OnnxModel(path)
 
 
 def test_an_exported_model_runs_without_torch_and_without_usage_reports(
@@ -88,6 +88,6 @@ def watch(event, arguments):
             os._exit(1)
 sys.addaudithook(watch)
 import gazeline.inference.predict, gazeline.inference.calibration
-gazeline.inference.runtime.Model({str(exported)!r})
+gazeline.inference.runtime.OnnxModel({str(exported)!r})
 print("torch" in sys.modules)"""
     assert command(tmp_path, "python", "-c", script).stdout.split() == ["1", "False"]

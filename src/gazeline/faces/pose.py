@@ -46,7 +46,7 @@ class Face:
         return cls(camera, head, points_px)
 
     @classmethod
-    def of_mesh(cls, camera: Camera, mesh: Mesh, rigid: RigidFace) -> Self:
+    def from_mesh(cls, camera: Camera, mesh: Mesh, rigid: RigidFace) -> Self:
         """From landmarks that no expression moves, as if the face were of average size."""
         points_px = mesh.points_px[rigid.landmarks + CORNERS[:4]]
         rays, count = camera.rays(points_px[:, :2]), len(rigid.landmarks)

@@ -15,7 +15,7 @@ from gazeline.inference.following import MAX_LAG_S, require_same_clock, require_
 from gazeline.inference.profile import Correction, Pair, Profile, TargetError, corrected
 from gazeline.inference.reading import Eye, ray_of
 from gazeline.inference.rig import Rig
-from gazeline.inference.runtime import Model
+from gazeline.inference.runtime import OnnxModel
 from gazeline.inference.targets import MIN_PLACES, Target, read_targets
 from gazeline.media.sources import find_source
 from gazeline.progress import say
@@ -31,7 +31,7 @@ _PASSES, _MISSED_MEDIANS, _NEVER_MISSED_DEG = 3, 3, 3.0
 def calibrate(
     recording: Path | str,
     targets: Path | str,
-    model: Model | Path | str,
+    model: OnnxModel | Path | str,
     rig: Rig,
     *,
     person: str | None = None,

@@ -9,7 +9,7 @@ import polars as pl
 from gazeline.datasets.build import normalise
 from gazeline.datasets.dataset import Request
 from gazeline.datasets.readers import open_dataset
-from gazeline.inference.runtime import Model
+from gazeline.inference.runtime import OnnxModel
 from gazeline.inference.store import gaze_table
 from gazeline.progress import say
 from gazeline.refinement.columns import with_verdicts
@@ -27,7 +27,7 @@ def predict_dataset(
 
     `model` is a published or exported one, whose card says what to cut. `dataset` names the reader.
     """
-    network = Model(model)
+    network = OnnxModel(model)
     trained_on, reference = (
         network.card["training_data"],
         model_reference(network.card, network.path),

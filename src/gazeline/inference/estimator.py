@@ -21,7 +21,7 @@ from gazeline.inference.profile import Profile
 from gazeline.inference.reading import ray_of, read_eyes
 from gazeline.inference.result import FaceGaze, face_numbers, gaze_numbers
 from gazeline.inference.rig import Rig
-from gazeline.inference.runtime import Model
+from gazeline.inference.runtime import OnnxModel
 from gazeline.inference.smoothing import OneEuro
 from gazeline.media.images import MAX_PIXELS, as_rgb
 from gazeline.refinement.default import MAX_SIGMAS
@@ -39,7 +39,7 @@ class GazeEstimator:
 
     def __init__(
         self,
-        model: Model | Path | str,
+        model: OnnxModel | Path | str,
         rig: Rig | None = None,
         *,
         profile: Profile | Path | str | None = None,
@@ -52,7 +52,7 @@ class GazeEstimator:
         self.rig = self.profile.rig_with(rig or Rig()) if self.profile else rig or Rig()
         self.screen, self.smooth = self.rig.screen(), smooth
         self.person = person or (self.profile.person if self.profile else None)
-        self.model = Model(model) if isinstance(model, Path | str) else model
+        self.model = OnnxModel(model) if isinstance(model, Path | str) else model
         if self.model.is_synthetic and not allow_synthetic:
             raise GazelineError(_SYNTHETIC)
         if self.profile and self.profile.model != self.model.digest:
@@ -126,7 +126,7 @@ class GazeEstimator:
     def _gaze(
         self, number: int, mesh: Mesh, image: Image, camera: Camera, time_s: float | None
     ) -> FaceGaze:
-        face = Face.of_mesh(camera, mesh, self._landmarker.rigid)
+        face = Face.from_mesh(camera, mesh, self._landmarker.rigid)
         known: dict[str, Any] = face_numbers(face) | {"person": self._name(number), "track": number}
         if face.view(None).px_per_mm < _MIN_PX_PER_MM:
             return FaceGaze(**known, note="face too small")

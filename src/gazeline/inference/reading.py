@@ -11,7 +11,7 @@ from gazeline.geometry.angles import Floats, to_angles
 from gazeline.geometry.normalisation import Normalisation
 from gazeline.geometry.patch import Image, cut_patch
 from gazeline.geometry.view import View
-from gazeline.inference.runtime import Model
+from gazeline.inference.runtime import OnnxModel
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class Ray(NamedTuple):
     sigma_deg: Floats
 
 
-def read_eyes(model: Model, image: Image, face: Face, sides: Sequence[str]) -> list[Eye]:
+def read_eyes(model: OnnxModel, image: Image, face: Face, sides: Sequence[str]) -> list[Eye]:
     views = [face.view(None if side == "face" else side) for side in sides]
     patches = np.stack([cut_patch(image, view, model.patch) for view in views])
     estimates = model.estimate(patches, View(np.array(sides) == "right", np.zeros(len(sides))))

@@ -19,7 +19,7 @@ from gazeline.tracking.model_uri import local_model
 _MAX_BYTES = 2**30
 
 
-class Model:
+class OnnxModel:
     """From an exported file, or from a folder or registry URI, which take seconds to convert."""
 
     def __init__(self, path: Path | str) -> None:

@@ -217,7 +217,7 @@ def _found_face(landmarker: Landmarker, image: Image, camera: Camera) -> Face:
         raise UnusableError(f"{reason}{hint}") from None
     if not (mesh.shows("left", image) and mesh.shows("right", image)):
         raise UnusableError("an eye is outside the image")
-    return Face.of_mesh(camera, mesh, landmarker.rigid)
+    return Face.from_mesh(camera, mesh, landmarker.rigid)
 
 
 def _from_frame(row: Row, image: Image, face: Face, eyes: list[Any], patch: Patch) -> Iterator[Row]:
