@@ -96,17 +96,20 @@ def finish_run(history: MlflowStore, run: Run) -> None:
 
 
 def find_equal_version(history: MlflowStore, run: Run, model: Path) -> int | None:
-    """Return the version that has this model's weights and this run's errors, if there is one.
+    """Return the version that has this model's weights, settings and errors, if there is one.
 
     An upgrade, or a param with no effect on the model, makes a new run but no new version.
     """
-    errors_deg = step_errors_deg(run)
+    card, errors_deg = read_card(model), step_errors_deg(run)
     for number, each in registry.versions(history).items():
         if not each.run_id or step_errors_deg(history.client.get_run(each.run_id)) != errors_deg:
             continue
         with registry.downloaded_model(history, f"models:/{history.name}/{number}") as folder:
-            if read_card(folder)[WEIGHTS_HASH] == read_card(model)[WEIGHTS_HASH]:
-                return number
+            theirs = read_card(folder)
+        # The first release's cards have no settings, so there the equal errors must do.
+        same_settings = theirs.get("refinement_settings") in (None, card["refinement_settings"])
+        if same_settings and theirs[WEIGHTS_HASH] == card[WEIGHTS_HASH]:
+            return number
     return None
 
 

@@ -1,6 +1,7 @@
 """The registered model versions, and which of them is the champion."""
 
 import json
+import re
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -21,6 +22,8 @@ DECISION, OUTCOME = "gazeline.decision", "gate"  # tags: the decision as JSON, a
 
 # The artifacts of a run by which it is compared with, rebuilt or found by person.
 RECORD, PEOPLE, PREDICTIONS = "record", "people.json", "predictions.parquet"
+
+_MODEL_URI = re.compile(r"models:/(?P<name>[^/@]+)(@(?P<alias>[\w-]+)|/(?P<version>\d+|latest))/?")
 
 
 def list_models(workspace: Path | str = ".") -> list[dict[str, Any]]:
@@ -58,10 +61,20 @@ def fetched_model(uri: str, workspace: Path | str = ".") -> Iterator[Path]:
 @contextmanager
 def downloaded_model(history: MlflowStore, uri: str) -> Iterator[Path]:
     """Do as `fetched_model` does, in a history that is open already."""
-    address = history.client.tracking_uri
+    client, parts = history.client, _MODEL_URI.fullmatch(uri)
+    if parts is None:
+        raise GazelineError(f"{uri} is not like models:/gazeline@champion or models:/gazeline/3.")
     with tempfile.TemporaryDirectory() as scratch:
+        # MLflow would resolve the URI in its global registry, which belongs to the caller.
         try:
-            repository = get_artifact_repository(uri, tracking_uri=address, registry_uri=address)
+            number = parts["version"]
+            if parts["alias"]:
+                number = client.get_model_version_by_alias(parts["name"], parts["alias"]).version
+            elif number == "latest":
+                latest = client.get_registered_model(parts["name"]).latest_versions
+                number = str(max((int(each.version) for each in latest), default=1))
+            place = client.get_model_version_download_uri(parts["name"], number)
+            repository = get_artifact_repository(place, tracking_uri=client.tracking_uri)
             root = repository.download_artifacts("", scratch)
         except MlflowException as error:
             raise GazelineError(f"{uri}: {error.message} See `gazeline promote`.") from None
