@@ -69,7 +69,7 @@ stages:
       params: [seed, compute, model, loss, augment, train, train_on]
       deps: [work/samples, work/split.json, work/synthetic, work/pretrain,
              stages/train.py, "${src}/training", "${src}/models",
-             "${src}/storage/samples/store.py", "${src}/storage/samples/split.py", "${src}/geometry"]
+             "${src}/storage/samples/store.py", "${src}/storage/samples/people.py", "${src}/geometry"]
       outs: ["work/train/${item}"]
 
   train_final:

@@ -13,7 +13,7 @@ from gazeline.models.bundle import load_model
 from gazeline.models.estimate import estimate
 from gazeline.storage import layout
 from gazeline.storage.params import load_params
-from gazeline.storage.samples.split import read_roles
+from gazeline.storage.samples.people import read_roles
 from gazeline.storage.samples.store import Store
 
 

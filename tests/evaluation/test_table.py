@@ -6,7 +6,7 @@ from typer.testing import CliRunner
 from gazeline.cli.app import app
 from gazeline.errors import GazelineError
 from gazeline.evaluation.table import compare_tables, evaluate_table
-from gazeline.storage.tables.writing import write_table
+from gazeline.storage.tables.formats import write_table
 
 ANGLES = "person,image,eye,pitch_deg,yaw_deg,true_pitch_deg,true_yaw_deg\n"
 

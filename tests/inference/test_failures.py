@@ -19,8 +19,8 @@ from footage import write_video
 from gazeline.inference.estimator import GazeEstimator
 from gazeline.inference.predict import predict
 from gazeline.media.video import video_frames
+from gazeline.storage.tables.formats import write_table
 from gazeline.storage.tables.logs import read_table
-from gazeline.storage.tables.writing import write_table
 
 
 @pytest.fixture

@@ -22,7 +22,8 @@ from gazeline.pipeline import ablate, calibrate, evaluate, leaderboard, transfor
 from gazeline.storage import layout
 from gazeline.storage.params import set_params
 from gazeline.storage.samples.store import Store
-from gazeline.storage.tables.writing import table_of, with_angles, with_screen_points, write_table
+from gazeline.storage.tables.formats import write_table
+from gazeline.storage.tables.from_store import table_of, with_angles, with_screen_points
 from gazeline.training.jobs import train
 from gazeline.workspace.create import init_workspace
 
@@ -90,8 +91,8 @@ class Net(nn.Sequential):
 def test_an_ablation_with_one_scored_person_has_no_intervals(begin, tmp_path, capsys):
     begin("eve")
     (tmp_path / "ws/pooling.py").write_text(POOLING_NETWORK)
-    entrant = {"name": "pooling:Net", "code": "pooling.py"}
-    params = set_params(layout.PARAMS, {"ablation": {"pooling-Net": entrant}})
+    ablation_model = {"name": "pooling:Net", "code": "pooling.py"}
+    params = set_params(layout.PARAMS, {"ablation": {"pooling-Net": ablation_model}})
     run_folds(params, "0")
     train("final", params)
     ablate.run(params, "pooling-Net")

@@ -65,7 +65,7 @@ def test_forgetting_covers_every_output_that_is_made_from_people():
 
 
 @pytest.mark.parametrize(
-    ("stage", "training", "entrant"),
+    ("stage", "training", "ablation_key"),
     [
         ("pretrain", "pretrain", ""),
         ("train", "0", ""),
@@ -73,5 +73,5 @@ def test_forgetting_covers_every_output_that_is_made_from_people():
         ("ablate", "0", "mtl"),
     ],
 )
-def test_a_checkpoints_key_covers_the_code_that_its_stage_lists(stage, training, entrant):
-    assert sorted(code_of(training, entrant)) == sorted(listed_code(stage))
+def test_a_checkpoints_key_covers_the_code_that_its_stage_lists(stage, training, ablation_key):
+    assert sorted(code_of(training, ablation_key)) == sorted(listed_code(stage))

@@ -21,7 +21,7 @@ from gazeline.pipeline import (
 from gazeline.pipeline import test_on as cross_dataset
 from gazeline.storage import layout
 from gazeline.storage.params import set_params
-from gazeline.storage.samples.split import read_roles
+from gazeline.storage.samples.people import read_roles
 from gazeline.training.jobs import train
 
 SAMPLES = Path("crops/samples.csv")
@@ -109,15 +109,15 @@ def test_the_baseline_as_the_workspaces_model_sees_no_synthetic_eye(own):
     assert "does not learn uncertainty" in layout.REPORT.read_text()
 
 
-def test_an_entrant_scores_what_it_would_as_the_workspaces_model(own):
-    entrant = {"name": "mtl", "code": "src/gazeline/models"}
+def test_an_ablation_model_scores_what_it_would_as_the_workspaces_model(own):
+    ablation_model = {"name": "mtl", "code": "src/gazeline/models"}
     run_folds(set_params(layout.PARAMS, {"model.name": "mtl"}), "0", "1")
     ablate.run(
-        set_params(layout.PARAMS, {"model.name": "hgn", "ablation": {"mtl": entrant}}), "mtl"
+        set_params(layout.PARAMS, {"model.name": "hgn", "ablation": {"mtl": ablation_model}}), "mtl"
     )
-    as_entrant = pl.read_parquet(layout.entrant_table("mtl")).filter(fold=1)
+    in_ablation = pl.read_parquet(layout.ablation_table("mtl")).filter(fold=1)
     as_main = pl.read_parquet(layout.fold_table("predict", "1")).filter("is_test")
-    assert_frame_equal(as_entrant.drop("fold", "synthetic"), as_main.drop("is_test"), abs_tol=1e-3)
+    assert_frame_equal(in_ablation.drop("fold", "synthetic"), as_main.drop("is_test"), abs_tol=1e-3)
 
 
 def test_refined_figures_on_another_dataset_say_that_they_used_its_labels(own, capsys):

@@ -5,8 +5,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 from gazeline.errors import GazelineError
+from gazeline.storage.tables.formats import write_table
 from gazeline.storage.tables.logs import read_logs, read_table
-from gazeline.storage.tables.writing import write_table
 
 SCREEN_PX = np.array([1920.0, 1080.0])
 

@@ -1,5 +1,5 @@
 from gazeline.storage import layout
-from gazeline.storage.rescue import STAGE_FILES, rescue_user_files
+from gazeline.storage.outputs import STAGE_FILES, rescue_user_files
 
 
 def test_a_users_files_are_moved_and_never_replace_each_other(tmp_path):

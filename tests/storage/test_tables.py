@@ -6,8 +6,8 @@ from polars.testing import assert_frame_equal
 
 from gazeline.errors import GazelineError
 from gazeline.files import atomic_write
+from gazeline.storage.tables.formats import write_table
 from gazeline.storage.tables.logs import read_table
-from gazeline.storage.tables.writing import write_table
 
 CLEAN = "person,eye,pitch_deg,x_px\n007,left,-1.5,1200.25\nZoë,right,2.125,\n"
 

@@ -18,7 +18,7 @@ from gazeline.models.resnet import ResNet18
 from gazeline.models.tensors import save_tensors
 from gazeline.pipeline import synthesize
 from gazeline.storage import layout
-from gazeline.storage.samples.split import read_roles
+from gazeline.storage.samples.people import read_roles
 from gazeline.storage.samples.store import Store
 from gazeline.storage.settings import AblationModel
 from gazeline.synthesis.renderer import render
@@ -32,7 +32,7 @@ def saved(name):
     return {path.name: path.read_bytes() for path in layout.network(name).iterdir()}
 
 
-def epochs_run(name, params, stop_after=None, entrant=""):
+def epochs_run(name, params, stop_after=None, ablation_key=""):
     epochs = []
 
     def report(_key, curve):
@@ -40,7 +40,7 @@ def epochs_run(name, params, stop_after=None, entrant=""):
         if len(curve) == stop_after:
             raise KeyboardInterrupt
 
-    train(name, params, report, entrant, keep_checkpoint=bool(entrant))
+    train(name, params, report, ablation_key, keep_checkpoint=bool(ablation_key))
     return epochs
 
 
@@ -69,17 +69,17 @@ def test_an_own_network_resumes_exactly_and_its_finished_trainings_are_not_repea
     params = replace(prepared, ablation={key: AblationModel("resumed:Net", "resumed.py")})
     weights = layout.network("0", key) / "model.safetensors"
     for name in ("pretrain", "0"):
-        train(name, params, entrant=key, keep_checkpoint=True)
+        train(name, params, ablation_key=key, keep_checkpoint=True)
     uninterrupted = weights.read_bytes()
     shutil.rmtree(layout.CHECKPOINTS / key / "0")
     with pytest.raises(KeyboardInterrupt):
         epochs_run("0", params, 1, key)
-    assert epochs_run("pretrain", params, entrant=key) == []
-    assert epochs_run("0", params, entrant=key) == [2, 3]
+    assert epochs_run("pretrain", params, ablation_key=key) == []
+    assert epochs_run("0", params, ablation_key=key) == [2, 3]
     assert weights.read_bytes() == uninterrupted
 
     Path("resumed.py").write_text(OWN_NETWORK + "# edited")
-    assert epochs_run("0", params, entrant=key) == [1, 2, 3]
+    assert epochs_run("0", params, ablation_key=key) == [1, 2, 3]
 
 
 def test_a_changed_param_starts_afresh(pretrained):
@@ -167,10 +167,8 @@ def test_the_bare_entry_point_trains_the_same_weights_without_other_packages(pre
     train("0", pretrained)
     wanted = saved("0")
     (layout.network("0") / "model.safetensors").unlink()
-    entrant = AblationModel("hgn", "src/gazeline/models")
-    Path("params.json").write_text(
-        json.dumps(asdict(replace(pretrained, ablation={"hgn": entrant})))
-    )
+    model = AblationModel("hgn", "src/gazeline/models")
+    Path("params.json").write_text(json.dumps(asdict(replace(pretrained, ablation={"hgn": model}))))
     absent = ["PIL", "dvc", "mlflow", "pandas", "polars", "prefect", "pydantic", "rich", "ruamel"]
     absent += ["av", "h5py", "huggingface_hub", "scipy"]
     script = f"""

@@ -41,8 +41,8 @@ def refine(
     """Correct each person's own error in any tracker's gaze log."""
     from gazeline.cli.tables import show_refinement
     from gazeline.storage.outputs import check_output
+    from gazeline.storage.tables.formats import suffix_of
     from gazeline.storage.tables.logs import find_logs
-    from gazeline.storage.tables.writing import suffix_of
 
     suffix_of(output)
     if report and report.suffix.lower() != ".html":

@@ -165,7 +165,7 @@ def _predict_dataset(
 ) -> None:
     from gazeline.inference.dataset import predict_dataset
     from gazeline.storage.outputs import check_output
-    from gazeline.storage.tables.writing import suffix_of, write_table
+    from gazeline.storage.tables.formats import suffix_of, write_table
 
     suffix_of(output)
     check_output(output, force=force, inputs=[folder])

@@ -15,7 +15,6 @@ from gazeline.errors import GazelineError
 from gazeline.files import code_digest, digest, read_json, write_json
 from gazeline.machine import core_count
 from gazeline.progress import say, track
-from gazeline.storage.samples.sample import list_skipped
 from gazeline.storage.samples.shards import (
     INDEX,
     PATCHES,
@@ -24,7 +23,7 @@ from gazeline.storage.samples.shards import (
     gather_store,
     write_shard,
 )
-from gazeline.storage.samples.store import Store
+from gazeline.storage.samples.store import Store, log_summary
 
 _HASHES = "hashes.json"
 _SPARE_BYTES = 200 * 2**20
@@ -37,15 +36,6 @@ def normalise(dataset: Dataset, request: Request, folder: Path, cache: Path) -> 
     check_skipped_share([shard for _, shard in shards])
     gather_store(folder, dataset.source, request.patch, shards)
     return log_summary(Store(folder))
-
-
-def log_summary(store: Store) -> Store:
-    """Say what went into a store, and what did not."""
-    kind = f"{'synthetic ' if store.source.synthetic else ''}{store.patch.region}s"
-    say(f"  {len(store)} {kind} from {store.source.name}")
-    if store.skipped:
-        say(f"Files skipped: {len(store.skipped)}\n{list_skipped(store.skipped)}")
-    return store
 
 
 def cut_people(

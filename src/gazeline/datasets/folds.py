@@ -7,13 +7,12 @@ from pathlib import Path
 import polars as pl
 
 from gazeline.errors import GazelineError
-from gazeline.files import atomic_write
+from gazeline.storage.samples.people import Roles
 from gazeline.storage.samples.sample import Role
-from gazeline.storage.samples.split import Roles
 from gazeline.storage.settings import Split
 from gazeline.storage.tables import cells
+from gazeline.storage.tables.cells import ROW
 from gazeline.storage.tables.delimited import read_delimited, write_delimited
-from gazeline.storage.tables.grid import ROW
 
 _SCHEMA = pl.Schema({"person": pl.String, "fold": pl.Int64})
 
@@ -103,8 +102,7 @@ def remove_person(path: Path, person: str) -> None:
 
 def _write_folds(path: Path, listed: pl.DataFrame, newcomers: dict[str, int]) -> None:
     added = pl.DataFrame(list(newcomers.items()), _SCHEMA, orient="row")
-    with atomic_write(path) as aside:
-        write_delimited(pl.concat([listed, added], how="diagonal"), aside)
+    write_delimited(pl.concat([listed, added], how="diagonal"), path)
 
 
 def _roles(fold_of: dict[str, int], fold: int, settings: Split) -> Roles:

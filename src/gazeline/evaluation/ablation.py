@@ -12,10 +12,10 @@ from gazeline.storage.settings import MODEL_NAMES
 
 
 def compare_models(
-    name: str, predictions: pl.DataFrame, entrants: Mapping[str, pl.DataFrame]
+    name: str, predictions: pl.DataFrame, ablation_tables: Mapping[str, pl.DataFrame]
 ) -> dict[str, Any]:
     """Each model's scores, and its paired difference from the baseline, or else from `name`."""
-    tables = {**entrants, name: predictions}
+    tables = {**ablation_tables, name: predictions}
     against = "baseline" if "baseline" in tables else name
     people_deg = {model: _people_deg(table) for model, table in tables.items()}
     models = {}

@@ -19,7 +19,7 @@ from gazeline.geometry.angles import Floats
 from gazeline.storage import layout
 from gazeline.storage.outputs import check_outside_stage_outputs
 from gazeline.storage.params import load_params
-from gazeline.storage.samples.forgotten import forgotten_people
+from gazeline.storage.samples.people import forgotten_people
 from gazeline.storage.samples.sample import list_skipped
 from gazeline.storage.samples.shards import gather_store
 from gazeline.storage.samples.store import Rows, Store, subsample

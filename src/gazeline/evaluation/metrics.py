@@ -20,9 +20,9 @@ from gazeline.storage.settings import Params
 def run_metrics(predictions: pl.DataFrame, store: Store, params: Params) -> dict[str, Any]:
     design, source = DESIGNS[params.model.name], store.source
     pretrained = row_errors(pl.read_parquet(layout.fold_table("predict", layout.PRETRAIN)), INITIAL)
-    entrants = {
-        entrant.name: pl.read_parquet(layout.entrant_table(key))
-        for key, entrant in params.ablation.items()
+    ablation_tables = {
+        model.name: pl.read_parquet(layout.ablation_table(key))
+        for key, model in params.ablation.items()
     }
     others = {key: Store(layout.train_on(key)).source for key in params.train_on}
     scores = step_errors(predictions, PREFIXES)
@@ -41,7 +41,9 @@ def run_metrics(predictions: pl.DataFrame, store: Store, params: Params) -> dict
         if design.synthetic
         else None,
         "uncertainty": uncertainty_scores(predictions),
-        "ablation": compare_models(params.model.name, predictions, entrants) if entrants else None,
+        "ablation": compare_models(params.model.name, predictions, ablation_tables)
+        if ablation_tables
+        else None,
         "also_trained_on": {
             key: {
                 "dataset": other.name,

@@ -18,7 +18,7 @@ from gazeline.media.sources import Source, find_source
 from gazeline.media.video import Frame
 from gazeline.progress import say
 from gazeline.storage.outputs import check_output
-from gazeline.storage.tables.writing import suffix_of
+from gazeline.storage.tables.formats import suffix_of
 
 
 @dataclass

@@ -11,7 +11,7 @@ from gazeline.inference.estimator import GazeEstimator
 from gazeline.inference.result import FaceGaze
 from gazeline.media.video import Frame
 from gazeline.storage.tables.columns import PIXELS, SCREEN, SCREEN_MM, named
-from gazeline.storage.tables.writing import write_table
+from gazeline.storage.tables.formats import write_table
 
 _PART_ROWS = 256
 _TYPES: dict[str, type[pl.DataType]] = {

@@ -8,7 +8,7 @@ from gazeline.models.estimate import estimate_patches
 from gazeline.models.estimates import Runtime, estimate_store
 from gazeline.models.network import GazeNetwork
 from gazeline.storage.samples.store import Rows, Store
-from gazeline.storage.tables.writing import table_of, with_angles, with_screen_points
+from gazeline.storage.tables.from_store import table_of, with_angles, with_screen_points
 
 
 def predict_rows(network: GazeNetwork, store: Store, rows: Rows) -> pl.DataFrame:

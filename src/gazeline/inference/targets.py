@@ -6,9 +6,9 @@ from pathlib import Path
 import polars as pl
 
 from gazeline.errors import GazelineError
-from gazeline.storage.tables import cells, grid
+from gazeline.storage.tables import cells
 from gazeline.storage.tables.columns import PIXELS, named
-from gazeline.storage.tables.logs import read_grid
+from gazeline.storage.tables.formats import read_cells
 
 MIN_PLACES = 4
 MAX_TARGETS = 1000
@@ -35,9 +35,9 @@ class Target:
 
 def read_targets(path: Path, screen_px: tuple[float, float]) -> list[Target]:
     """In order of time. Rows that repeat a point without a pause are one target."""
-    table = read_grid(path, ["time_s", *PIXELS, *_OTHER_NAMES])
-    names = {name: grid.tidy(name) for name in table.columns}
-    table = grid.rename_once(table, {a: _OTHER_NAMES.get(b, b) for a, b in names.items()}, path)
+    table = read_cells(path, ["time_s", *PIXELS, *_OTHER_NAMES])
+    names = {name: cells.tidy(name) for name in table.columns}
+    table = cells.rename_once(table, {a: _OTHER_NAMES.get(b, b) for a, b in names.items()}, path)
     cells.require_columns(table, ["time_s", *PIXELS], path)
     cells.require_plain(table, ["time_s", "end_s", *PIXELS], path)
     table = cells.with_numbers(table, ["time_s", "end_s", *PIXELS], path)
@@ -71,7 +71,7 @@ def _with_ends(table: pl.DataFrame, path: Path) -> pl.DataFrame:
     cells.refuse(table, overlaps, "time_s", "is while another target is shown", path)
     is_new = (pl.struct(PIXELS) != pl.struct(PIXELS).shift()) | (start > end.shift())
     table = table.group_by(is_new.fill_null(True).cum_sum().alias("run"), maintain_order=True).agg(
-        pl.col(grid.ROW, *PIXELS, "time_s").first(), end.last()
+        pl.col(cells.ROW, *PIXELS, "time_s").first(), end.last()
     )
     why = f"starts a target of under {_MIN_DURATION_S} s; each must stand still for longer"
     cells.refuse(table, end - start < _MIN_DURATION_S, "time_s", why, path)

@@ -38,20 +38,22 @@ class OwnNetwork(GazeNetwork):
         return Output(gaze_deg, alpha=sigma_deg.square().log1p() / 2)
 
 
-def own_network(entrant: AblationModel, patch: Patch = EYE, views: int = 1) -> OwnNetwork:
+def own_network(ablation_model: AblationModel, patch: Patch = EYE, views: int = 1) -> OwnNetwork:
     """Import, build and try the network. The current folder is the workspace."""
     root = Path.cwd()
-    code = root / entrant.code
+    code = root / ablation_model.code
     if not code.exists():
-        raise GazelineError(f"{entrant.name} needs {entrant.code} in the workspace. Put it there.")
+        raise GazelineError(
+            f"{ablation_model.name} needs {ablation_model.code} in the workspace. Put it there."
+        )
     before = set(sys.modules)
     sys.path.insert(0, str(root))
     try:
         _require_own_name(code)
-        made = pkgutil.resolve_name(entrant.name)()
+        made = pkgutil.resolve_name(ablation_model.name)()
         if not isinstance(made, nn.Module):
-            raise GazelineError(f"{entrant.name} is not a torch.nn.Module.")
-        network = OwnNetwork(entrant.name, made, patch, views).eval()
+            raise GazelineError(f"{ablation_model.name} is not a torch.nn.Module.")
+        network = OwnNetwork(ablation_model.name, made, patch, views).eval()
         network(torch.zeros(_TRIAL_BATCH, patch.channels, patch.height_px, patch.width_px))
     except GazelineError:
         raise
@@ -59,10 +61,10 @@ def own_network(entrant: AblationModel, patch: Patch = EYE, views: int = 1) -> O
         frames = traceback.extract_tb(error.__traceback__)
         own = [frame for frame in frames if Path(frame.filename).is_relative_to(code)]
         where = f" at {Path(own[-1].filename).name}, line {own[-1].lineno}" if own else ""
-        raise GazelineError(f"{entrant.name} fails{where}: {error!r}") from None
+        raise GazelineError(f"{ablation_model.name} fails{where}: {error!r}") from None
     finally:
         sys.path.remove(str(root))
-    _require_tracked(entrant, set(sys.modules) - before)
+    _require_tracked(ablation_model, set(sys.modules) - before)
     return network
 
 
@@ -74,15 +76,15 @@ def _require_own_name(code: Path) -> None:
         )
 
 
-def _require_tracked(entrant: AblationModel, imported: set[str]) -> None:
+def _require_tracked(ablation_model: AblationModel, imported: set[str]) -> None:
     """DVC watches one file or package, so a result must depend on nothing beside it."""
     for name in sorted(imported):
         source = getattr(sys.modules[name], "__file__", None) or ""
         place = Path(*name.split(".")).absolute()
         in_workspace = source in (f"{place}.py", str(place / "__init__.py"))
-        if in_workspace and name.split(".")[0] != Path(entrant.code).stem:
+        if in_workspace and name.split(".")[0] != Path(ablation_model.code).stem:
             raise GazelineError(
-                f"{entrant.code} imports {name}, which DVC would not watch. "
+                f"{ablation_model.code} imports {name}, which DVC would not watch. "
                 "Put both in one package, and name the network package.module:Class."
             )
 

@@ -14,7 +14,7 @@ from pathlib import Path
 from gazeline.errors import GazelineError
 from gazeline.progress import say
 from gazeline.storage import layout
-from gazeline.storage.rescue import rescue_user_files
+from gazeline.storage.outputs import rescue_user_files
 
 with suppress(ImportError):  # Windows has none, and `require_unix` says so
     import fcntl

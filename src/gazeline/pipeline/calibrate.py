@@ -4,11 +4,12 @@ import polars as pl
 
 from gazeline.refinement.steps import dataset_study, with_self_calibration
 from gazeline.storage import layout
-from gazeline.storage.samples.split import read_roles
+from gazeline.storage.samples.people import read_roles
 from gazeline.storage.samples.store import Store
 from gazeline.storage.settings import Params
 from gazeline.storage.tables.columns import named
-from gazeline.storage.tables.writing import truth_of, with_screen_points, write_table
+from gazeline.storage.tables.from_store import truth_of, with_screen_points
+from gazeline.storage.tables.parquet import write_parquet
 
 
 def run(params: Params, fold: str) -> None:
@@ -18,4 +19,4 @@ def run(params: Params, fold: str) -> None:
     table = with_self_calibration(table, study, params.calibrate.validity_sigmas)
     mean_deg = known.select(named("true_")).to_numpy().mean(0)
     table = table.with_columns(**dict(zip(named("mean_"), mean_deg.tolist(), strict=True)))
-    write_table(with_screen_points(table, "mean_"), layout.fold_table("calibrate", fold))
+    write_parquet(with_screen_points(table, "mean_"), layout.fold_table("calibrate", fold))

@@ -27,7 +27,8 @@ from gazeline.storage import layout
 from gazeline.storage.samples.store import Rows, Store
 from gazeline.storage.settings import Params
 from gazeline.storage.tables.columns import ANGLES
-from gazeline.storage.tables.writing import write_table
+from gazeline.storage.tables.delimited import write_delimited
+from gazeline.storage.tables.parquet import write_parquet
 
 
 def run(params: Params) -> None:
@@ -39,7 +40,7 @@ def run(params: Params) -> None:
         )
         for fold in params.split.folds
     ).sort("person", maintain_order=True)
-    write_table(predictions, layout.PREDICTIONS)
+    write_parquet(predictions, layout.PREDICTIONS)
     metrics = run_metrics(predictions, store, params)
     write_json(layout.METRICS, metrics)
 
@@ -49,7 +50,7 @@ def run(params: Params) -> None:
     lengths = error_by_history(in_time_order(predictions), ANGLES)
     plots = {"steps": steps, "people": people, "curves": curves, "history": lengths}
     for name, plot in plots.items():
-        write_table(plot.with_columns(dataset=pl.lit(label)), layout.PLOTS / f"{name}.csv")
+        write_delimited(plot.with_columns(dataset=pl.lit(label)), layout.PLOTS / f"{name}.csv")
 
     network, _ = load_model(layout.network("0"))
     has_uncertainty = DESIGNS[params.model.name].uncertainty

@@ -13,7 +13,7 @@ from gazeline.pipeline.transform import with_both_methods
 from gazeline.storage import layout
 from gazeline.storage.samples.store import Store
 from gazeline.storage.settings import Params
-from gazeline.storage.tables.writing import write_table
+from gazeline.storage.tables.parquet import write_parquet
 
 
 def run(params: Params, name: str) -> None:
@@ -28,5 +28,5 @@ def run(params: Params, name: str) -> None:
     table = with_both_methods(
         table, (scored, scored), store.source, params, layout.FINAL_TRANSFORM_FOLD
     )
-    write_table(table, layout.leaderboard(name) / "predictions.parquet")
+    write_parquet(table, layout.leaderboard(name) / "predictions.parquet")
     dataset.write_leaderboard(table, layout.leaderboard(name))

@@ -2,13 +2,13 @@
 
 from pathlib import Path
 
-from gazeline.datasets.build import log_summary, normalise
+from gazeline.datasets.build import normalise
 from gazeline.datasets.folds import refuse_vanished
 from gazeline.datasets.readers import open_dataset, other_request, own_request
 from gazeline.storage import layout
-from gazeline.storage.samples.forgotten import forgotten_people
+from gazeline.storage.samples.people import forgotten_people
 from gazeline.storage.samples.shards import write_store
-from gazeline.storage.samples.store import Store
+from gazeline.storage.samples.store import Store, log_summary
 from gazeline.storage.settings import Params
 from gazeline.synthesis import demo
 

@@ -6,10 +6,10 @@ from gazeline.inference.store import predict_rows
 from gazeline.models import compute
 from gazeline.models.bundle import load_model
 from gazeline.storage import layout
-from gazeline.storage.samples.split import read_roles
+from gazeline.storage.samples.people import read_roles
 from gazeline.storage.samples.store import Store, subsample
 from gazeline.storage.settings import Params
-from gazeline.storage.tables.writing import write_table
+from gazeline.storage.tables.parquet import write_parquet
 
 _MAX_PRETRAINED = 50_000
 
@@ -29,4 +29,4 @@ def run(params: Params, training: str) -> None:
             predict_rows(network, store, store.rows_of(people)).with_columns(is_test=is_test)
             for is_test, people in ((True, roles.test), (False, roles.validation))
         )
-    write_table(table, layout.fold_table("predict", training))
+    write_parquet(table, layout.fold_table("predict", training))

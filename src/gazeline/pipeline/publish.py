@@ -41,9 +41,9 @@ def run(params: Params) -> None:
         remember_server(layout.main_workspace(), params.tracking)
         history = MlflowStore.of_stage()
         decision = _publish(history, summary, params, predictions)
-        for entrant in params.ablation:
-            of_entrant = _entrant_summary(summary, params, entrant, decision["version"])
-            publish.finish_run(history, publish.open_run(history, of_entrant))
+        for ablation_key in params.ablation:
+            of_model = _ablation_summary(summary, params, ablation_key, decision["version"])
+            publish.finish_run(history, publish.open_run(history, of_model))
         if not layout.experiment_name():  # which may run beside others
             publish.close_killed_runs(history)
     write_json(layout.DECISION, decision)
@@ -161,31 +161,36 @@ def _datasets(params: Params) -> list[UsedDataset]:
     return datasets
 
 
-def _entrant_summary(main: RunSummary, params: Params, entrant: str, number: int) -> RunSummary:
+def _ablation_summary(
+    main: RunSummary, params: Params, ablation_key: str, number: int
+) -> RunSummary:
     """Describe an ablation's model, with the main run's names for metrics so that they compare."""
-    name, table = params.ablation[entrant].name, pl.read_parquet(layout.entrant_table(entrant))
+    name, table = (
+        params.ablation[ablation_key].name,
+        pl.read_parquet(layout.ablation_table(ablation_key)),
+    )
     names = layout.trainings(params.split.folds)[:-1]
-    trainings = [_training(training, table, entrant) for training in names]
+    trainings = [_training(training, table, ablation_key) for training in names]
     scores = main.metrics["ablation"]["models"][name]
     own_params = asdict(replace(params, ablation={}))
     own_params["model"]["name"] = name
     return replace(
         main,
         name=f"{name}, ablation of v{number}",
-        key=digest([training.key for training in trainings], layout.entrant_table(entrant)),
-        duration_s=unpublished_work_s(f"ablate@{entrant}"),
+        key=digest([training.key for training in trainings], layout.ablation_table(ablation_key)),
+        duration_s=unpublished_work_s(f"ablate@{ablation_key}"),
         params=own_params,
         metrics={key: {"initial": scores[key]} for key in ("error_deg", "both_eyes_error_deg")},
         trainings=trainings,
     )
 
 
-def _training(name: str, predictions: pl.DataFrame, entrant: str = "") -> Training:
-    card = read_json(layout.network(name, entrant) / CARD)
+def _training(name: str, predictions: pl.DataFrame, ablation_key: str = "") -> Training:
+    card = read_json(layout.network(name, ablation_key) / CARD)
     metrics = {"kept_epoch": card["epochs"]}
     if name.isdigit():
-        steps = INITIAL if entrant else PREFIXES
+        steps = INITIAL if ablation_key else PREFIXES
         metrics["error_deg"] = mean_over_people(
             row_errors(predictions.filter(fold=int(name)), steps)
         )
-    return Training(layout.training_label(name, entrant), card["key"], card["curve"], metrics)
+    return Training(layout.training_label(name, ablation_key), card["key"], card["curve"], metrics)

@@ -6,7 +6,7 @@ from gazeline.datasets.folds import refuse_vanished, split_fixed, split_people
 from gazeline.errors import GazelineError
 from gazeline.files import write_json
 from gazeline.storage import layout
-from gazeline.storage.samples.forgotten import forgotten_people
+from gazeline.storage.samples.people import forgotten_people
 from gazeline.storage.samples.store import Store
 from gazeline.storage.settings import Params
 

@@ -1,9 +1,8 @@
 """Synthetic eyes with landmarks, from the renderer or from UnityEyes."""
 
-from gazeline.datasets.build import log_summary
 from gazeline.storage import layout
 from gazeline.storage.samples.shards import write_store
-from gazeline.storage.samples.store import Store
+from gazeline.storage.samples.store import Store, log_summary
 from gazeline.storage.settings import Params
 from gazeline.synthesis import labelled, unityeyes
 

@@ -17,11 +17,11 @@ from gazeline.models.bundle import load_model
 from gazeline.pipeline.transform import with_both_methods
 from gazeline.refinement.steps import dataset_study, with_self_calibration
 from gazeline.storage import layout
-from gazeline.storage.samples.forgotten import forgotten_people
+from gazeline.storage.samples.people import forgotten_people
 from gazeline.storage.samples.sample import convention_caveat
 from gazeline.storage.samples.store import Store
 from gazeline.storage.settings import Params
-from gazeline.storage.tables.writing import write_table
+from gazeline.storage.tables.parquet import write_parquet
 
 _USES_TARGET_LABELS = (
     "Only the initial error is purely cross-dataset: refinement used the labels of the target "
@@ -56,6 +56,6 @@ def run(params: Params, key: str) -> None:
     }
     if text := " ".join(filter(None, caveats.values())):
         table = table.with_columns(caveat=pl.lit(text))
-    write_table(table, layout.cross_table(key))
+    write_parquet(table, layout.cross_table(key))
     facts = {"dataset": other.dataset, "credit": store.source.credit}
     write_json(layout.cross_scores(key), facts | caveats | scores)

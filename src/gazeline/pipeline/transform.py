@@ -7,12 +7,13 @@ from gazeline.refinement.person_transform import PersonTransform
 from gazeline.refinement.refiner import Method
 from gazeline.refinement.steps import dataset_study, in_time_order, with_method
 from gazeline.storage import layout
+from gazeline.storage.samples.people import read_roles
 from gazeline.storage.samples.sample import Source
-from gazeline.storage.samples.split import read_roles
 from gazeline.storage.samples.store import Store
 from gazeline.storage.settings import Params
 from gazeline.storage.tables.columns import TO_SCREEN
-from gazeline.storage.tables.writing import truth_of, write_table
+from gazeline.storage.tables.from_store import truth_of
+from gazeline.storage.tables.parquet import write_parquet
 
 
 def run(params: Params, fold: str) -> None:
@@ -20,7 +21,7 @@ def run(params: Params, fold: str) -> None:
     test, validation = table.filter("is_test").drop("is_test"), table.remove("is_test")
     references = truth_of(store, read_roles(fold).known), validation
     result = with_both_methods(test, references, store.source, params, fold)
-    write_table(result, layout.fold_table("transform", fold))
+    write_parquet(result, layout.fold_table("transform", fold))
 
 
 def with_both_methods(

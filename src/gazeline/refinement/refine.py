@@ -20,11 +20,11 @@ from gazeline.refinement.study import COHORT, NO_REFERENCE, FitOn, Given, Refine
 from gazeline.storage.outputs import check_outside_stage_outputs
 from gazeline.storage.tables import cells
 from gazeline.storage.tables.columns import TEXTS
-from gazeline.storage.tables.logs import Names, Source, find_logs, read_logs
-from gazeline.storage.tables.writing import suffix_of, write_table
+from gazeline.storage.tables.formats import suffix_of, write_table
+from gazeline.storage.tables.logs import ColumnMap, TablePath, find_logs, read_logs
 from gazeline.tracking.model_uri import is_model_uri, local_model
 
-Tables = pl.DataFrame | Source | Sequence[Source]
+Tables = pl.DataFrame | TablePath | Sequence[TablePath]
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class Setup:
 
     reference: Given
     method: Method
-    transform: Source | bytes | None  # for `PersonTransform.load`
+    transform: TablePath | bytes | None  # for `PersonTransform.load`
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class Refinement:
     transform: PersonTransform
     untyped: list[str]  # the columns of a text file that gazeline does not know, and left as text
 
-    def write(self, path: Source) -> None:
+    def write(self, path: TablePath) -> None:
         """Write `table`, whole or not at all. Formats with types get numbers as numbers."""
         check_outside_stage_outputs(path)
         is_text = suffix_of(Path(path)) in (".csv", ".tsv")
@@ -62,8 +62,8 @@ def refine(
     online: bool = False,
     method: str = "default",
     fit_on: FitOn | None = None,
-    columns: Names | None = None,
-    transform: Source | None = None,
+    columns: ColumnMap | None = None,
+    transform: TablePath | None = None,
 ) -> Refinement:
     """Correct each person's own error. docs/refine.md explains the arguments."""
     size_px = size(screen_px)
@@ -100,8 +100,8 @@ def size(screen_px: tuple[float, float] | None) -> Floats | None:
 def open_setup(
     reference: Tables | None,
     method: str,
-    transform: Source | None,
-    columns: Names | None,
+    transform: TablePath | None,
+    columns: ColumnMap | None,
     screen_px: Floats | None,
 ) -> Setup:
     """Read the arguments that `refine` and `Stream` share.
@@ -115,7 +115,7 @@ def open_setup(
         return Setup(None, settings, transform)
     if isinstance(reference, str) and reference == COHORT:
         return Setup(COHORT, settings, transform)
-    if isinstance(reference, Source) and (is_model_uri(reference) or is_model(Path(reference))):
+    if isinstance(reference, TablePath) and (is_model_uri(reference) or is_model(Path(reference))):
         with local_model(reference) as model:
             card = card_of(model)
             own_transform = transform or transform_of(model, card)
@@ -124,8 +124,8 @@ def open_setup(
     return Setup(read_logs(_sources(reference), columns, screen_px), settings, transform)
 
 
-def _sources(tables: Tables) -> pl.DataFrame | Sequence[Source]:
-    return [tables] if isinstance(tables, Source) else tables
+def _sources(tables: Tables) -> pl.DataFrame | Sequence[TablePath]:
+    return [tables] if isinstance(tables, TablePath) else tables
 
 
 def _untyped(tables: Tables, table: pl.DataFrame) -> list[str]:

@@ -11,7 +11,7 @@ from gazeline.refinement.person_transform import PersonTransform
 from gazeline.refinement.refiner import Method
 from gazeline.refinement.study import RefinementJob
 from gazeline.storage.tables.columns import FRAME, TO_SCREEN
-from gazeline.storage.tables.writing import with_directions
+from gazeline.storage.tables.from_store import with_directions
 
 
 def dataset_study(

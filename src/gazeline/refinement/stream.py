@@ -20,7 +20,7 @@ from gazeline.refinement.samples import EYES, Samples
 from gazeline.refinement.study import NO_REFERENCE, FitOn, RefinementJob
 from gazeline.storage.outputs import check_outside_stage_outputs
 from gazeline.storage.tables.columns import ANGLES, PIXELS
-from gazeline.storage.tables.logs import Source
+from gazeline.storage.tables.logs import TablePath
 
 Point = Sequence[float | None]  # (pitch_deg, yaw_deg) or (x_px, y_px), as the reference has them
 
@@ -56,7 +56,7 @@ class Stream:
         method: str = "default",
         person: str | None = None,
         fit_on: FitOn | None = None,
-        transform: Source | None = None,
+        transform: TablePath | None = None,
     ) -> None:
         size_px = size(screen_px)
         schema = {"person": pl.String} | dict.fromkeys(ANGLES + PIXELS, pl.Float64)
@@ -125,13 +125,13 @@ class Stream:
             note(outcome.distrust[0], outcome.hold[0]),
         )
 
-    def save(self, path: Source) -> None:
+    def save(self, path: TablePath) -> None:
         """As JSON, with the reference inside."""
         check_outside_stage_outputs(path)
         write_text(Path(path), self._state.model_dump_json())
 
     @classmethod
-    def load(cls, path: Source) -> Self:
+    def load(cls, path: TablePath) -> Self:
         """Go on exactly where `save` left off."""
         stream = cls.__new__(cls)
         try:

@@ -16,6 +16,7 @@ from gazeline.refinement.refiner import Method, Refiner
 from gazeline.refinement.samples import Log, has_screens
 from gazeline.refinement.sources import References
 from gazeline.refinement.tally import RunningSums
+from gazeline.storage.tables.cells import tidy
 from gazeline.storage.tables.columns import (
     PIXELS,
     SCREEN,
@@ -24,7 +25,6 @@ from gazeline.storage.tables.columns import (
     quantities_in,
     unit_of,
 )
-from gazeline.storage.tables.grid import tidy
 
 COHORT: Literal["cohort"] = "cohort"
 NO_REFERENCE = """Nothing says where these people really looked, so nothing was done. Choose one:

@@ -74,15 +74,15 @@ def trainings(folds: list[int]) -> list[str]:
     return [PRETRAIN, *map(str, folds), FINAL]
 
 
-def training_label(training: str, entrant: str = "") -> str:
+def training_label(training: str, ablation_key: str = "") -> str:
     label = f"fold {training}" if training.isdigit() else training
-    return f"{entrant}, {label}" if entrant else label
+    return f"{ablation_key}, {label}" if ablation_key else label
 
 
-def network(training: str, entrant: str = "") -> Path:
-    """`entrant` is a key of the ablation, or empty for the workspace's own model."""
-    if entrant:
-        return WORK / "ablation" / entrant / training
+def network(training: str, ablation_key: str = "") -> Path:
+    """`ablation_key` is a key of the ablation, or empty for the workspace's own model."""
+    if ablation_key:
+        return WORK / "ablation" / ablation_key / training
     return WORK / training if training in (PRETRAIN, FINAL) else WORK / "train" / training
 
 
@@ -90,8 +90,8 @@ def fold_table(stage: str, fold: str) -> Path:
     return WORK / stage / f"{fold}.parquet"
 
 
-def entrant_table(entrant: str) -> Path:
-    return WORK / "predict" / "ablation" / f"{entrant}.parquet"
+def ablation_table(ablation_key: str) -> Path:
+    return WORK / "predict" / "ablation" / f"{ablation_key}.parquet"
 
 
 def stage_log(stage: str) -> Path:

@@ -258,15 +258,15 @@ class Params(Section):
         return [self.normalize.path, self.synthesize.path, *(other.path for other in others)]
 
     def __post_init__(self) -> None:
-        for key, entrant in self.ablation.items():
-            if key != entrant.key:
-                raise ValueError(f"ablation.{key} must be called {entrant.key}")
+        for key, model in self.ablation.items():
+            if key != model.key:
+                raise ValueError(f"ablation.{key} must be called {model.key}")
         if not re.fullmatch(r"none|ray|auto|ray://\S+", self.parallel):
             raise ValueError("parallel must be none, ray, auto or ray://HOST:PORT")
         if 2 * self.compute.devices > min(self.pretrain.batch_size, self.train.batch_size):
             raise ValueError("each of compute.devices needs two samples of a batch or more")
         patch = self.normalize.patch
-        for name in (self.model.name, *(entrant.name for entrant in self.ablation.values())):
+        for name in (self.model.name, *(model.name for model in self.ablation.values())):
             if PATCH_OF.get(name, patch) != patch:
                 raise ValueError(
                     f"{name} reads {PATCH_OF[name]} patches, and normalize.patch is {patch}"

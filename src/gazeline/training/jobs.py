@@ -20,7 +20,7 @@ from gazeline.models.estimate import COVERAGE, SIGMAS_FOR_COVERAGE, estimate
 from gazeline.models.network import GazeNetwork
 from gazeline.progress import say
 from gazeline.storage import layout
-from gazeline.storage.samples.split import read_roles
+from gazeline.storage.samples.people import read_roles
 from gazeline.storage.samples.store import Store, subsample
 from gazeline.storage.settings import Params
 from gazeline.training.batches import HybridBatches
@@ -50,19 +50,23 @@ def train(
     name: str,
     params: Params,
     report: Reporter = lambda key, curve: None,
-    entrant: str = "",
+    ablation_key: str = "",
     *,
     keep_checkpoint: bool = False,
 ) -> GazeNetwork:
     """Run the training `name` ("pretrain", a fold's number or "final") and save its network.
 
-    With `entrant`, a key of `params.ablation`, that model is trained and not `model.name`.
+    With `ablation_key`, a key of `params.ablation`, that model is trained and not `model.name`.
     """
     is_pretraining = name == layout.PRETRAIN
-    job = _pretraining(params, entrant) if is_pretraining else _hybrid(name, params, entrant)
+    job = (
+        _pretraining(params, ablation_key)
+        if is_pretraining
+        else _hybrid(name, params, ablation_key)
+    )
     precision = compute.precision(params.compute)
-    key = _key(job, precision, code_of(name, entrant))
-    checkpoint = layout.CHECKPOINTS / entrant / name / f"{key}.safetensors"
+    key = _key(job, precision, code_of(name, ablation_key))
+    checkpoint = layout.CHECKPOINTS / ablation_key / name / f"{key}.safetensors"
     for stale in set(checkpoint.parent.glob("*") if is_leader() else []) - {checkpoint}:
         stale.unlink(missing_ok=True)
 
@@ -72,7 +76,7 @@ def train(
         facts = _fit(job, checkpoint, partial(report, key))
     facts = {"key": key, "precision": precision, **facts}
     if is_leader():
-        save_model(job.network, layout.network(name, entrant), facts)
+        save_model(job.network, layout.network(name, ablation_key), facts)
         if checkpoint.exists() and not keep_checkpoint:
             shutil.rmtree(checkpoint.parent)
     wait_for_all()
@@ -90,12 +94,12 @@ def _fit(job: _Job, checkpoint: Path, on_epoch: Callable[[Curve], None]) -> dict
     return {"epochs": best, "curve": curve}
 
 
-def _pretraining(params: Params, entrant: str) -> _Job:
+def _pretraining(params: Params, ablation_key: str) -> _Job:
     store = Store(layout.SYNTHETIC)
     rows = np.arange(len(store))
     held_out = rows[_HELD_OUT_EVERY - 1 :: _HELD_OUT_EVERY]
     settings = params.pretrain
-    network, origin = untrained_network(params, entrant)
+    network, origin = untrained_network(params, ablation_key)
     return _Job(
         network=network,
         batches=HybridBatches(Eyes(store, np.delete(rows, held_out)), None, settings.batch_size, 1),
@@ -107,11 +111,11 @@ def _pretraining(params: Params, entrant: str) -> _Job:
     )
 
 
-def _hybrid(name: str, params: Params, entrant: str) -> _Job:
+def _hybrid(name: str, params: Params, ablation_key: str) -> _Job:
     store = Store(layout.SAMPLES, [layout.train_on(key) for key in params.train_on])
     synthetic = Store(layout.SYNTHETIC)
-    network, made_from = untrained_network(params, entrant)
-    pretrained = layout.network(layout.PRETRAIN, entrant) / WEIGHTS
+    network, made_from = untrained_network(params, ablation_key)
+    pretrained = layout.network(layout.PRETRAIN, ablation_key) / WEIGHTS
     network.load_state_dict(load_file(pretrained))
     settings = params.train
     if name == layout.FINAL:
@@ -140,18 +144,18 @@ def _hybrid(name: str, params: Params, entrant: str) -> _Job:
     return _Job(network, batches, validation, recipe, origin)
 
 
-def code_of(name: str, entrant: str = "") -> list[str]:
+def code_of(name: str, ablation_key: str = "") -> list[str]:
     """The source that dvc.yaml lists for a training's stage. A bare node has no dvc.yaml.
 
     With less, DVC would start a training again that then resumes its old weights. With more, the
     key in a network's card would change without DVC's knowing.
     """
     code = ["geometry", "models", "training"]
-    if entrant:
+    if ablation_key:
         return [*code, "storage", "inference/store.py", "pipeline/ablate.py"]
     if name in (layout.PRETRAIN, layout.FINAL):
         return [*code, "storage/samples/store.py"]
-    return [*code, "storage/samples/store.py", "storage/samples/split.py"]
+    return [*code, "storage/samples/store.py", "storage/samples/people.py"]
 
 
 def _key(job: _Job, precision: str, code: list[str]) -> str:

@@ -14,14 +14,16 @@ from gazeline.storage import layout
 from gazeline.storage.settings import MODEL_NAMES, Params
 
 
-def untrained_network(params: Params, entrant: str) -> tuple[GazeNetwork, str]:
-    """The network of `model.name`, or of an entrant, and a hash of what it was made from."""
+def untrained_network(params: Params, ablation_key: str) -> tuple[GazeNetwork, str]:
+    """The network of `model.name`, or of an ablation model, and a hash of what it was made from."""
     torch.manual_seed(params.seed)
     model = params.model
-    name = params.ablation[entrant].name if entrant else model.name
+    name = params.ablation[ablation_key].name if ablation_key else model.name
     if name not in MODEL_NAMES:
-        own = own_network(params.ablation[entrant], PATCHES[params.normalize.patch], model.views)
-        return own, digest(own.architecture, *_files(Path(params.ablation[entrant].code)))
+        own = own_network(
+            params.ablation[ablation_key], PATCHES[params.normalize.patch], model.views
+        )
+        return own, digest(own.architecture, *_files(Path(params.ablation[ablation_key].code)))
     network = HybridGazeNet(name, model.width, model.decoder_width, model.views)
     if model.initial_weights == "random":
         return network, digest(network.architecture, model.initial_weights)

@@ -11,7 +11,7 @@ from gazeline.files import PACKAGE, write_json, write_text
 from gazeline.storage import layout
 from gazeline.storage.samples.store import Store
 from gazeline.storage.settings import MODELS_PATH, Params
-from gazeline.storage.tables.writing import write_table
+from gazeline.storage.tables.parquet import write_parquet
 from gazeline.tracking.registry import PEOPLE, PREDICTIONS
 
 WORKSPACE, PACKAGES = "workspace", "requirements.txt"
@@ -25,10 +25,10 @@ def write_record(folder: Path, params: Params, predictions: pl.DataFrame) -> Non
     for keys, place in ((params.train_on, layout.train_on), (params.test_on, layout.test_on)):
         people += [f"{key}/{name}" for key in keys for name in _people_in(place(key))]
     write_json(folder / PEOPLE, people)
-    write_table(recorded_predictions(predictions), folder / PREDICTIONS)
+    write_parquet(recorded_predictions(predictions), folder / PREDICTIONS)
     write_text(folder / PACKAGES, "".join(f"{line}\n" for line in installed_packages()))
 
-    own_code = {entrant.code for entrant in params.ablation.values()} - {MODELS_PATH}
+    own_code = {model.code for model in params.ablation.values()} - {MODELS_PATH}
     sources = {path: path for path in (*_FILES, *map(Path, (*_PIPELINE, *own_code)))}
     for name, source in (sources | {Path("src/gazeline"): PACKAGE}).items():
         copy = folder / WORKSPACE / name

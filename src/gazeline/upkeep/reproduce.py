@@ -15,7 +15,7 @@ from gazeline.orchestration.lock import HELD, workspace_lock
 from gazeline.progress import say
 from gazeline.storage import layout
 from gazeline.storage.outputs import check_outside_stage_outputs
-from gazeline.storage.samples.forgotten import add_forgotten
+from gazeline.storage.samples.people import add_forgotten
 from gazeline.storage.settings import RENDERER_PATH
 from gazeline.tracking.history import MlflowStore, downloaded, reaching_mlflow
 from gazeline.tracking.registry import PEOPLE, RECORD, find_version

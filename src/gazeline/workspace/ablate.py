@@ -18,16 +18,16 @@ def run_ablation(folder: Path | str = ".", models: Sequence[str] = ()) -> dict[s
     upgrade_workspace(folder)
     params = load_params(Path(folder) / layout.PARAMS)
     alike = [name for name in MODEL_NAMES if PATCH_OF[name] == params.normalize.patch]
-    added = [_entrant(Path(folder), name) for name in models or alike]
+    added = [_ablation_model(Path(folder), name) for name in models or alike]
     ablation = {
-        entrant.key: asdict(entrant)
-        for entrant in (*params.ablation.values(), *added)
-        if entrant.name != params.model.name  # the pipeline trains that one anyway
+        ablation_model.key: asdict(ablation_model)
+        for ablation_model in (*params.ablation.values(), *added)
+        if ablation_model.name != params.model.name  # the pipeline trains that one anyway
     }
     return run_workspace(folder, {"ablation": ablation})
 
 
-def _entrant(folder: Path, name: str) -> AblationModel:
+def _ablation_model(folder: Path, name: str) -> AblationModel:
     if name in MODEL_NAMES:
         return AblationModel(name, MODELS_PATH)
     if not (own := OWN_NAME.fullmatch(name)):

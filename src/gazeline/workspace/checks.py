@@ -29,9 +29,9 @@ def check_run(workspace: Path, params: Params) -> None:
     if params.synthesize.source == "unityeyes":
         _check_watchable(workspace, workspace / params.synthesize.path)
         unityeyes.find_labels(workspace / params.synthesize.path)
-    for entrant in params.ablation.values():
-        if entrant.code != MODELS_PATH:
-            _check_own_network(workspace, entrant, params.normalize.patch)
+    for model in params.ablation.values():
+        if model.code != MODELS_PATH:
+            _check_own_network(workspace, model, params.normalize.patch)
     if params.parallel != "none" and find_spec("prefect_ray") is None:
         raise GazelineError("parallel needs Ray. Install it: pip install 'gazeline[ray]'")
     # A cluster's GPUs are on its workers, and its head needs none.
@@ -82,11 +82,11 @@ def _check_gpu(workspace: Path, settings: Compute) -> None:
         compute.require_training_device(settings)
 
 
-def _check_own_network(workspace: Path, entrant: AblationModel, patch: str) -> None:
+def _check_own_network(workspace: Path, model: AblationModel, patch: str) -> None:
     # In a process of its own, so that a caller's interpreter never holds a stale copy of the code.
-    trial = [sys.executable, "-P", "-m", "gazeline.models.own", entrant.name, entrant.code, patch]
+    trial = [sys.executable, "-P", "-m", "gazeline.models.own", model.name, model.code, patch]
     if subprocess.run(trial, cwd=workspace, check=False).returncode:
-        raise ReportedError(f"{entrant.name} cannot be used. The cause is on standard error.")
+        raise ReportedError(f"{model.name} cannot be used. The cause is on standard error.")
 
 
 def _check_watchable(workspace: Path, folder: Path) -> None:

@@ -12,8 +12,8 @@ from gazeline.errors import GazelineError, ReportedError
 from gazeline.files import read_json
 from gazeline.orchestration.lock import supervised, workspace_lock
 from gazeline.storage import layout
+from gazeline.storage.outputs import rescue_user_files
 from gazeline.storage.params import load_params, set_params
-from gazeline.storage.rescue import rescue_user_files
 from gazeline.workspace.checks import check_run
 from gazeline.workspace.source import link_package
 from gazeline.workspace.upgrade import upgrade_workspace

@@ -26,8 +26,8 @@ from gazeline.media.folders import child, matches, require_layout
 from gazeline.media.images import read_image
 from gazeline.storage.samples.sample import Sample, Skipped, Source
 from gazeline.storage.tables import cells
+from gazeline.storage.tables.cells import ROW
 from gazeline.storage.tables.delimited import read_delimited
-from gazeline.storage.tables.grid import ROW
 
 SOURCE = Source(
     name="table", synthetic=False, credit="the user's own images", licence="that of the user's data"

@@ -17,7 +17,8 @@ from gazeline.geometry.angles import Floats
 from gazeline.geometry.eyeball import LANDMARK_COUNT
 from gazeline.geometry.patch import Image, Patch
 from gazeline.geometry.view import View
-from gazeline.storage.samples.sample import Source
+from gazeline.progress import say
+from gazeline.storage.samples.sample import Source, list_skipped
 from gazeline.storage.samples.shards import FORMAT_VERSION, INDEX, INFO, PATCHES, SCHEMA, Shard
 
 Rows = NDArray[np.intp]
@@ -168,6 +169,15 @@ class Store:
     def _map(self, shard: int) -> Image:
         mapped = np.memmap(self._stems[shard].with_suffix(PATCHES), np.uint8, "r")
         return np.asarray(mapped).reshape(-1, *self.patch.shape)
+
+
+def log_summary(store: Store) -> Store:
+    """Say what went into a store, and what did not."""
+    kind = f"{'synthetic ' if store.source.synthetic else ''}{store.patch.region}s"
+    say(f"  {len(store)} {kind} from {store.source.name}")
+    if store.skipped:
+        say(f"Files skipped: {len(store.skipped)}\n{list_skipped(store.skipped)}")
+    return store
 
 
 def subsample(rows: Rows, most: int) -> Rows:

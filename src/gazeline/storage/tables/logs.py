@@ -10,16 +10,14 @@ import polars as pl
 from gazeline.errors import GazelineError
 from gazeline.geometry.angles import Floats
 from gazeline.progress import say
-from gazeline.storage.tables import cells, grid
+from gazeline.storage.tables import cells
 from gazeline.storage.tables import trackers as exports
+from gazeline.storage.tables.cells import ROW, tidy
 from gazeline.storage.tables.columns import FLAGS, KNOWN, NUMBERS, SCREEN, quantities_in
-from gazeline.storage.tables.delimited import read_cells
-from gazeline.storage.tables.grid import ROW, tidy
-from gazeline.storage.tables.workbook import read_workbook
-from gazeline.storage.tables.writing import SUFFIXES, suffix_of
+from gazeline.storage.tables.formats import SUFFIXES, read_cells, suffix_of
 
-Source = Path | str
-Names = Mapping[str, str]  # from a gaze table's name for a column to the user's
+TablePath = Path | str
+ColumnMap = Mapping[str, str]  # from a gaze table's name for a column to the user's
 
 _GIVEN = Path("the table")  # how messages name a table that came from Python
 
@@ -30,8 +28,8 @@ def read_table(path: Path) -> pl.DataFrame:
 
 
 def read_logs(
-    sources: Sequence[Source] | pl.DataFrame,
-    columns: Names | None = None,
+    sources: Sequence[TablePath] | pl.DataFrame,
+    columns: ColumnMap | None = None,
     screen_px: Floats | None = None,
 ) -> pl.DataFrame:
     """Files, folders and wildcards as one gaze table. Columns that it does not know are kept."""
@@ -57,7 +55,7 @@ def read_logs(
         raise GazelineError(f"The files' columns are of different types: {error}") from None
 
 
-def find_logs(sources: Iterable[Source]) -> list[Path]:
+def find_logs(sources: Iterable[TablePath]) -> list[Path]:
     """The files that `sources` name. A folder gives the tables that lie directly in it."""
     paths: list[Path] = []
     for source in map(Path, sources):
@@ -80,10 +78,10 @@ def find_logs(sources: Iterable[Source]) -> list[Path]:
 
 
 def _read_file(
-    path: Path, columns: Names, screen_px: Floats | None, *, is_person: bool
+    path: Path, columns: ColumnMap, screen_px: Floats | None, *, is_person: bool
 ) -> pl.DataFrame:
     keys = [*KNOWN, exports.OPENFACE_KEY, exports.TOBII_KEY, *map(tidy, columns.values())]
-    table = _named(read_grid(path, keys), path, columns)
+    table = _named(read_cells(path, keys), path, columns)
     spelt = {tidy(name): name for name in table.columns}
     person = pl.lit(path.stem)
     if not quantities_in(table.columns, ""):
@@ -101,20 +99,6 @@ def _read_file(
     return _checked(table, path)
 
 
-def read_grid(path: Path, keys: Sequence[str]) -> pl.DataFrame:
-    """Any kind of table, unchecked and with `ROW`. Its header has the most of `keys`."""
-    if not path.is_file():
-        raise GazelineError(f"{path} is not a file. Give a table, such as a .csv file.")
-    if suffix_of(path) == ".xlsx":
-        return read_workbook(path, keys)
-    if suffix_of(path) != ".parquet":
-        return read_cells(path, keys)
-    try:
-        return pl.read_parquet(path, glob=False).with_row_index(ROW, offset=1)
-    except pl.exceptions.PolarsError:
-        raise GazelineError(f"{path} is not a whole Parquet file. Write it again.") from None
-
-
 def _has_decimal_commas(table: pl.DataFrame) -> bool:
     """By the columns that must be numbers: in any other, "1,2" may be a list."""
     numbers = (*NUMBERS, exports.OPENFACE_KEY, exports.TOBII_KEY)
@@ -125,10 +109,10 @@ def _has_decimal_commas(table: pl.DataFrame) -> bool:
     )
 
 
-def _named(table: pl.DataFrame, path: Path, columns: Names) -> pl.DataFrame:
+def _named(table: pl.DataFrame, path: Path, columns: ColumnMap) -> pl.DataFrame:
     """Spell the known columns our way, and copy those that the user mapped."""
     names = {name: tidy(name) for name in table.columns if tidy(name) in KNOWN}
-    table = grid.rename_once(table, names, path)
+    table = cells.rename_once(table, names, path)
     for ours, theirs in columns.items():
         alike = [name for name in table.columns if tidy(name) == tidy(theirs)]
         source = alike[0] if len(alike) == 1 else theirs

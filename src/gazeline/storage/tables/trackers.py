@@ -8,8 +8,8 @@ import polars as pl
 from gazeline.errors import GazelineError
 from gazeline.geometry.angles import Floats, to_angles
 from gazeline.storage.tables import cells
+from gazeline.storage.tables.cells import tidy
 from gazeline.storage.tables.columns import ANGLES, PIXELS, named
-from gazeline.storage.tables.grid import tidy
 
 OPENFACE_KEY, TOBII_KEY = "gaze_angle_x", "lgazepos2dx"
 

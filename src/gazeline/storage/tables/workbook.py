@@ -19,7 +19,7 @@ from openpyxl.worksheet._writer import WorksheetWriter
 from openpyxl.writer.excel import ExcelWriter
 
 from gazeline.errors import GazelineError
-from gazeline.storage.tables import grid
+from gazeline.storage.tables import cells
 
 MAX_UNPACKED_BYTES = 2**30
 MAX_ROWS, MAX_COLUMNS, MAX_LETTERS = 2**20 - 1, 2**14, 2**15 - 1  # the format's own
@@ -100,22 +100,22 @@ def _read_sheet(path: Path, sheets: list[Any], keys: Sequence[str]) -> pl.DataFr
     headers = {}
     for sheet in sheets:
         sheet.reset_dimensions()  # some programs state a wrong size
-        top = itertools.islice(_rows(sheet), grid.MAX_TITLE_LINES)
-        best = max(top, key=lambda row: grid.header_score(row[1], keys), default=(0, []))
-        if grid.header_score(best[1], keys):
+        top = itertools.islice(_rows(sheet), cells.MAX_TITLE_LINES)
+        best = max(top, key=lambda row: cells.header_score(row[1], keys), default=(0, []))
+        if cells.header_score(best[1], keys):
             headers[sheet] = best
     if not headers:
-        raise grid.no_header(path, keys)
+        raise cells.no_header(path, keys)
     if len(headers) > 1:
         titles = ", ".join(sheet.title for sheet in headers)
         raise GazelineError(f"{path} has a table on several sheets: {titles}. Save each apart.")
     ((sheet, (number, header)),) = headers.items()
-    return grid.to_table(path, header, itertools.islice(_rows(sheet), number, None))
+    return cells.to_table(path, header, itertools.islice(_rows(sheet), number, None))
 
 
 def _rows(sheet: Any) -> Iterator[tuple[int, list[str]]]:
-    for number, cells in enumerate(sheet.iter_rows(), 1):
-        yield number, [_text(cell) for cell in cells]
+    for number, row in enumerate(sheet.iter_rows(), 1):
+        yield number, [_text(cell) for cell in row]
 
 
 def _text(cell: Any) -> str:

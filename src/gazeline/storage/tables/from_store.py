@@ -1,13 +1,10 @@
-"""Make gaze tables, and write them as Parquet, CSV, TSV or xlsx."""
+"""Make gaze tables from a store."""
 
 from collections.abc import Iterable
-from pathlib import Path
 
 import numpy as np
 import polars as pl
 
-from gazeline.errors import GazelineError
-from gazeline.files import atomic_write
 from gazeline.geometry.angles import Floats
 from gazeline.geometry.screen import direction_deg, point_px
 from gazeline.storage.samples.store import Rows, Store, subsample
@@ -20,13 +17,8 @@ from gazeline.storage.tables.columns import (
     TO_SCREEN,
     named,
 )
-from gazeline.storage.tables.delimited import write_delimited
-from gazeline.storage.tables.workbook import write_workbook
-
-SUFFIXES = (".parquet", ".csv", ".tsv", ".xlsx")
 
 _MAX_TRUTH_ROWS = 1_000_000
-_STREAMED_ROWS = 16_384
 
 
 def with_angles(table: pl.DataFrame, prefix: str, angles_deg: Floats) -> pl.DataFrame:
@@ -76,35 +68,3 @@ def with_directions(table: pl.DataFrame, prefix: str) -> pl.DataFrame:
 
 def _projections(table: pl.DataFrame) -> Floats:
     return table[TO_SCREEN].to_numpy().reshape(-1, 3, 3)
-
-
-def suffix_of(path: Path) -> str:
-    if path.suffix.lower() not in SUFFIXES:
-        raise GazelineError(f"{path} must end in one of {', '.join(SUFFIXES)}.")
-    return path.suffix.lower()
-
-
-def write_table(table: pl.DataFrame | pl.LazyFrame, path: Path) -> None:
-    """Write the whole file, or leave `path` as it was."""
-    suffix = suffix_of(path)
-    unfit = pl.selectors.nested() | pl.selectors.binary() | pl.selectors.duration()
-    if suffix != ".parquet" and (names := table.lazy().select(unfit).collect_schema().names()):
-        raise GazelineError(f"{path} cannot hold the column {names[0]}. Write .parquet.")
-    with atomic_write(path) as aside:
-        if suffix == ".xlsx":
-            write_workbook(table.lazy().collect(), aside)
-        elif suffix != ".parquet":
-            write_delimited(table, aside, "\t" if suffix == ".tsv" else ",")
-        else:
-            _write_parquet(table, aside)
-
-
-def _write_parquet(table: pl.DataFrame | pl.LazyFrame, path: Path) -> None:
-    try:
-        if isinstance(table, pl.LazyFrame):
-            table.sink_parquet(path, row_group_size=_STREAMED_ROWS)
-        else:
-            # Chunks depend on the thread count, and equal tables must give equal bytes.
-            table.rechunk().write_parquet(path)
-    except pl.exceptions.ComputeError as error:  # which is how polars reports a full disk here
-        raise OSError(f"Cannot write in {path.parent}. Is the disk full? ({error})") from None

@@ -1,9 +1,26 @@
-"""People whose consent is withdrawn: one name a line, in a file that only ever grows."""
+"""Lists of people."""
 
+from dataclasses import dataclass
 from pathlib import Path
 
-from gazeline.files import write_text
+from gazeline.files import read_json, write_text
 from gazeline.storage import layout
+
+
+@dataclass(frozen=True)
+class Roles:
+    train: list[str]
+    validation: list[str]
+    test: list[str]
+
+    @property
+    def known(self) -> list[str]:
+        """The only people whose truth a fold may read."""
+        return self.train + self.validation
+
+
+def read_roles(fold: str) -> Roles:
+    return Roles(**read_json(layout.SPLIT)[fold])
 
 
 def forgotten_people(workspace: Path = Path(), key: str = "") -> set[str]:
