@@ -14,7 +14,7 @@ from ruamel.yaml import YAML
 from running import mlflow_runs
 from support import BIN, ROOT, command
 
-from gazeline.storage.params import ADDED_PARAMS, load_params
+from gazeline.storage.params import ADDED_PARAMS, load_params, set_params
 from gazeline.tracking.registry import list_models
 from gazeline.workspace.upgrade import template_files, upgrade_workspace
 
@@ -151,8 +151,10 @@ def test_it_runs_with_its_history_its_champion_and_the_users_stage(workspace, in
 
 @pytest.mark.slow
 @needs_history
-def test_its_schedule_goes_on_when_the_package_is_upgraded_under_it(workspace, installed, tmp_path):
-    log = tmp_path / "schedule.log"
+def test_its_schedule_goes_on_when_the_package_is_upgraded_under_it(installed, tmp_path):
+    workspace, log = tmp_path / "workspace", tmp_path / "schedule.log"
+    command(tmp_path, "gazeline", "init", workspace)
+    set_params(workspace / "params.yaml", {"normalize.demo_people": 6, "normalize.demo_frames": 2})
 
     def wait_for(*texts):
         """Wait until the log holds the texts in this order."""
@@ -170,9 +172,9 @@ def test_its_schedule_goes_on_when_the_package_is_upgraded_under_it(workspace, i
             arguments, cwd=workspace, stdout=file, stderr=file, start_new_session=True
         )
     try:
-        wait_for("publish\n  up to date")
+        wait_for("Serving")
         install_today(installed)
-        wait_for("Upgraded the workspace", "publish\n  up to date")
+        wait_for("Upgraded the workspace", "\nnormalize\n", "\nsplit\n")
     finally:
         os.killpg(schedule.pid, signal.SIGKILL)
         schedule.wait()
