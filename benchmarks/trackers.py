@@ -8,11 +8,10 @@ import numpy as np
 import polars as pl
 
 from gazeline.evaluation.scores import mean_over_people, row_errors
-from gazeline.refinement.columns import with_points
-from gazeline.refinement.outcome import Outcome
-from gazeline.refinement.person_transform import PersonTransform
+from gazeline.refinement.job import RefinementJob
+from gazeline.refinement.outcome import Outcome, with_points
 from gazeline.refinement.refiner import Method
-from gazeline.refinement.study import RefinementJob
+from gazeline.refinement.transform_network import PersonTransform
 from gazeline.storage.tables.logs import read_table
 
 

@@ -9,7 +9,8 @@ import numpy as np
 from gazeline.geometry.angles import Floats
 from gazeline.refinement.field import screen_field
 from gazeline.refinement.live_transform import LiveTransform
-from gazeline.refinement.person_transform import PersonTransform, moved
+from gazeline.refinement.person_transform import moved
+from gazeline.refinement.transform_network import PersonTransform
 from gazeline.refinement.transform_training import SHIPPED_SETTINGS, random_affine
 from gazeline.storage.tables.logs import read_table
 

@@ -2,7 +2,7 @@ import polars as pl
 import pytest
 from support import gaze_log
 
-from gazeline.evaluation.ablation import compare_models
+from gazeline.evaluation.metrics import compare_models
 
 
 def off_by(pitch_deg):

@@ -2,7 +2,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from gazeline.evaluation.uncertainty import uncertainty_scores
+from gazeline.evaluation.metrics import uncertainty_scores
 
 
 def test_coverage_on_each_axis_and_the_error_of_the_most_certain():

@@ -7,10 +7,10 @@ from numpy.testing import assert_allclose
 from torch.nn import functional
 
 from gazeline.refinement.heatmaps import history_map, point_map
-from gazeline.refinement.person_transform import PersonTransform
+from gazeline.refinement.job import RefinementJob
 from gazeline.refinement.refine import refine
 from gazeline.refinement.refiner import Method
-from gazeline.refinement.study import RefinementJob
+from gazeline.refinement.transform_network import PersonTransform
 from gazeline.refinement.transform_training import SHIPPED_SETTINGS, distort
 
 SCREEN_PX = np.array([1600.0, 900.0])

@@ -10,10 +10,11 @@ from support import ROOT, command, gaze_log
 
 from gazeline.errors import GazelineError
 from gazeline.refinement.field import Field
-from gazeline.refinement.person_transform import PersonTransform, moved
+from gazeline.refinement.job import RefinementJob
+from gazeline.refinement.person_transform import moved
 from gazeline.refinement.refine import refine
 from gazeline.refinement.refiner import Method
-from gazeline.refinement.study import RefinementJob
+from gazeline.refinement.transform_network import PersonTransform
 from gazeline.refinement.transform_training import (
     SHIPPED_SETTINGS,
     TRUTH_SETTINGS,

@@ -1,7 +1,7 @@
 import polars as pl
 from support import gaze_log
 
-from gazeline.refinement.steps import in_time_order
+from gazeline.refinement.gaze_log import in_time_order
 
 
 def test_frames_without_times_are_shuffled_alike_in_a_fold_and_in_the_whole():

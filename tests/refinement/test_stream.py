@@ -6,7 +6,7 @@ from polars.testing import assert_frame_equal
 from support import gaze_log, screen_log
 
 from gazeline.errors import GazelineError
-from gazeline.refinement import study
+from gazeline.refinement import job as study
 from gazeline.refinement.refine import refine
 from gazeline.refinement.stream import Stream
 from gazeline.storage.tables.columns import named

@@ -88,7 +88,7 @@ def train_pt(
     """Train the Person-specific Transform, for refine's --transform."""
     from gazeline.models.tensors import save_tensors
     from gazeline.refinement import transform_training as training
-    from gazeline.refinement.refine import size
+    from gazeline.refinement.refine import screen_size
     from gazeline.storage.outputs import check_output
     from gazeline.storage.tables.logs import find_logs, read_logs
 
@@ -96,7 +96,7 @@ def train_pt(
     settings = training.TRUTH_SETTINGS if tables else training.SHIPPED_SETTINGS
     settings = replace(settings, steps=steps or settings.steps)
     if tables:
-        screen_px = size(parse_size(screen))
+        screen_px = screen_size(parse_size(screen))
         truth = read_logs(tables, _mapping(columns), screen_px)
         transform = training.train_on_truth(truth, settings, screen_px=screen_px)
     else:

@@ -10,7 +10,7 @@ from rich import box
 from rich.console import Console
 from rich.table import Column, Table
 
-from gazeline.evaluation.steps import LABELS, dataset_label, model_label, single_label
+from gazeline.evaluation.labels import LABELS, dataset_label, model_label, single_label
 from gazeline.files import read_json
 from gazeline.storage import layout
 from gazeline.tracking.decision import outcome, standing_text

@@ -14,7 +14,7 @@ from gazeline.datasets.readers import find_dataset, open_dataset, own_request
 from gazeline.errors import GazelineError
 from gazeline.evaluation.pages.eyes import COLUMNS, TRUE_COLOUR, draw_arrow, draw_patch, new_sheet
 from gazeline.evaluation.pages.figures import new_figure
-from gazeline.evaluation.pages.report import write_page
+from gazeline.evaluation.pages.rendering import write_page
 from gazeline.geometry.angles import Floats
 from gazeline.storage import layout
 from gazeline.storage.outputs import check_outside_stage_outputs

@@ -7,14 +7,19 @@ import numpy as np
 import polars as pl
 from matplotlib.figure import Figure
 
-from gazeline.evaluation.pages.figures import AFTER, BEFORE, GREY, new_figure
-from gazeline.evaluation.pages.report import write_page
-from gazeline.evaluation.scores import mean_over_people, per_person, row_errors, scored_rows
-from gazeline.evaluation.steps import INITIAL, ONLINE, PREFIXES, TABLE_2
+from gazeline.evaluation.labels import INITIAL, ONLINE, PREFIXES, TABLE_2
+from gazeline.evaluation.pages.figures import AFTER, BEFORE, history_figure, new_figure
+from gazeline.evaluation.pages.rendering import write_page
+from gazeline.evaluation.scores import (
+    error_by_history,
+    mean_over_people,
+    per_person,
+    row_errors,
+)
 from gazeline.progress import track
 from gazeline.refinement.refine import Refinement
 from gazeline.refinement.refiner import Method
-from gazeline.refinement.steps import with_method, with_self_calibration
+from gazeline.refinement.side_by_side import with_method, with_self_calibration
 from gazeline.storage.outputs import check_outside_stage_outputs
 from gazeline.storage.tables.columns import ANGLES, Quantities, named, quantities_in
 
@@ -52,29 +57,6 @@ def write_refinement_report(result: Refinement, path: Path | str) -> None:
         pictures=_pictures(result),
         unpictured=max(len(people) - _MAX_PICTURES, 0),
     )
-
-
-def error_by_history(table: pl.DataFrame, quantities: Quantities) -> pl.DataFrame:
-    """The online methods' mean errors by how many samples of that eye came before, in doublings."""
-    history = [name for name in ("person", "eye") if name in table.columns]
-    before = pl.int_range(pl.len()).over(history)
-    table = scored_rows(table.with_columns(history=2 ** before.clip(1).log(2).floor().cast(int)))
-    rows = []
-    for (length,), part in table.partition_by("history", as_dict=True).items():
-        if len(errors := row_errors(part, INITIAL | ONLINE, quantities)):
-            rows.append({"history": length, **mean_over_people(errors)})
-    return pl.DataFrame(rows).sort("history")
-
-
-def history_figure(lengths: pl.DataFrame, unit: str) -> Figure:
-    figure, (plot,) = new_figure(3.0)
-    for step, colour in zip(INITIAL | ONLINE, (BEFORE, GREY, AFTER), strict=True):
-        plot.semilogx(lengths["history"], lengths[step], "o-", color=colour, label=TABLE_2[step])
-    plot.set(xlabel="Earlier samples of the same eye", ylabel=f"Error ({unit.strip()})")
-    plot.set_ylim(0)
-    plot.xaxis.set_major_formatter("{x:,.0f}")
-    plot.legend(frameon=False)
-    return figure
 
 
 def person_figure(rows: pl.DataFrame, quantities: Quantities) -> Figure:

@@ -1,10 +1,12 @@
 """Errors of a gaze table. Every row with truth counts, trusted or not, and every person equally."""
 
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 import polars as pl
 
+from gazeline.evaluation.labels import INITIAL, ONLINE
 from gazeline.geometry.angles import Floats, angular_error_deg, to_angles, to_vector
 from gazeline.storage.tables.columns import (
     ANGLES,
@@ -12,6 +14,7 @@ from gazeline.storage.tables.columns import (
     PIXELS,
     SCREEN,
     SCREEN_MM,
+    Quantities,
     named,
     quantities_in,
 )
@@ -117,3 +120,32 @@ def screen_errors(table: pl.DataFrame, steps: Mapping[str, str]) -> dict[str, ob
         scores[f"error_{unit}"] = mean_over_people(row_errors(points, steps, PIXELS))
         scores[f"both_eyes_error_{unit}"] = both_eyes_error(points, steps, PIXELS)
     return scores
+
+
+def step_errors(table: pl.DataFrame, steps: Mapping[str, str]) -> dict[str, Any]:
+    errors = row_errors(table, steps)
+    return {
+        "people": errors["person"].n_unique(),
+        "samples": len(errors),
+        "error_deg": mean_over_people(errors),
+        "both_eyes_error_deg": both_eyes_error(table, steps),
+        "screen": screen_errors(table, steps),
+    }
+
+
+def errors_by_quality_deg(predictions: pl.DataFrame) -> Floats:
+    """Each eye's error, the most certain first."""
+    ranked = predictions.sort("quality", descending=True, maintain_order=True)
+    return row_errors(ranked, INITIAL)["initial"].to_numpy()
+
+
+def error_by_history(table: pl.DataFrame, quantities: Quantities) -> pl.DataFrame:
+    """The online methods' mean errors by how many samples of that eye came before, in doublings."""
+    history = [name for name in ("person", "eye") if name in table.columns]
+    before = pl.int_range(pl.len()).over(history)
+    table = scored_rows(table.with_columns(history=2 ** before.clip(1).log(2).floor().cast(int)))
+    rows = []
+    for (length,), part in table.partition_by("history", as_dict=True).items():
+        if len(errors := row_errors(part, INITIAL | ONLINE, quantities)):
+            rows.append({"history": length, **mean_over_people(errors)})
+    return pl.DataFrame(rows).sort("history")

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from gazeline.errors import GazelineError
+from gazeline.evaluation.labels import INITIAL
 from gazeline.evaluation.scores import (
     both_eyes_error,
     interval_95,
@@ -16,7 +17,6 @@ from gazeline.evaluation.scores import (
     scored_rows,
     screen_errors,
 )
-from gazeline.evaluation.steps import INITIAL
 from gazeline.storage.tables.columns import ANGLES, FRAME, named, quantities_in, unit_of
 from gazeline.storage.tables.logs import read_table
 

@@ -19,7 +19,7 @@ from gazeline.inference.runtime import OnnxModel
 from gazeline.inference.targets import MIN_PLACES, Target, read_targets
 from gazeline.media.sources import find_source
 from gazeline.progress import say
-from gazeline.refinement.calibration import fitted_line, line_terms
+from gazeline.refinement.calibration_rows import fitted_line, line_terms
 
 Looks = Mapping[Pair, Sequence[Sequence[Eye]]]  # at each point of the screen, each frame's eyes
 

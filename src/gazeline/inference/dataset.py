@@ -12,10 +12,10 @@ from gazeline.datasets.readers import open_dataset
 from gazeline.inference.runtime import OnnxModel
 from gazeline.inference.store import gaze_table
 from gazeline.progress import say
-from gazeline.refinement.columns import with_verdicts
-from gazeline.refinement.default import distrust
-from gazeline.refinement.samples import Log
-from gazeline.refinement.sources import model_reference
+from gazeline.refinement.default_method.correction import distrust
+from gazeline.refinement.default_method.reference import model_reference
+from gazeline.refinement.gaze_log import GazeLog
+from gazeline.refinement.outcome import with_verdicts
 from gazeline.storage.samples.sample import convention_caveat
 from gazeline.storage.tables.columns import ANGLES, TO_SCREEN
 
@@ -47,5 +47,5 @@ def predict_dataset(
     if caveat := convention_caveat(network.convention, store.source):
         say(caveat)
         table = table.with_columns(caveat=pl.lit(caveat))
-    reasons = distrust(Log(table, ANGLES, None, by_screen=False).samples, reference)
+    reasons = distrust(GazeLog(table, ANGLES, None, by_screen=False).samples, reference)
     return with_verdicts(table, reasons, np.zeros_like(reasons))

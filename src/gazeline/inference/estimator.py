@@ -24,7 +24,7 @@ from gazeline.inference.rig import Rig
 from gazeline.inference.runtime import OnnxModel
 from gazeline.inference.smoothing import OneEuro
 from gazeline.media.images import MAX_PIXELS, as_rgb
-from gazeline.refinement.default import MAX_SIGMAS
+from gazeline.refinement.default_method.correction import MAX_SIGMAS
 
 _MIN_PX_PER_MM = 0.35  # an eye is then 9 px wide
 _MAX_TURN_DEG = 60

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from gazeline.refinement.steps import dataset_study, with_self_calibration
+from gazeline.refinement.side_by_side import dataset_job, with_self_calibration
 from gazeline.storage import layout
 from gazeline.storage.samples.people import read_roles
 from gazeline.storage.samples.store import Store
@@ -15,8 +15,8 @@ from gazeline.storage.tables.parquet import write_parquet
 def run(params: Params, fold: str) -> None:
     store, table = Store(layout.SAMPLES), pl.read_parquet(layout.fold_table("predict", fold))
     known = truth_of(store, read_roles(fold).known)
-    study = dataset_study(table, known, cameras_apart=store.source.cameras_apart)
-    table = with_self_calibration(table, study, params.calibrate.validity_sigmas)
+    job = dataset_job(table, known, cameras_apart=store.source.cameras_apart)
+    table = with_self_calibration(table, job, params.calibrate.validity_sigmas)
     mean_deg = known.select(named("true_")).to_numpy().mean(0)
     table = table.with_columns(**dict(zip(named("mean_"), mean_deg.tolist(), strict=True)))
     write_parquet(with_screen_points(table, "mean_"), layout.fold_table("calibrate", fold))

@@ -3,13 +3,7 @@
 import numpy as np
 import polars as pl
 
-from gazeline.evaluation.metrics import run_metrics
-from gazeline.evaluation.pages import figures
-from gazeline.evaluation.pages.eyes import eyes_figure, quality_figure
-from gazeline.evaluation.pages.report import write_page
-from gazeline.evaluation.refinement import error_by_history, history_figure
-from gazeline.evaluation.scores import per_person, row_errors
-from gazeline.evaluation.steps import (
+from gazeline.evaluation.labels import (
     LABELS,
     PREFIXES,
     TABLE_2,
@@ -17,12 +11,18 @@ from gazeline.evaluation.steps import (
     model_label,
     single_label,
 )
+from gazeline.evaluation.metrics import run_metrics
+from gazeline.evaluation.pages import figures
+from gazeline.evaluation.pages.eyes import eyes_figure, quality_figure
+from gazeline.evaluation.pages.figures import history_figure
+from gazeline.evaluation.pages.rendering import write_page
+from gazeline.evaluation.scores import error_by_history, per_person, row_errors
 from gazeline.files import read_json, write_json
 from gazeline.models import compute
 from gazeline.models.bundle import load_model
 from gazeline.models.card import CARD
 from gazeline.models.designs import DESIGNS
-from gazeline.refinement.steps import in_time_order
+from gazeline.refinement.gaze_log import in_time_order
 from gazeline.storage import layout
 from gazeline.storage.samples.store import Rows, Store
 from gazeline.storage.settings import Params

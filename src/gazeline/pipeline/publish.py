@@ -9,16 +9,16 @@ from typing import Any
 import polars as pl
 
 from gazeline import __version__
+from gazeline.evaluation.labels import INITIAL, PREFIXES, caveat_tags, dataset_label
 from gazeline.evaluation.pages.report import write_report
 from gazeline.evaluation.scores import mean_over_people, row_errors
-from gazeline.evaluation.steps import INITIAL, PREFIXES, caveat_tags, dataset_label
 from gazeline.files import code_digest, digest, read_json, write_json
 from gazeline.models.bundle import load_model, save_model
 from gazeline.models.card import CARD, TRANSFORM
 from gazeline.orchestration.stage_logs import unpublished_work_s
 from gazeline.progress import say
-from gazeline.refinement.person_transform import PersonTransform
-from gazeline.refinement.study import RefinementJob
+from gazeline.refinement.job import RefinementJob
+from gazeline.refinement.transform_network import PersonTransform
 from gazeline.storage import layout
 from gazeline.storage.samples.store import Store
 from gazeline.storage.settings import Params
@@ -61,8 +61,8 @@ def _write_model(
     transform_path = layout.person_transform(layout.FINAL_TRANSFORM_FOLD)
     trial = (PersonTransform.load(transform_path), params.transform.min_gain)
     directions = predictions.drop("valid", "^.*_px$")  # all that the model gives by itself
-    study = RefinementJob(directions.clear(), directions)
-    reference = study.references.of(None, online=False, trial=trial)
+    job = RefinementJob(directions.clear(), directions)
+    reference = job.references.of(None, online=False, trial=trial)
     card = {
         "gazeline_version": __version__,
         "training_data": {**asdict(store.source), "digest": store.digest},

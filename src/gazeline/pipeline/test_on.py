@@ -8,14 +8,14 @@ import polars as pl
 from gazeline.datasets.build import normalise
 from gazeline.datasets.readers import open_dataset, other_request
 from gazeline.errors import GazelineError
-from gazeline.evaluation.metrics import step_errors
-from gazeline.evaluation.steps import INITIAL, PREFIXES
+from gazeline.evaluation.labels import INITIAL, PREFIXES
+from gazeline.evaluation.scores import step_errors
 from gazeline.files import write_json
 from gazeline.inference.store import predict_rows
 from gazeline.models import compute
 from gazeline.models.bundle import load_model
 from gazeline.pipeline.transform import with_both_methods
-from gazeline.refinement.steps import dataset_study, with_self_calibration
+from gazeline.refinement.side_by_side import dataset_job, with_self_calibration
 from gazeline.storage import layout
 from gazeline.storage.samples.people import forgotten_people
 from gazeline.storage.samples.sample import convention_caveat
@@ -42,8 +42,8 @@ def run(params: Params, key: str) -> None:
     table = predict_rows(network, store, store.labelled(np.arange(len(store))))
 
     # People look elsewhere in another set-up, so each one's reference is that dataset's others.
-    study = dataset_study(table, None, cameras_apart=store.source.cameras_apart)
-    table = with_self_calibration(table, study, params.calibrate.validity_sigmas)
+    job = dataset_job(table, None, cameras_apart=store.source.cameras_apart)
+    table = with_self_calibration(table, job, params.calibrate.validity_sigmas)
     table = with_both_methods(
         table, (None, None), store.source, params, layout.FINAL_TRANSFORM_FOLD
     )

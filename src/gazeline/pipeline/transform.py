@@ -3,9 +3,10 @@
 import polars as pl
 import torch
 
-from gazeline.refinement.person_transform import PersonTransform
+from gazeline.refinement.gaze_log import in_time_order
 from gazeline.refinement.refiner import Method
-from gazeline.refinement.steps import dataset_study, in_time_order, with_method
+from gazeline.refinement.side_by_side import dataset_job, with_method
+from gazeline.refinement.transform_network import PersonTransform
 from gazeline.storage import layout
 from gazeline.storage.samples.people import read_roles
 from gazeline.storage.samples.sample import Source
@@ -40,6 +41,6 @@ def with_both_methods(
     result = ordered = in_time_order(table.with_row_index())
     for method, reference in zip((paper, default), references, strict=True):
         apart = source.cameras_apart and method is paper  # the default method has sessions
-        study = dataset_study(ordered, reference, cameras_apart=apart)
-        result = with_method(result, study, method, transform)
+        job = dataset_job(ordered, reference, cameras_apart=apart)
+        result = with_method(result, job, method, transform)
     return result.sort("index").drop("index", TO_SCREEN, strict=False)

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from gazeline.refinement.fitting import MIN_COHORT
-from gazeline.refinement.reference import Reference
-from gazeline.refinement.sketch import PersonStats
+from gazeline.refinement.default_method.fitting import MIN_COHORT
+from gazeline.refinement.default_method.person_stats import PersonStats
+from gazeline.refinement.default_method.reference import Reference
 
 _STANDARD_ERRORS = 3.5
 _MEDIAN_DOUBT = np.pi / 2  # a median's variance, against a mean's

@@ -4,12 +4,12 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from gazeline.refinement.default_method.reference import Reference
 from gazeline.refinement.field import TINY, unwrap
-from gazeline.refinement.person_transform import PersonTransform
-from gazeline.refinement.reference import Reference
+from gazeline.refinement.gaze_log import Samples
 from gazeline.refinement.refiner import Method, Refiner
-from gazeline.refinement.samples import Samples
 from gazeline.refinement.tally import RunningSums
+from gazeline.refinement.transform_network import PersonTransform
 
 TRIED_PEOPLE = 6
 

@@ -3,10 +3,10 @@
 import numpy as np
 
 from gazeline.geometry.angles import Floats
+from gazeline.refinement.default_method.reference import Reference
 from gazeline.refinement.field import TINY
+from gazeline.refinement.gaze_log import Codes
 from gazeline.refinement.outcome import Reason, first_reason
-from gazeline.refinement.reference import Reference
-from gazeline.refinement.samples import Codes
 from gazeline.refinement.tally import Moments
 
 _MAX_SCATTERS = 7.0

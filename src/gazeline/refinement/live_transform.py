@@ -8,9 +8,10 @@ from pydantic import Field, PlainSerializer, PlainValidator
 
 from gazeline.geometry.angles import Floats
 from gazeline.refinement.arrays import Array, Saved
+from gazeline.refinement.gaze_log import Flags
 from gazeline.refinement.heatmaps import Canvas, blurred, draw_path, new_canvas
-from gazeline.refinement.person_transform import PersonTransform, moved
-from gazeline.refinement.samples import Flags
+from gazeline.refinement.person_transform import moved
+from gazeline.refinement.transform_network import PersonTransform
 
 # The released code's constants: it mistakes a shorter history for a shrunken one.
 WARM_UP_POINTS = 2000

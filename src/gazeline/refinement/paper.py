@@ -5,11 +5,12 @@ import numpy as np
 from gazeline.geometry.angles import Floats
 from gazeline.refinement.arrays import Array, Saved
 from gazeline.refinement.field import Field
+from gazeline.refinement.gaze_log import Codes, Flags, Samples
 from gazeline.refinement.live_transform import LiveTransform
 from gazeline.refinement.outcome import Outcome, Reason, first_reason, unusable
-from gazeline.refinement.person_transform import PersonTransform, transformed
-from gazeline.refinement.samples import Codes, Flags, Samples
+from gazeline.refinement.person_transform import transformed
 from gazeline.refinement.tally import Moments, RunningSums, grouped, powers
+from gazeline.refinement.transform_network import PersonTransform
 
 
 class Past(Saved):

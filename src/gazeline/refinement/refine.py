@@ -11,12 +11,11 @@ from gazeline.errors import GazelineError
 from gazeline.geometry.angles import Floats
 from gazeline.models.onnx_metadata import card_of, is_model, transform_of
 from gazeline.progress import say
-from gazeline.refinement.columns import summary, with_points, with_verdicts
-from gazeline.refinement.outcome import Reason
-from gazeline.refinement.person_transform import PersonTransform
+from gazeline.refinement.default_method.reference import model_reference
+from gazeline.refinement.job import COHORT, NO_REFERENCE, FitOn, Given, RefinementJob
+from gazeline.refinement.outcome import Reason, summary, with_points, with_verdicts
 from gazeline.refinement.refiner import Method
-from gazeline.refinement.sources import model_reference
-from gazeline.refinement.study import COHORT, NO_REFERENCE, FitOn, Given, RefinementJob
+from gazeline.refinement.transform_network import PersonTransform
 from gazeline.storage.outputs import check_outside_stage_outputs
 from gazeline.storage.tables import cells
 from gazeline.storage.tables.columns import TEXTS
@@ -66,7 +65,7 @@ def refine(
     transform: TablePath | None = None,
 ) -> Refinement:
     """Correct each person's own error. docs/refine.md explains the arguments."""
-    size_px = size(screen_px)
+    size_px = screen_size(screen_px)
     setup = open_setup(reference, method, transform, columns, size_px)
     settings, network = setup.method, PersonTransform.load(setup.transform)
     table = read_logs(_sources(tables), columns, size_px)
@@ -91,7 +90,7 @@ def refine(
     )
 
 
-def size(screen_px: tuple[float, float] | None) -> Floats | None:
+def screen_size(screen_px: tuple[float, float] | None) -> Floats | None:
     if screen_px is not None and not all(0 < side < 10**6 for side in screen_px):
         raise GazelineError(f"{screen_px} is no screen's width and height in pixels.")
     return None if screen_px is None else np.array(screen_px, float)

@@ -5,16 +5,17 @@ from typing import Literal
 import numpy as np
 from pydantic import Field as Default
 
-from gazeline.geometry.angles import Floats, wrap_deg
-from gazeline.refinement import default, paper
+from gazeline.refinement import paper
 from gazeline.refinement.arrays import Saved
-from gazeline.refinement.calibration import calibrated
+from gazeline.refinement.calibration_rows import calibrated
+from gazeline.refinement.default_method import correction as default
+from gazeline.refinement.default_method.reference import Reference
 from gazeline.refinement.field import Unit
+from gazeline.refinement.gaze_log import Samples
 from gazeline.refinement.outcome import Outcome, Reason, first_reason, unusable
-from gazeline.refinement.person_transform import PersonTransform, transformed
-from gazeline.refinement.reference import Reference
-from gazeline.refinement.samples import Samples
+from gazeline.refinement.person_transform import transformed
 from gazeline.refinement.tally import RunningSums
+from gazeline.refinement.transform_network import PersonTransform
 
 
 class Method(Saved):
@@ -60,11 +61,3 @@ class Refiner(Saved):
             moved = transformed(points + outcome.moves, samples, counted, field, transform)
             outcome.moves[whole] = (moved - points)[whole]
         return outcome
-
-
-def refined(points: Floats, moves: Floats, unit: Unit) -> Floats:
-    """(N, 2) points after their moves, with angles in their usual range."""
-    points = points + moves
-    if unit == "deg":
-        points[:, 0], points[:, 1] = points[:, 0].clip(-90, 90), wrap_deg(points[:, 1])
-    return points

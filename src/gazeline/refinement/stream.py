@@ -12,12 +12,12 @@ from pydantic import ValidationError
 from gazeline.errors import GazelineError
 from gazeline.files import write_text
 from gazeline.refinement.arrays import Pair, Saved
-from gazeline.refinement.outcome import note
-from gazeline.refinement.person_transform import PersonTransform
-from gazeline.refinement.refine import Tables, open_setup, size
-from gazeline.refinement.refiner import Refiner, refined
-from gazeline.refinement.samples import EYES, Samples
-from gazeline.refinement.study import NO_REFERENCE, FitOn, RefinementJob
+from gazeline.refinement.gaze_log import EYES, Samples
+from gazeline.refinement.job import NO_REFERENCE, FitOn, RefinementJob
+from gazeline.refinement.outcome import note, refined
+from gazeline.refinement.refine import Tables, open_setup, screen_size
+from gazeline.refinement.refiner import Refiner
+from gazeline.refinement.transform_network import PersonTransform
 from gazeline.storage.outputs import check_outside_stage_outputs
 from gazeline.storage.tables.columns import ANGLES, PIXELS
 from gazeline.storage.tables.logs import TablePath
@@ -58,7 +58,7 @@ class Stream:
         fit_on: FitOn | None = None,
         transform: TablePath | None = None,
     ) -> None:
-        size_px = size(screen_px)
+        size_px = screen_size(screen_px)
         schema = {"person": pl.String} | dict.fromkeys(ANGLES + PIXELS, pl.Float64)
         setup = open_setup(reference, method, transform, None, size_px)
         study = RefinementJob(pl.DataFrame(schema=schema), setup.reference, size_px, fit_on)

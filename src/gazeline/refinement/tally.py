@@ -6,7 +6,7 @@ import numpy as np
 
 from gazeline.geometry.angles import Floats
 from gazeline.refinement.arrays import Array, Saved
-from gazeline.refinement.samples import Codes, Flags
+from gazeline.refinement.gaze_log import Codes, Flags
 from gazeline.storage.samples.store import Rows
 
 

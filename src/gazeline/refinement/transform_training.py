@@ -13,8 +13,10 @@ from torch.nn import functional
 from gazeline.errors import GazelineError
 from gazeline.geometry.angles import Floats
 from gazeline.progress import track
+from gazeline.refinement.default_method.fitting import field_of
+from gazeline.refinement.default_method.person_stats import true_viewing
 from gazeline.refinement.field import Field, screen_field
-from gazeline.refinement.fitting import field_of
+from gazeline.refinement.gaze_log import GazeLog, Samples, has_screens
 from gazeline.refinement.heatmaps import (
     MAP_HEIGHT_PX,
     MAP_WIDTH_PX,
@@ -22,10 +24,9 @@ from gazeline.refinement.heatmaps import (
     history_map,
     point_map,
 )
-from gazeline.refinement.person_transform import PersonTransform, moved, path
-from gazeline.refinement.samples import Log, Samples, has_screens
-from gazeline.refinement.sketch import true_viewing
+from gazeline.refinement.person_transform import moved, path
 from gazeline.refinement.tally import grouped
+from gazeline.refinement.transform_network import PersonTransform
 from gazeline.refinement.viewing import simulated_path
 from gazeline.storage.settings import TrainPt
 from gazeline.storage.tables.columns import PIXELS, quantities_in
@@ -68,7 +69,7 @@ def train_on_truth(
             "Training needs true_pitch_deg and true_yaw_deg, or true_x_px and true_y_px."
         )
     quantities = found[0] if screen_px is None and not has_screens(table, PIXELS) else found[-1]
-    log = Log(table, quantities, None, by_screen=has_screens(table, quantities))
+    log = GazeLog(table, quantities, None, by_screen=has_screens(table, quantities))
     people = [(log[name], true_viewing(log[name], log.unit)) for name in log.people]
     viewings = [viewing for _, viewing in people if viewing]
     if not viewings:

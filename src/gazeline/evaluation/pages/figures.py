@@ -7,8 +7,8 @@ import numpy as np
 import polars as pl
 from matplotlib.figure import Figure
 
-from gazeline.evaluation.steps import LABELS, model_label
-from gazeline.evaluation.uncertainty import errors_by_quality_deg
+from gazeline.evaluation.labels import INITIAL, LABELS, ONLINE, TABLE_2, model_label
+from gazeline.evaluation.scores import errors_by_quality_deg
 
 GREY, BEFORE, AFTER = "#a3acb5", "#d9822b", "#1f6fb2"
 _WIDTH_IN = 9.0
@@ -118,4 +118,15 @@ def uncertainty_figure(predictions: pl.DataFrame) -> Figure:
     gain.set(
         xlabel="Least certain eyes dropped (%)", ylabel="Error of the rest (°)", ylim=(0, None)
     )
+    return figure
+
+
+def history_figure(lengths: pl.DataFrame, unit: str) -> Figure:
+    figure, (plot,) = new_figure(3.0)
+    for step, colour in zip(INITIAL | ONLINE, (BEFORE, GREY, AFTER), strict=True):
+        plot.semilogx(lengths["history"], lengths[step], "o-", color=colour, label=TABLE_2[step])
+    plot.set(xlabel="Earlier samples of the same eye", ylabel=f"Error ({unit.strip()})")
+    plot.set_ylim(0)
+    plot.xaxis.set_major_formatter("{x:,.0f}")
+    plot.legend(frameon=False)
     return figure

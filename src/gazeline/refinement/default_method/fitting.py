@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from gazeline.geometry.angles import Floats
+from gazeline.refinement.default_method.person_stats import Errors, PersonStats, Viewing
+from gazeline.refinement.default_method.reference import Level, Reference
 from gazeline.refinement.field import TINY, Field, Unit, gathered
-from gazeline.refinement.reference import Level, Reference
-from gazeline.refinement.sketch import Errors, PersonStats, Viewing
 
 MIN_COHORT = 3
 

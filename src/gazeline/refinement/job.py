@@ -8,14 +8,14 @@ import polars as pl
 from gazeline.errors import GazelineError
 from gazeline.geometry.angles import Floats
 from gazeline.progress import track
+from gazeline.refinement.default_method.reference import Reference
+from gazeline.refinement.default_method.selection import References
 from gazeline.refinement.field import screen_field
+from gazeline.refinement.gaze_log import GazeLog, has_screens
 from gazeline.refinement.outcome import Outcome
-from gazeline.refinement.person_transform import PersonTransform
-from gazeline.refinement.reference import Reference
 from gazeline.refinement.refiner import Method, Refiner
-from gazeline.refinement.samples import Log, has_screens
-from gazeline.refinement.sources import References
 from gazeline.refinement.tally import RunningSums
+from gazeline.refinement.transform_network import PersonTransform
 from gazeline.storage.tables.cells import tidy
 from gazeline.storage.tables.columns import (
     PIXELS,
@@ -65,7 +65,9 @@ class RefinementJob:
             tables = [_with_screen(each, screen_px) for each in tables]
         if fit_on and isinstance(reference, Reference):
             raise GazelineError("--fit-on needs a reference with such rows, and a model has none.")
-        logs = [Log(each, quantities, _rows(each, fit_on), by_screen=by_screen) for each in tables]
+        logs = [
+            GazeLog(each, quantities, _rows(each, fit_on), by_screen=by_screen) for each in tables
+        ]
         self.log = logs[0]
         self._parts = (
             self.log if history is None else self.log.regrouped(table.select(history).to_series())

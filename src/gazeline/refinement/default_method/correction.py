@@ -3,11 +3,11 @@
 import numpy as np
 
 from gazeline.geometry.angles import Floats
-from gazeline.refinement.fitting import MIN_COHORT
+from gazeline.refinement.default_method.fitting import MIN_COHORT
+from gazeline.refinement.default_method.reference import Level, Reference
+from gazeline.refinement.gaze_log import EYE_SIGNS, EYES, Codes, Samples
 from gazeline.refinement.likeness import likeness, narrowing
 from gazeline.refinement.outcome import Outcome, Reason, first_reason, unusable
-from gazeline.refinement.reference import Level, Reference
-from gazeline.refinement.samples import EYE_SIGNS, EYES, Codes, Samples
 from gazeline.refinement.tally import Moments, RunningSums, powers
 
 _MAX_WIDTHS = 6.0  # past the field's middle

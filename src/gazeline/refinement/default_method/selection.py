@@ -1,48 +1,45 @@
 """Where each person's reference comes from. It never holds that person's own truth."""
 
 import itertools
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cache, cached_property
-from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
-from pydantic import ValidationError
 
-from gazeline.errors import GazelineError
 from gazeline.refinement.cohort import cohort_doubt
+from gazeline.refinement.default_method.fitting import (
+    MIN_COHORT,
+    assumed_reference,
+    field_of,
+    labelled_reference,
+)
+from gazeline.refinement.default_method.person_stats import (
+    PersonStats,
+    Viewing,
+    sketch,
+    true_viewing,
+)
+from gazeline.refinement.default_method.reference import Reference
 from gazeline.refinement.field import Field
-from gazeline.refinement.fitting import MIN_COHORT, assumed_reference, field_of, labelled_reference
+from gazeline.refinement.gaze_log import GazeLog
 from gazeline.refinement.guard import TRIED_PEOPLE, transform_helps
-from gazeline.refinement.person_transform import PersonTransform
-from gazeline.refinement.reference import Reference
-from gazeline.refinement.samples import Log
-from gazeline.refinement.sketch import PersonStats, Viewing, sketch, true_viewing
+from gazeline.refinement.transform_network import PersonTransform
 
 T = TypeVar("T")
 
 MAX_PEOPLE = 200  # in a reference or a cohort, by name: more would only cost time
 
 
-def model_reference(card: Mapping[str, object], model: Path) -> Reference:
-    """The reference on a published model's card."""
-    try:
-        return Reference.model_validate(card["refinement"])
-    except (KeyError, ValidationError):
-        raise GazelineError(
-            f"The card of {model} has no whole reference. Use a published outputs/model."
-        ) from None
-
-
 @dataclass
 class References:
     """The first that is given of `fixed`, `by_cohort`, `labelled` and the screen."""
 
-    log: Log  # the people to refine, who are the cohort
+    log: GazeLog  # the people to refine, who are the cohort
     fixed: Reference | None = None
     by_cohort: bool = False
-    labelled: Log | None = None
+    labelled: GazeLog | None = None
     screen: Field | None = None
     offset_only: bool = False
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from gazeline.geometry.angles import Floats
 from gazeline.refinement.field import TINY, Unit, gathered, unwrap
-from gazeline.refinement.samples import EYES, Codes, Flags, Samples
+from gazeline.refinement.gaze_log import EYES, Codes, Flags, Samples
 from gazeline.refinement.tally import group_sums
 from gazeline.storage.samples.store import subsample
 

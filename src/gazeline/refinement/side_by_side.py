@@ -5,16 +5,15 @@ A dataset's table that has screen geometry is refined on the screen, and gets it
 
 import polars as pl
 
-from gazeline.refinement.columns import with_points, with_verdicts
-from gazeline.refinement.outcome import Outcome
-from gazeline.refinement.person_transform import PersonTransform
+from gazeline.refinement.job import RefinementJob
+from gazeline.refinement.outcome import Outcome, with_points, with_verdicts
 from gazeline.refinement.refiner import Method
-from gazeline.refinement.study import RefinementJob
-from gazeline.storage.tables.columns import FRAME, TO_SCREEN
+from gazeline.refinement.transform_network import PersonTransform
+from gazeline.storage.tables.columns import TO_SCREEN
 from gazeline.storage.tables.from_store import with_directions
 
 
-def dataset_study(
+def dataset_job(
     table: pl.DataFrame, reference: pl.DataFrame | None, *, cameras_apart: bool = False
 ) -> RefinementJob:
     """With no `reference`, the table's other people are each one's."""
@@ -45,14 +44,6 @@ def with_method(
         outcome = study.refine(method, online=online, transform=transform)
         table = _with(table, name, study, outcome)
     return with_verdicts(table.drop("note", strict=False), outcome.distrust, outcome.hold)
-
-
-def in_time_order(table: pl.DataFrame) -> pl.DataFrame:
-    """A dataset's frames in order or, without times, shuffled: names can spell out the truth."""
-    if not table["time_s"].has_nulls():
-        return table.sort("person", "session", "time_s", maintain_order=True)
-    # By a hash, so that a person's order is the same in every table that has them.
-    return table.sort("person", pl.struct(FRAME).hash(), maintain_order=True)
 
 
 def _with(table: pl.DataFrame, prefix: str, study: RefinementJob, outcome: Outcome) -> pl.DataFrame:

@@ -1,7 +1,12 @@
 """What is known of an estimator in one set-up, against which a person's history is judged."""
 
-import numpy as np
+from collections.abc import Mapping
+from pathlib import Path
 
+import numpy as np
+from pydantic import ValidationError
+
+from gazeline.errors import GazelineError
 from gazeline.geometry.angles import Floats
 from gazeline.refinement.arrays import Pair, Saved
 from gazeline.refinement.field import TINY, Field
@@ -57,3 +62,13 @@ class Reference(Saved):
         """The variance that the mean of only `count` samples has, beyond the usual at `level`."""
         shortfall = np.maximum(1 / np.maximum(count, 1) - level.per_sample, 0)
         return np.minimum(self.memory * shortfall, 0.9) * self.spread**2 + TINY**2
+
+
+def model_reference(card: Mapping[str, object], model: Path) -> Reference:
+    """The reference on a published model's card."""
+    try:
+        return Reference.model_validate(card["refinement"])
+    except (KeyError, ValidationError):
+        raise GazelineError(
+            f"The card of {model} has no whole reference. Use a published outputs/model."
+        ) from None

@@ -4,8 +4,8 @@ import numpy as np
 
 from gazeline.geometry.angles import Floats
 from gazeline.refinement.field import TINY, Unit, unwrap
+from gazeline.refinement.gaze_log import EYES, Flags, Samples
 from gazeline.refinement.outcome import Outcome, Reason
-from gazeline.refinement.samples import EYES, Flags, Samples
 from gazeline.refinement.tally import RunningSums
 
 _GAIN_DOUBT = 0.15  # how far from 1 a gain is expected to be

@@ -13,6 +13,7 @@ from gazeline.geometry.angles import Floats
 from gazeline.refinement.field import Unit
 from gazeline.storage.samples.store import Rows
 from gazeline.storage.tables.columns import (
+    FRAME,
     PIXELS,
     SCREEN,
     Quantities,
@@ -56,7 +57,7 @@ class Samples:
         return len(EYES) * self.session + self.eye
 
 
-class Log:
+class GazeLog:
     """The people of a table, in order of their names.
 
     With `by_screen`, pixels become shares of each row's screen, so that screens may differ.
@@ -167,3 +168,11 @@ def _take(values: NDArray[Any], rows: slice | Rows) -> NDArray[Any]:
     if isinstance(rows, slice) or values.strides[0] or not len(values):
         return values[rows]
     return np.broadcast_to(values[0], (len(rows), *values.shape[1:]))  # a column that is absent
+
+
+def in_time_order(table: pl.DataFrame) -> pl.DataFrame:
+    """A dataset's frames in order or, without times, shuffled: names can spell out the truth."""
+    if not table["time_s"].has_nulls():
+        return table.sort("person", "session", "time_s", maintain_order=True)
+    # By a hash, so that a person's order is the same in every table that has them.
+    return table.sort("person", pl.struct(FRAME).hash(), maintain_order=True)
