@@ -15,9 +15,9 @@ from pathlib import Path
 import numpy as np
 from scipy.io import savemat
 
-from gazeline.datasets.build import normalise
+from gazeline.datasets.build import build_store
+from gazeline.datasets.catalogue import open_dataset
 from gazeline.datasets.dataset import Request
-from gazeline.datasets.readers import open_dataset
 from gazeline.models.hybrid_gaze_net import HybridGazeNet
 from gazeline.storage.params import load_params
 from gazeline.storage.samples.shards import write_store
@@ -61,7 +61,7 @@ def measure(folder: Path) -> tuple[float, float, float]:
 
     started_s = time.perf_counter()
     dataset = open_dataset("mpiigaze", folder / "data", Request())
-    store = normalise(dataset, Request(), folder / "store", folder / "shards")
+    store = build_store(dataset, Request(), folder / "store", folder / "shards")
     between_s = time.perf_counter()
     real = Eyes(store, store.training_rows(store.roles))
     batches = HybridBatches(Eyes(Store(folder / "synthetic"), np.arange(1)), real, 256, 0)

@@ -11,8 +11,8 @@ import cv2
 import numpy as np
 import polars as pl
 
+from gazeline.datasets.catalogue import open_dataset
 from gazeline.datasets.dataset import Request
-from gazeline.datasets.readers import open_dataset
 from gazeline.synthesis.demo import render_people
 
 ROOT = Path(__file__).resolve().parents[1]

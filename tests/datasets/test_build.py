@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 
 from gazeline import files
-from gazeline.datasets.build import normalise
+from gazeline.datasets.build import build_store
+from gazeline.datasets.catalogue import open_dataset
 from gazeline.datasets.dataset import Request
-from gazeline.datasets.readers import open_dataset
 from gazeline.errors import GazelineError
 
 
@@ -29,7 +29,9 @@ def run(tmp_path):
 
         dataset = replace(dataset, people=list(map(watched, dataset.people)))
         shutil.rmtree(tmp_path / "store", ignore_errors=True)  # as DVC does
-        return normalise(dataset, Request(), tmp_path / "store", tmp_path / "shards"), sorted(read)
+        return build_store(dataset, Request(), tmp_path / "store", tmp_path / "shards"), sorted(
+            read
+        )
 
     return run
 
@@ -80,5 +82,5 @@ def test_too_little_disk_is_found_before_any_work(native_set, tmp_path):
     dataset = open_dataset("mpiigaze", native_set("mpiigaze")[1], Request())
     dataset = replace(dataset, people=[replace(dataset.people[0], count=10**13)])
     with pytest.raises(GazelineError, match=r"need about [\d.]+ GB more .* GB is free"):
-        normalise(dataset, Request(), tmp_path / "store", tmp_path / "shards")
+        build_store(dataset, Request(), tmp_path / "store", tmp_path / "shards")
     assert not any((tmp_path / "shards").iterdir())

@@ -3,9 +3,7 @@
 import itertools
 import re
 import shutil
-import struct
 import zipfile
-import zlib
 
 import cv2
 import h5py
@@ -15,15 +13,17 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from support import read_all
 
+from gazeline.datasets import containers
+from gazeline.datasets.catalogue import find_dataset
 from gazeline.datasets.dataset import Request
-from gazeline.datasets.readers import find_dataset
 from gazeline.datasets.readers.mpiigaze import read_list
 from gazeline.errors import GazelineError
 from gazeline.geometry.camera import FACE_MM
 from gazeline.geometry.patch import COLOUR_EYE, EYE, FACE
 from gazeline.geometry.screen import point_px
-from gazeline.media import containers
-from gazeline.media.cameras import read_camera
+from gazeline.media import paths
+from gazeline.media.camera_files import read_camera
+from gazeline.media.matlab import read_matlab
 from gazeline.storage.samples.sample import Skipped
 
 EVERY = pytest.mark.parametrize("layout", native.LAYOUTS)
@@ -259,15 +259,9 @@ def test_a_patch_that_the_source_lacks_is_refused_naming_both(native_set):
 
 
 def test_what_would_unpack_past_the_limit_is_refused(tmp_path, monkeypatch):
-    inner = zlib.compress(struct.pack("<2I", 14, 2**31) + bytes(100))
-    (tmp_path / "big.mat").write_bytes(
-        b" " * 126 + b"IM" + struct.pack("<2I", 15, len(inner)) + inner
-    )
-    with pytest.raises(GazelineError, match=r"big\.mat holds over 1 GiB"):
-        containers.read_matlab(tmp_path / "big.mat")
     with zipfile.ZipFile(tmp_path / "big.zip", "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("0.bmp", bytes(2000))
-    monkeypatch.setattr(containers, "MAX_BYTES", 1000)
+    monkeypatch.setattr(paths, "MAX_BYTES", 1000)
     with (
         pytest.raises(GazelineError, match="holds over"),
         containers.open_zip(tmp_path / "big.zip"),
@@ -280,8 +274,8 @@ def test_a_camera_is_rescaled_or_refused_for_another_size(shared):
     assert_allclose(xgaze.for_image(600, 400).matrix[0], [1320.07, 0, 299.5], atol=0.01)
     laptop = read_camera(shared / "faces/laptop-camera.xml")
     matlab = read_camera(shared / "formats/mpiigaze/Camera.mat").for_image(1280, 720)
-    assert_allclose(laptop.camera.matrix, matlab.matrix)
-    assert_allclose(laptop.camera.distortion, matlab.distortion)
+    assert_allclose(laptop.matrix, matlab.matrix)
+    assert_allclose(laptop.distortion, matlab.distortion)
     for camera in (xgaze, laptop):
         with pytest.raises(GazelineError, match="these are 640×480"):
             camera.for_image(640, 480)
@@ -292,5 +286,5 @@ def test_real_mpiigaze_lists_and_face_model(shared):
     days = read_list(folder / "Evaluation Subset/sample list for eye image/p13.txt")
     lines = [(day, *sample) for day, samples in days.items() for sample in samples]
     assert (len(lines), len(set(lines))) == (3000, 2996)
-    model = containers.read_matlab(folder / "6 points-based face model.mat")["model"]
+    model = read_matlab(folder / "6 points-based face model.mat")["model"]
     assert_allclose(FACE_MM, model.T, atol=0.001)

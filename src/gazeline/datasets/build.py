@@ -30,19 +30,19 @@ _SPARE_BYTES = 200 * 2**20
 _INDEX_BYTES = 100  # of a sample
 
 
-def normalise(dataset: Dataset, request: Request, folder: Path, cache: Path) -> Store:
+def build_store(dataset: Dataset, request: Request, folder: Path, cache: Path) -> Store:
     """Write the store `folder`, with `cache` for each person's shard."""
-    shards = cut_people(dataset, request, cache)
+    shards = write_shards(dataset, request, cache)
     check_skipped_share([shard for _, shard in shards])
     gather_store(folder, dataset.source, request.patch, shards)
     return log_summary(Store(folder))
 
 
-def cut_people(
+def write_shards(
     dataset: Dataset, request: Request, cache: Path, most: int | None = None
 ) -> list[tuple[Path, Shard]]:
     """Each person's shard, of `most` samples at most, and its stem. Other people's are deleted."""
-    homes = {home_of(cache, person.name): person for person in dataset.people}
+    homes = {person_cache(cache, person.name): person for person in dataset.people}
     if dataset.notice:
         say(dataset.notice)
     cache.mkdir(parents=True, exist_ok=True)
@@ -62,7 +62,7 @@ def cut_people(
     return shards
 
 
-def home_of(cache: Path, person: str) -> Path:
+def person_cache(cache: Path, person: str) -> Path:
     return cache / digest(person)[:16]
 
 

@@ -83,7 +83,7 @@ def listed_folds(path: Path) -> set[int]:
     return set(_read_folds(path)["fold"])
 
 
-def refuse_vanished(present: Iterable[str], forgotten: set[str], path: Path) -> None:
+def require_listed_people(present: Iterable[str], forgotten: set[str], path: Path) -> None:
     """A model that has silently lost people would be worse, and nothing would show it."""
     listed, present = listed_people(path), set(present)
     if gone := sorted(listed - present - forgotten):

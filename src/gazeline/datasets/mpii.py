@@ -7,18 +7,18 @@ from typing import Self
 
 import numpy as np
 
-from gazeline.datasets.dataset import Items, gaze_range
-from gazeline.datasets.fields import angle_fields, screen_fields
+from gazeline.datasets.dataset import Items, angle_fields, gaze_range, screen_fields
+from gazeline.datasets.folders import child
 from gazeline.errors import GazelineError, UnusableError
 from gazeline.geometry.angles import Floats
 from gazeline.geometry.camera import Camera, HeadPose, rotation_matrix
 from gazeline.geometry.normalisation import Convention, Normalisation, head_angles_deg
 from gazeline.geometry.patch import Patch, cut_patch
 from gazeline.geometry.screen import Screen
-from gazeline.media.cameras import read_camera, read_screen_pose
-from gazeline.media.containers import numbers_in, read_matlab
-from gazeline.media.folders import child, require_file
+from gazeline.media.camera_files import read_camera, read_screen_pose
 from gazeline.media.images import read_image
+from gazeline.media.matlab import matlab_array, read_matlab
+from gazeline.media.paths import require_file
 from gazeline.storage.samples.sample import Sample, Skipped
 
 COHORT, LICENCE = "mpii", "CC BY-NC-SA 4.0"
@@ -56,7 +56,7 @@ class Laptop:
         size_px, size_mm = (
             np.hstack(
                 [
-                    numbers_in(size, f"{side}_{unit}", (1,), size_path)
+                    matlab_array(size, f"{side}_{unit}", (1,), size_path)
                     for side in ("width", "height")
                 ]
             )
@@ -68,7 +68,7 @@ class Laptop:
             )
         except GazelineError as error:
             raise GazelineError(f"{size_path}: {error}") from None
-        return cls(folder, read_camera(camera_path).camera, screen)
+        return cls(folder, read_camera(camera_path), screen)
 
     def samples(self, frames: Iterable[Frame], patch: Patch, convention: Convention) -> Items:
         for frame in frames:

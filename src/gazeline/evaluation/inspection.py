@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from gazeline.datasets.build import cut_people
+from gazeline.datasets.build import write_shards
+from gazeline.datasets.catalogue import find_dataset, open_dataset, own_request
 from gazeline.datasets.dataset import Dataset, Request
-from gazeline.datasets.readers import find_dataset, open_dataset, own_request
 from gazeline.errors import GazelineError
 from gazeline.evaluation.pages.eyes import COLUMNS, TRUE_COLOUR, draw_arrow, draw_patch, new_sheet
 from gazeline.evaluation.pages.figures import new_figure
@@ -70,7 +70,7 @@ def _inspect(
         cache.mkdir(parents=True, exist_ok=True)
     parent = cache.parent if cache else None
     with tempfile.TemporaryDirectory(prefix="gazeline-eyes-", dir=parent) as scratch:
-        shards = cut_people(dataset, request, cache or Path(scratch, "shards"), most)
+        shards = write_shards(dataset, request, cache or Path(scratch, "shards"), most)
         gather_store(Path(scratch, "store"), dataset.source, request.patch, shards)
         store = Store(Path(scratch, "store"))
         if not len(store):

@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from gazeline.datasets.build import normalise
+from gazeline.datasets.build import build_store
+from gazeline.datasets.catalogue import open_dataset
 from gazeline.datasets.dataset import Request
-from gazeline.datasets.readers import open_dataset
 from gazeline.inference.runtime import OnnxModel
 from gazeline.inference.store import gaze_table
 from gazeline.progress import say
@@ -37,7 +37,7 @@ def predict_dataset(
     )
     found = open_dataset(dataset, Path(folder), request)
     with tempfile.TemporaryDirectory(prefix="gazeline-eyes-") as scratch:
-        store = normalise(found, request, Path(scratch, "store"), Path(scratch, "shards"))
+        store = build_store(found, request, Path(scratch, "store"), Path(scratch, "shards"))
         if network.is_synthetic:
             say("This model has seen only synthetic eyes. Expect large errors on real ones.")
         if trained_on["digest"] == store.digest:

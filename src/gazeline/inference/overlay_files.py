@@ -14,7 +14,7 @@ from PIL import Image as Pillow
 from gazeline.errors import GazelineError
 from gazeline.files import atomic_write
 from gazeline.geometry.patch import Image
-from gazeline.media.sources import Source
+from gazeline.media.sources import FrameSource
 from gazeline.media.video import Frame
 from gazeline.storage.outputs import check_output, check_outside_stage_outputs
 
@@ -24,7 +24,7 @@ _TICK_S = Fraction(1, 90_000)
 _MAX_SIDE_PX = 16_384  # x264's own limit
 
 
-def check_overlay(path: Path, source: Source, *, force: bool) -> None:
+def check_overlay(path: Path, source: FrameSource, *, force: bool) -> None:
     inputs = [source.path] if source.path else []
     if source.kind != "folder":
         suffixes = _VIDEOS if source.has_times else _PICTURES
@@ -45,7 +45,7 @@ def check_overlay(path: Path, source: Source, *, force: bool) -> None:
 class OverlayWriter:
     """Draws and writes an overlay. A failure stops it and sets `problem`, but is never raised."""
 
-    def __init__(self, path: Path, source: Source) -> None:
+    def __init__(self, path: Path, source: FrameSource) -> None:
         self.path = path
         self.problem: str | None = None
         self._is_folder = source.kind == "folder"

@@ -14,7 +14,7 @@ from gazeline.errors import GazelineError
 from gazeline.inference.estimator import GazeEstimator
 from gazeline.inference.overlay_files import OverlayWriter, check_overlay
 from gazeline.inference.rows import Rows
-from gazeline.media.sources import Source, find_source
+from gazeline.media.sources import FrameSource, find_source
 from gazeline.media.video import Frame
 from gazeline.progress import say
 from gazeline.storage.outputs import check_output
@@ -81,7 +81,7 @@ def predict(
     return summary
 
 
-def check_outputs(source: Source, output: Path, overlay: Path | None, *, force: bool) -> None:
+def check_outputs(source: FrameSource, output: Path, overlay: Path | None, *, force: bool) -> None:
     suffix_of(output)
     # A table may lie among a folder's pictures, since it cannot be one of them.
     inputs = [source.path] if source.path and source.kind != "folder" else []
@@ -92,7 +92,7 @@ def check_outputs(source: Source, output: Path, overlay: Path | None, *, force: 
 
 def _process(
     frame: Frame,
-    source: Source,
+    source: FrameSource,
     estimator: GazeEstimator,
     rows: Rows,
     writer: OverlayWriter | None,

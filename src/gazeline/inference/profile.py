@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
@@ -75,8 +75,7 @@ class Profile(Record):
                 "--no-mirrored."
             )
         rig = self.rig.model_copy(update={name: x for name, x in given if x is not None})
-        apart: Any = {"mirrored": True, "lens": {"file"}}
-        if rig.model_dump(exclude=apart) != self.rig.model_dump(exclude=apart):
+        if dict(rig, mirrored=None) != dict(self.rig, mirrored=None):
             say("The profile was made with another camera or screen, so it may not fit.")
         return rig
 

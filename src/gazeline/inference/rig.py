@@ -1,15 +1,15 @@
 """What is known of the camera and the screen, and guesses for the rest."""
 
 from pathlib import Path
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, PlainSerializer, PlainValidator, ValidationError
 
 from gazeline.errors import GazelineError
 from gazeline.geometry.camera import Camera, rotation_matrix
 from gazeline.geometry.screen import Screen
-from gazeline.media.cameras import CameraFile, read_camera, read_screen_pose
+from gazeline.media.camera_files import read_camera, read_screen_pose
 
 Pixels = Annotated[float, Field(ge=100, lt=10**6)]
 Point = tuple[float, float, float]
@@ -21,23 +21,23 @@ _MAX_PX_PER_MM, _MAX_STRETCH = 25, 1.2
 _MIN_OFFSET_MM = 5
 
 
+def _as_camera(value: Any) -> Camera:
+    return value if isinstance(value, Camera) else Camera.from_json(value)
+
+
+StoredCamera = Annotated[Camera, PlainValidator(_as_camera), PlainSerializer(Camera.to_json)]
+
+
 class Record(BaseModel):
     """A part of a profile's file."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
 
-class Lens(Record):
-    file: str
-    matrix: tuple[Point, Point, Point]
-    distortion: list[float]
-    size_px: tuple[int, int] | None
-
-
 class Rig(Record):
     """Make one with `Rig.of`. What is None is guessed."""
 
-    lens: Lens | None = None
+    lens: StoredCamera | None = None
     screen_px: tuple[Pixels, Pixels] | None = None
     screen_mm: tuple[float, float] | None = None
     screen_pose: tuple[Point, Point] | None = None  # a rotation vector, and its top left in mm
@@ -66,7 +66,7 @@ class Rig(Record):
                 "The screen's position is within ±5, as in metres. Give millimetres."
             )
         fields = {
-            "lens": None if camera is None else _lens(read_camera(Path(camera))),
+            "lens": None if camera is None else read_camera(Path(camera)),
             "screen_px": screen_px,
             "screen_mm": screen_mm,
             "screen_pose": None if pose is None else pose.tolist(),
@@ -96,11 +96,10 @@ class Rig(Record):
         return f"Guessed: {', '.join(guesses)}." if guesses else ""
 
     def camera(self, width_px: int, height_px: int) -> Camera:
-        if (lens := self.lens) is None:
+        """Return the camera for images of this size, or a guess if none was given."""
+        if self.lens is None:
             return Camera.guessed(width_px, height_px)
-        camera = Camera(np.array(lens.matrix), np.array(lens.distortion))
-        size_px = None if lens.size_px is None else np.array(lens.size_px, float)
-        return CameraFile(Path(lens.file), camera, size_px).for_image(width_px, height_px)
+        return self.lens.for_image(width_px, height_px)
 
     def screen(self) -> Screen | None:
         if self.screen_px is None:
@@ -121,12 +120,3 @@ class Rig(Record):
                 + "Give the width and then the height of its picture, in millimetres."
             )
         return screen
-
-
-def _lens(file: CameraFile) -> dict[str, object]:
-    return {
-        "file": file.path.name,
-        "matrix": file.camera.matrix.tolist(),
-        "distortion": file.camera.distortion.tolist(),
-        "size_px": None if file.size_px is None else np.rint(file.size_px).tolist(),
-    }

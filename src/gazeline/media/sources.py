@@ -13,8 +13,8 @@ import cv2
 import numpy as np
 
 from gazeline.errors import GazelineError, UnusableError
-from gazeline.media.folders import find_files
 from gazeline.media.images import SUFFIXES, read_image
+from gazeline.media.paths import find_files
 from gazeline.media.video import Frame, video_frames
 from gazeline.progress import say, track
 
@@ -24,7 +24,7 @@ _CAMERA_SIZE_PX = (1280, 720)  # a camera starts at 640×480, where eyes are nee
 
 
 @dataclass(frozen=True)
-class Source:
+class FrameSource:
     kind: Literal["video", "picture", "folder", "camera"]
     name: str  # that its faces are named after
     path: Path | None
@@ -35,21 +35,21 @@ class Source:
         return self.kind in ("video", "camera")
 
 
-def find_source(given: Path | str | int, size_px: tuple[int, int] | None = None) -> Source:
+def find_source(given: Path | str | int, size_px: tuple[int, int] | None = None) -> FrameSource:
     """A number is a camera, which is asked for `size_px`."""
     path = Path(str(given))
     if given == "":
         raise GazelineError("The input is empty. Name a file, a folder or a camera's number.")
     if path.is_dir():
-        return Source(
+        return FrameSource(
             "folder", _text(path.resolve().name), path, partial(_pictures, path, _listed(path))
         )
     if path.is_file() and path.suffix.lower() in _PICTURES:
-        return Source("picture", _text(path.stem), path, partial(_picture, path))
+        return FrameSource("picture", _text(path.stem), path, partial(_picture, path))
     if path.is_file():
-        return Source("video", _text(path.stem), path, partial(video_frames, path))
+        return FrameSource("video", _text(path.stem), path, partial(video_frames, path))
     if re.fullmatch(_CAMERA, str(given)):
-        return Source("camera", "camera", None, partial(_camera, str(given), size_px))
+        return FrameSource("camera", "camera", None, partial(_camera, str(given), size_px))
     raise GazelineError(f"{given} is no file or folder. For a camera, give its number, such as 0.")
 
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import polars as pl
 
-from gazeline.datasets.readers import open_dataset, own_request
+from gazeline.datasets.catalogue import open_dataset, own_request
 from gazeline.errors import GazelineError
 from gazeline.inference.store import predict_rows
 from gazeline.models import compute

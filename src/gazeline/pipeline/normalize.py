@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from gazeline.datasets.build import normalise
-from gazeline.datasets.folds import refuse_vanished
-from gazeline.datasets.readers import open_dataset, other_request, own_request
+from gazeline.datasets.build import build_store
+from gazeline.datasets.catalogue import open_dataset, other_request, own_request
+from gazeline.datasets.folds import require_listed_people
 from gazeline.storage import layout
 from gazeline.storage.samples.people import forgotten_people
 from gazeline.storage.samples.shards import write_store
@@ -19,7 +19,7 @@ def run(params: Params, key: str = "") -> None:
         other, convention = params.train_on[key], Store(layout.SAMPLES).source.label_convention
         request = other_request(settings, convention, for_training=True)
         dataset = open_dataset(other.dataset, Path(other.path), request).without(forgotten)
-        normalise(dataset, request, layout.train_on(key), layout.other_shards("train_on", key))
+        build_store(dataset, request, layout.train_on(key), layout.other_shards("train_on", key))
     elif settings.dataset == "demo":
         people = demo.render_people(settings.demo_people, settings.demo_frames)
         write_store(
@@ -30,5 +30,5 @@ def run(params: Params, key: str = "") -> None:
         request = own_request(settings)
         dataset = open_dataset(settings.dataset, Path(settings.path), request).without(forgotten)
         # Before the shards of those who are missing are deleted.
-        refuse_vanished((person.name for person in dataset.people), forgotten, layout.FOLDS)
-        normalise(dataset, request, layout.SAMPLES, layout.OWN_SHARDS)
+        require_listed_people((person.name for person in dataset.people), forgotten, layout.FOLDS)
+        build_store(dataset, request, layout.SAMPLES, layout.OWN_SHARDS)

@@ -2,7 +2,7 @@
 
 from dataclasses import asdict
 
-from gazeline.datasets.folds import refuse_vanished, split_fixed, split_people
+from gazeline.datasets.folds import require_listed_people, split_fixed, split_people
 from gazeline.errors import GazelineError
 from gazeline.files import write_json
 from gazeline.storage import layout
@@ -20,7 +20,7 @@ def run(params: Params) -> None:
             "true_yaw_deg. Label them, or move them to a folder for `gazeline predict`."
         )
     if not store.source.synthetic:  # someone may be listed, and yet have no readable file
-        refuse_vanished(store.roles, forgotten_people(), layout.FOLDS)
+        require_listed_people(store.roles, forgotten_people(), layout.FOLDS)
     if params.split.protocol == "fixed":
         roles = split_fixed(people, params.split, layout.FOLDS)
     else:

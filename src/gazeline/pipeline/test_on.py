@@ -5,8 +5,8 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from gazeline.datasets.build import normalise
-from gazeline.datasets.readers import open_dataset, other_request
+from gazeline.datasets.build import build_store
+from gazeline.datasets.catalogue import open_dataset, other_request
 from gazeline.errors import GazelineError
 from gazeline.evaluation.labels import INITIAL, PREFIXES
 from gazeline.evaluation.scores import step_errors
@@ -35,7 +35,7 @@ def run(params: Params, key: str) -> None:
     dataset = open_dataset(other.dataset, Path(other.path), request).without(
         forgotten_people(key=key)
     )
-    store = normalise(dataset, request, layout.test_on(key), layout.other_shards("test_on", key))
+    store = build_store(dataset, request, layout.test_on(key), layout.other_shards("test_on", key))
     if not store.labelled_people:
         raise GazelineError(f"{other.path} has no labels to test on. Use `gazeline predict`.")
     network = load_model(layout.network(layout.FINAL))[0].to(compute.set_up(params.compute))

@@ -9,8 +9,8 @@ from gazeline.errors import GazelineError, UnusableError
 from gazeline.files import read_json
 from gazeline.geometry.angles import Floats, to_angles
 from gazeline.geometry.patch import PX_PER_MM, Crop, cut_patch
-from gazeline.media.folders import find_files
 from gazeline.media.images import read_image
+from gazeline.media.paths import find_files
 from gazeline.progress import say, track
 from gazeline.storage.samples.sample import Sample, Skipped, Source
 from gazeline.storage.settings import Synthesize

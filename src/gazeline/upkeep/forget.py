@@ -7,7 +7,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
-from gazeline.datasets.build import home_of
+from gazeline.datasets.build import person_cache
 from gazeline.datasets.folds import listed_folds, listed_people, remove_person
 from gazeline.errors import GazelineError
 from gazeline.files import partial_of
@@ -115,7 +115,7 @@ def _has_shard(person: _Person, workspace: Path) -> bool:
     caches = [layout.OWN_SHARDS]
     if person.key:
         caches = [layout.other_shards(kind, person.key) for kind in ("train_on", "test_on")]
-    return any(home_of(workspace / cache, person.name).exists() for cache in caches)
+    return any(person_cache(workspace / cache, person.name).exists() for cache in caches)
 
 
 def _made_from(person: _Person, workspace: Path) -> list[Path]:
@@ -123,7 +123,7 @@ def _made_from(person: _Person, workspace: Path) -> list[Path]:
     paths = [workspace / path for path in layout.FROM_PEOPLE]
     paths += [partial_of(path) for path in paths]  # which a killed run leaves
     # Their dataset may once have had another key. A namesake's shard is only cut again.
-    shard = home_of(Path(), person.name).name
+    shard = person_cache(Path(), person.name).name
     paths += sorted((workspace / layout.SHARDS).rglob(shard))
     paths += sorted((workspace / layout.SHARDS).glob("gazeline-eyes-*"))  # of a killed `inspect`
     paths += sorted((workspace / _EXPERIMENTS).glob("run/*/*.out"))

@@ -7,8 +7,8 @@ from typing import Any
 
 from ruamel.yaml import YAML
 
+from gazeline.datasets.catalogue import find_dataset
 from gazeline.datasets.dataset import Request
-from gazeline.datasets.readers import find_dataset
 from gazeline.errors import GazelineError
 from gazeline.files import read_json
 from gazeline.orchestration.lock import HELD, workspace_lock

@@ -6,8 +6,8 @@ import sys
 from importlib.util import find_spec
 from pathlib import Path
 
+from gazeline.datasets.catalogue import open_dataset, own_request
 from gazeline.datasets.dataset import Request
-from gazeline.datasets.readers import open_dataset, own_request
 from gazeline.errors import GazelineError, ReportedError
 from gazeline.storage import layout
 from gazeline.storage.settings import (

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from ruamel.yaml import YAML
 
+from gazeline.datasets.catalogue import find_dataset, reader_names
 from gazeline.datasets.dataset import Request
-from gazeline.datasets.readers import find_dataset, reader_names
 from gazeline.errors import GazelineError
 from gazeline.storage.settings import MODEL_NAMES
 

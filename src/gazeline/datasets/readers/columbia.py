@@ -13,6 +13,7 @@ import numpy as np
 import polars as pl
 
 from gazeline.datasets.dataset import Dataset, Items, Person, Request, gaze_range
+from gazeline.datasets.folders import require_layout
 from gazeline.errors import GazelineError, UnusableError
 from gazeline.faces.landmarker import Landmarker
 from gazeline.faces.mesh import Mesh, levelling_deg
@@ -20,8 +21,8 @@ from gazeline.faces.search import is_face, only_face
 from gazeline.files import digest
 from gazeline.geometry.angles import Floats
 from gazeline.geometry.patch import COLOUR_EYE, EYE, Crop, Image, Patch, cut_patch
-from gazeline.media.folders import find_files, require_layout
 from gazeline.media.images import read_image
+from gazeline.media.paths import find_files
 from gazeline.storage.samples.sample import Published, Sample, Skipped, Source
 from gazeline.storage.tables.cells import refuse, require_columns, require_filled, with_numbers
 from gazeline.storage.tables.delimited import read_delimited

@@ -7,16 +7,24 @@ from pathlib import Path
 import h5py
 import numpy as np
 
-from gazeline.datasets.dataset import Dataset, Items, Person, Request, gaze_range
-from gazeline.datasets.fields import angle_fields, screen_fields
+from gazeline.datasets.containers import array_in, open_hdf5, read_lines
+from gazeline.datasets.dataset import (
+    Dataset,
+    Items,
+    Person,
+    Request,
+    angle_fields,
+    gaze_range,
+    screen_fields,
+)
+from gazeline.datasets.folders import child, matches, require_layout
 from gazeline.datasets.leaderboards import EVE_RATE_HZ, EVE_SCREEN_PX, write_eve
 from gazeline.geometry.angles import Floats
 from gazeline.geometry.normalisation import DISTANCE_MM, rescaled_deg
 from gazeline.geometry.patch import FACE, PATCHES, centred, cut_patch
 from gazeline.geometry.screen import Screen
-from gazeline.media.containers import array_in, damaged, open_hdf5, read_lines
-from gazeline.media.dataset_video import read_frames
-from gazeline.media.folders import child, matches, require_file, require_layout
+from gazeline.media.paths import damaged, require_file
+from gazeline.media.video import read_frames
 from gazeline.storage.samples.sample import Published, Role, Sample, Source
 
 SOURCE = Source(

@@ -11,17 +11,17 @@ from typing import Literal
 import numpy as np
 
 from gazeline.datasets import mpii
-from gazeline.datasets.dataset import Dataset, Items, Person, Request
-from gazeline.datasets.fields import angle_fields
+from gazeline.datasets.containers import read_lines, to_numbers
+from gazeline.datasets.dataset import Dataset, Items, Person, Request, angle_fields
+from gazeline.datasets.folders import child, matches, require_layout
 from gazeline.datasets.readers import utmultiview
 from gazeline.errors import GazelineError, UnusableError
 from gazeline.geometry.angles import Floats, to_angles
 from gazeline.geometry.camera import rotation_matrix
 from gazeline.geometry.normalisation import head_angles_deg, rescaled_deg
 from gazeline.geometry.patch import EYE, FACE, Patch, centred, cut_patch
-from gazeline.media.containers import damaged, read_lines, to_numbers
-from gazeline.media.folders import child, matches, require_layout
 from gazeline.media.images import read_image
+from gazeline.media.paths import damaged
 from gazeline.storage.samples.sample import Sample, Skipped, Source
 
 SOURCE = Source(

@@ -7,12 +7,12 @@ from pathlib import Path
 import numpy as np
 
 from gazeline.datasets import mpii
-from gazeline.datasets.dataset import Dataset, Items, Person, Request
-from gazeline.datasets.fields import angle_fields
+from gazeline.datasets.containers import array_in, open_hdf5, read_lines, to_numbers
+from gazeline.datasets.dataset import Dataset, Items, Person, Request, angle_fields
+from gazeline.datasets.folders import Layout, matches, require_layout
 from gazeline.geometry.camera import HeadPose
 from gazeline.geometry.patch import FACE, PATCHES, centred, cut_patch
-from gazeline.media.containers import array_in, damaged, open_hdf5, read_lines, to_numbers
-from gazeline.media.folders import Layout, matches, require_layout
+from gazeline.media.paths import damaged
 from gazeline.progress import say
 from gazeline.storage.samples.sample import Published, Sample, Source
 

@@ -9,14 +9,15 @@ from pathlib import Path
 import numpy as np
 
 from gazeline.datasets import mpii
-from gazeline.datasets.dataset import Dataset, Items, Person, Request
-from gazeline.datasets.fields import angle_fields
+from gazeline.datasets.containers import read_lines, read_numbers
+from gazeline.datasets.dataset import Dataset, Items, Person, Request, angle_fields
+from gazeline.datasets.folders import child, matches, require_layout
 from gazeline.geometry.angles import to_angles
 from gazeline.geometry.camera import HeadPose, rotation_matrix
 from gazeline.geometry.normalisation import head_angles_deg
 from gazeline.geometry.patch import COLOUR_EYE, EYE, centred, cut_patch
-from gazeline.media.containers import damaged, numbers_in, read_lines, read_matlab, read_numbers
-from gazeline.media.folders import child, matches, require_file, require_layout
+from gazeline.media.matlab import matlab_array, read_matlab
+from gazeline.media.paths import damaged, require_file
 from gazeline.storage.samples.sample import Published, Sample, Skipped, Source
 
 SOURCE = Source(
@@ -99,7 +100,9 @@ def _day_samples(path: Path, wanted: list[tuple[str, str]] | None) -> Items:
     names = [str(name).strip().lower() for name in np.atleast_1d(content.get("filenames", []))]
     shapes = {"image": _SHAPE, "gaze": (3,), "pose": (3,)}
     arrays = {
-        eye: [numbers_in(content, f"data.{eye}.{key}", (-1, *shapes[key]), path) for key in shapes]
+        eye: [
+            matlab_array(content, f"data.{eye}.{key}", (-1, *shapes[key]), path) for key in shapes
+        ]
         for eye in _EYES
     }
     if {len(array) for each in arrays.values() for array in each} != {len(names)}:

@@ -10,8 +10,16 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from gazeline.datasets.dataset import Dataset, Items, Person, Request, gaze_range
-from gazeline.datasets.fields import angle_fields, turn_fields
+from gazeline.datasets.dataset import (
+    Dataset,
+    Items,
+    Person,
+    Request,
+    angle_fields,
+    gaze_range,
+    turn_fields,
+)
+from gazeline.datasets.folders import child, matches, require_layout
 from gazeline.errors import GazelineError, UnusableError
 from gazeline.faces.landmarker import Landmarker
 from gazeline.faces.pose import Face
@@ -21,8 +29,7 @@ from gazeline.geometry.angles import to_angles
 from gazeline.geometry.camera import Camera
 from gazeline.geometry.normalisation import head_angles_deg
 from gazeline.geometry.patch import COLOUR_EYE, EYE, FACE, PATCHES, Image, Patch, centred, cut_patch
-from gazeline.media.cameras import CameraFile, read_camera
-from gazeline.media.folders import child, matches, require_layout
+from gazeline.media.camera_files import read_camera
 from gazeline.media.images import read_image
 from gazeline.storage.samples.sample import Sample, Skipped, Source
 from gazeline.storage.tables import cells
@@ -168,7 +175,7 @@ def _look_like_radians(directions: pl.DataFrame) -> bool:
 
 
 def _samples(
-    folder: Path, rows: pl.DataFrame, cameras: dict[str, CameraFile], request: Request
+    folder: Path, rows: pl.DataFrame, cameras: dict[str, Camera], request: Request
 ) -> Items:
     patch, landmarker = request.patch, cache(partial(Landmarker, request.face_model))
     for row in rows.iter_rows(named=True):

@@ -6,16 +6,16 @@ from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import Literal
 
-from gazeline.datasets.dataset import Dataset, Items, Person, Request, gaze_range
-from gazeline.datasets.fields import angle_fields
+from gazeline.datasets.containers import open_zip, read_numbers
+from gazeline.datasets.dataset import Dataset, Items, Person, Request, angle_fields, gaze_range
+from gazeline.datasets.folders import child, matches, require_layout
 from gazeline.errors import GazelineError, UnusableError
 from gazeline.geometry.angles import to_angles
 from gazeline.geometry.camera import rotation_matrix
 from gazeline.geometry.normalisation import head_angles_deg
 from gazeline.geometry.patch import EYE, centred, cut_patch
-from gazeline.media.containers import damaged, open_zip, read_numbers
-from gazeline.media.folders import child, matches, require_file, require_layout
 from gazeline.media.images import read_image
+from gazeline.media.paths import damaged, require_file
 from gazeline.storage.samples.sample import Published, Sample, Skipped, Source
 
 SOURCE = Source(

@@ -6,13 +6,13 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from gazeline.datasets.dataset import Dataset, Items, Person, Request
-from gazeline.datasets.fields import angle_fields
+from gazeline.datasets.containers import array_in, open_hdf5
+from gazeline.datasets.dataset import Dataset, Items, Person, Request, angle_fields
+from gazeline.datasets.folders import child, matches, require_layout
 from gazeline.datasets.leaderboards import write_xgaze
 from gazeline.files import read_json
 from gazeline.geometry.patch import FACE, centred, cut_patch
-from gazeline.media.containers import array_in, damaged, open_hdf5
-from gazeline.media.folders import child, matches, require_file, require_layout
+from gazeline.media.paths import damaged, require_file
 from gazeline.progress import say
 from gazeline.storage.samples.sample import Published, Role, Sample, Source
 

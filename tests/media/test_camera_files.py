@@ -7,7 +7,8 @@ from numpy.testing import assert_allclose
 from scipy.io import savemat
 
 from gazeline.errors import GazelineError
-from gazeline.media.cameras import read_camera
+from gazeline.inference.rig import Rig
+from gazeline.media.camera_files import read_camera
 
 MATRIX = np.array([[600.0, 0, 322], [0, 601, 238], [0, 0, 1]])
 DISTORTION = np.array([-0.3, 0.1, 2e-05, -0.002, 0])
@@ -74,8 +75,8 @@ def test_yaml_gives_the_true_rays(tmp_path, text, mark, newline):
     file = read_camera(tmp_path / "camera.yaml")
     ray, still = np.array([[0.36, 0.2, 1]]), np.zeros(3)
     point_px = cv2.projectPoints(ray, still, still, MATRIX, DISTORTION)[0]
-    assert_allclose(file.camera.rays(point_px), ray / np.linalg.norm(ray), atol=1e-5)
-    assert file.size_px.tolist() == [640, 480]
+    assert_allclose(file.rays(point_px), ray / np.linalg.norm(ray), atol=1e-5)
+    assert file.size_px == (640, 480)
 
 
 @pytest.mark.parametrize("suffix", [".xml", ".yaml", ".mat"])
@@ -99,10 +100,10 @@ def test_a_lens_that_would_be_misread_is_refused(tmp_path, suffix, entries, mess
 @pytest.mark.parametrize("suffix", [".xml", ".yaml", ".json", ".mat"])
 def test_a_pinhole_camera_is_read_with_or_without_distortion(tmp_path, suffix):
     bare = read_camera(saved(tmp_path, suffix, image_width=640, image_height=480, rms=0.2))
-    assert_allclose(bare.camera.matrix, MATRIX)
-    assert not bare.camera.distortion.any()
+    assert_allclose(bare.matrix, MATRIX)
+    assert not bare.distortion.any()
     stated = saved(tmp_path, suffix, D=DISTORTION[:4], fisheye_model=0, board_width=9)
-    assert_allclose(read_camera(stated).camera.distortion, DISTORTION[:4])
+    assert_allclose(read_camera(stated).distortion, DISTORTION[:4])
 
 
 @pytest.mark.parametrize("text", ["", "a line", "k: [1, 2", "a: &a [1]\nk: [*a, *a]", "[" * 2000])
@@ -116,3 +117,20 @@ def test_a_slip_in_yaml_is_named_by_its_line(tmp_path):
     (tmp_path / "camera.yaml").write_text(ROS_FILE.replace("  rows: 1", "\trows: 1"))
     with pytest.raises(GazelineError, match="line 12 is not valid YAML"):
         read_camera(tmp_path / "camera.yaml")
+
+
+def test_a_rig_stores_its_camera_as_released_profiles_do(tmp_path):
+    (tmp_path / "camera.yaml").write_text(ROS_FILE)
+    rig = Rig.of(camera=tmp_path / "camera.yaml")
+    stored = rig.model_dump(mode="json")
+    assert stored["lens"] == {
+        "file": "camera.yaml",
+        "matrix": MATRIX.tolist(),
+        "distortion": DISTORTION.tolist(),
+        "size_px": [640, 480],
+    }
+    assert Rig.model_validate(stored) == rig
+    stored["lens"]["file"] = "renamed.yaml"
+    assert Rig.model_validate(stored) == rig
+    stored["lens"]["distortion"][0] = 0
+    assert Rig.model_validate(stored) != rig

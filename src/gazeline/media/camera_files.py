@@ -1,7 +1,6 @@
 """Calibrations of a camera and of a screen's pose, as OpenCV, ROS or MPIIGaze saves them."""
 
 import re
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -14,8 +13,8 @@ from ruamel.yaml.events import AliasEvent
 from gazeline.errors import GazelineError
 from gazeline.geometry.angles import Floats
 from gazeline.geometry.camera import Camera
-from gazeline.media.containers import read_matlab
-from gazeline.media.folders import require_file
+from gazeline.media.matlab import read_matlab
+from gazeline.media.paths import require_file
 
 _MAX_BYTES = 16 * 2**20
 _MATRIX = ("cameramatrix", "k", "mtx", "intrinsics")
@@ -28,34 +27,9 @@ _PINHOLE_MODELS = ("plumbbob", "rationalpolynomial", "radtan")
 _OTHER_MODELS = re.compile("fisheye|equidistant|kannala|omni")
 _FISHEYE_MEND = "Calibrate with cv2.calibrateCamera, or undistort the images and give their matrix."
 _OPENCV_SIGN = re.compile(r"<opencv_storage|%YAML:|opencv-(nd-)?matrix")
-_MAX_OFF_CENTRE = 0.05  # of the image's size, for the principal point
 
 
-@dataclass(frozen=True)
-class CameraFile:
-    path: Path
-    camera: Camera
-    size_px: Floats | None  # the width and height that it was calibrated at, if it says
-
-    def for_image(self, width_px: int, height_px: int) -> Camera:
-        """Rescaled, if the file names another size of the same shape."""
-        size_px, matrix = np.array([width_px, height_px], float), self.camera.matrix.copy()
-        if self.size_px is not None:
-            factors = size_px / self.size_px
-            if abs(factors[0] / factors[1] - 1) < 0.01:
-                matrix[:2] *= factors[:, None]
-                matrix[:2, 2] += (factors - 1) / 2
-                return Camera(matrix, self.camera.distortion)
-        elif (np.abs(matrix[:2, 2] / size_px - 0.5) < _MAX_OFF_CENTRE).all():
-            return self.camera
-        own = "{:.0f}×{:.0f}".format(*(2 * matrix[:2, 2] if self.size_px is None else self.size_px))
-        raise GazelineError(
-            f"{self.path} is for images of about {own}, and these are {width_px}×{height_px}. "
-            "Calibrate at this size, or add the image_width and image_height that it is for."
-        )
-
-
-def read_camera(path: Path) -> CameraFile:
+def read_camera(path: Path) -> Camera:
     """Read a pinhole calibration, and refuse any file whose lens that would misdescribe."""
     found = _read(path)
     try:
@@ -73,7 +47,9 @@ def read_camera(path: Path) -> CameraFile:
         ) from None
     _require_pinhole(found, len(distortion), path)
     _refuse_unread_distortion(found, path)
-    return CameraFile(path, Camera(matrix, distortion), size_px if (size_px > 0).all() else None)
+    if not (size_px > 0).all():
+        return Camera(matrix, distortion, file=str(path))
+    return Camera(matrix, distortion, (round(size_px[0]), round(size_px[1])), str(path))
 
 
 def _require_pinhole(found: dict[str, Any], coefficients: int, path: Path) -> None:
