@@ -10,7 +10,7 @@ from gazeline.datasets.readers import columbia
 from gazeline.geometry.eyeball import IRIS_CENTRE
 from gazeline.geometry.patch import PX_PER_MM
 from gazeline.models.bundle import load_model
-from gazeline.models.estimate import estimate
+from gazeline.models.prediction import estimate
 from gazeline.storage import layout
 from gazeline.storage.params import load_params
 from gazeline.storage.samples.people import read_roles

@@ -20,8 +20,7 @@ from gazeline.storage.samples.shards import write_store
 from gazeline.storage.samples.store import Store
 from gazeline.storage.settings import Params
 from gazeline.synthesis import labelled
-from gazeline.training.batches import HybridBatches
-from gazeline.training.eyes import Eyes
+from gazeline.training.data import Eyes, HybridBatches
 from gazeline.training.loop import Recipe, start, train_epoch
 
 _PLAIN = "plain loop, fp32"

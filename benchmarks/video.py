@@ -65,10 +65,10 @@ def frames(video: Path, exported: Path) -> None:
 def runtimes(model: Path, exported: Path) -> None:
     import numpy as np
 
-    from gazeline.geometry.view import View
+    from gazeline.geometry.mirroring import View
     from gazeline.inference.runtime import OnnxModel
     from gazeline.models.bundle import load_model
-    from gazeline.models.estimate import estimate_patches
+    from gazeline.models.prediction import estimate_patches
 
     network, onnx = load_model(model)[0], OnnxModel(exported)
     patch = np.random.default_rng(0).integers(0, 256, (1, *onnx.patch.shape), np.uint8)

@@ -6,9 +6,9 @@ from support import dark_centre_px
 
 from gazeline.geometry.angles import to_angles, to_vector
 from gazeline.geometry.camera import FACE_MM, Camera, HeadPose, rotation_matrix
+from gazeline.geometry.mirroring import View
 from gazeline.geometry.normalisation import Normalisation, head_angles_deg, rescaled_deg
 from gazeline.geometry.patch import cut_patch
-from gazeline.geometry.view import View
 
 CAMERA = Camera(
     np.array([[990.0, 0, 630], [0, 1000, 365], [0, 0, 1]]), np.array([-0.16, 0.3, 0.002, -0.003, 0])

@@ -8,11 +8,11 @@ from numpy.testing import assert_allclose
 from support import ROOT, command
 
 from gazeline.errors import GazelineError
-from gazeline.geometry.view import View
+from gazeline.geometry.mirroring import View
 from gazeline.inference.export import export_model
 from gazeline.inference.runtime import OnnxModel
 from gazeline.models.bundle import load_model
-from gazeline.models.estimate import estimate_patches
+from gazeline.models.prediction import estimate_patches
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 from scipy.io import savemat
 
 from gazeline.errors import GazelineError
-from gazeline.geometry.screen import point_px, spread_px
+from gazeline.geometry.screen import point_px, point_sigma_px
 from gazeline.inference.reading import Ray, ray_of
 from gazeline.inference.rig import Rig
 from gazeline.inference.smoothing import OneEuro
@@ -82,7 +82,7 @@ def test_sigma_in_pixels_is_the_spread_of_the_points(rng):
     projection = Rig.of(**SIZES).screen().projection(HEAD_MM)
     gaze_deg, sigma_deg = np.array([-12.0, 20]), np.array([0.5, 2])
     points_px = point_px(projection, rng.normal(gaze_deg, sigma_deg, (20_000, 2)))
-    assert_allclose(spread_px(projection, gaze_deg, sigma_deg), points_px.std(0), rtol=0.03)
+    assert_allclose(point_sigma_px(projection, gaze_deg, sigma_deg), points_px.std(0), rtol=0.03)
 
 
 def test_smoothing_calms_a_fixation_and_keeps_up_with_a_saccade(rng):

@@ -6,12 +6,13 @@ import torch
 from numpy.testing import assert_allclose, assert_array_equal
 
 from gazeline.errors import GazelineError
+from gazeline.geometry.mirroring import View, mirror_landmarks
 from gazeline.geometry.patch import EYE
-from gazeline.geometry.view import View
 from gazeline.models.bundle import load_model, save_model
-from gazeline.models.estimate import Estimates, estimate_patches
+from gazeline.models.estimates import Estimates
 from gazeline.models.hybrid_gaze_net import HybridGazeNet
 from gazeline.models.network import GazeNetwork, Output
+from gazeline.models.prediction import estimate_patches, predict_images
 from gazeline.models.resnet import ResNet18
 
 
@@ -55,8 +56,7 @@ def test_a_right_eye_comes_back_unmirrored(network, patches):
 def test_two_views_give_a_mirror_image_the_mirrored_answer_and_doubt_what_differs(network, patches):
     first, mirrored = run(network, patches), run(network, patches[..., ::-1].copy())
     assert_allclose(mirrored.gaze_deg, first.gaze_deg * [1, -1], atol=1e-3)
-    view = View(np.ones(5, bool), np.zeros(5))
-    assert_allclose(view.mirror_landmarks(mirrored.landmarks_px), first.landmarks_px, atol=1e-3)
+    assert_allclose(mirror_landmarks(mirrored.landmarks_px), first.landmarks_px, atol=1e-3)
 
     network.views = 1
     one, other = run(network, patches), run(network, patches[..., ::-1].copy())
@@ -74,9 +74,9 @@ def test_every_view_puts_a_landmark_back_where_it_was(views):
 
     patch = torch.zeros(1, 1, 64, 96)
     patch[..., 20, 30] = 1
-    found_px = (
-        Brightest({}, patch=EYE, views=views, uses_synthetic=True).predict(patch).landmarks_px
-    )
+    found_px = predict_images(
+        Brightest({}, patch=EYE, views=views, uses_synthetic=True), patch
+    ).landmarks_px
     assert_allclose(found_px[0], [[30, 20]] * 10)
 
 

@@ -8,6 +8,7 @@ from support import OWN_NETWORK, ROOT
 
 from gazeline.errors import GazelineError
 from gazeline.models.own import own_network
+from gazeline.models.prediction import predict_images
 from gazeline.storage.settings import AblationModel
 
 
@@ -27,7 +28,7 @@ def load(source, name="mine:Net"):
 @pytest.mark.parametrize(("result", "sigma_deg"), [("gaze", 1), ("gaze, 0 * gaze + 7", 50**0.5)])
 def test_sigma_is_optional(result, sigma_deg):
     network = load(OWN_NETWORK.replace("return gaze", f"return {result}"))
-    prediction = network.predict(torch.rand(5, 1, 64, 96))
+    prediction = predict_images(network, torch.rand(5, 1, 64, 96))
     assert prediction.gaze_deg.shape == (5, 2)
     assert math.isclose(prediction.sigma_deg.mean().item(), sigma_deg, rel_tol=1e-5)
 
@@ -60,7 +61,7 @@ def test_a_module_in_another_folder_is_not_watched_either():
 def test_the_manuals_example_works():
     manual = (ROOT / "docs/ablation.md").read_text()
     network = load(manual.split("```python")[1].split("```")[0])
-    assert network.predict(torch.rand(5, 1, 64, 96)).gaze_deg.shape == (5, 2)
+    assert predict_images(network, torch.rand(5, 1, 64, 96)).gaze_deg.shape == (5, 2)
 
 
 def test_a_package_may_import_its_own_modules():

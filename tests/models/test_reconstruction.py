@@ -4,8 +4,8 @@ import torch
 from numpy.testing import assert_allclose
 
 from gazeline.geometry.eyeball import landmarks_px
-from gazeline.models.losses import target_heatmaps
 from gazeline.models.reconstruction import reconstruct_deg, soft_argmax_px
+from gazeline.training.losses import target_heatmaps
 
 
 def eye(iris_x_px, iris_y_px):

@@ -221,7 +221,7 @@ def test_a_refinement_param_retrains_nothing_and_mlflow_is_whole_and_not_doubled
     ("file", "stale"),
     [
         (
-            "models/losses.py",
+            "training/losses.py",
             {"pretrain", "train", "train_final", "predict", "predict_pretrained"}
             | {"evaluate", "publish"},
         ),

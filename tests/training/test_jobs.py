@@ -11,9 +11,9 @@ from support import OWN_NETWORK, command
 
 from gazeline import files
 from gazeline.errors import GazelineError
-from gazeline.geometry.view import View
+from gazeline.geometry.mirroring import View
 from gazeline.models.bundle import load_model
-from gazeline.models.estimate import estimate, estimate_patches
+from gazeline.models.prediction import estimate, estimate_patches
 from gazeline.models.resnet import ResNet18
 from gazeline.models.tensors import save_tensors
 from gazeline.pipeline import synthesize
@@ -23,9 +23,8 @@ from gazeline.storage.samples.store import Store
 from gazeline.storage.settings import AblationModel
 from gazeline.synthesis.renderer import render
 from gazeline.synthesis.scene import Light, Look, Pose
-from gazeline.training.jobs import train
+from gazeline.training.jobs import train, untrained_network
 from gazeline.training.loop import best_epoch, learning_rate
-from gazeline.training.untrained import untrained_network
 
 
 def saved(name):
@@ -198,18 +197,18 @@ from dataclasses import replace
 from gazeline.storage import layout
 from gazeline.storage.params import load_params
 from gazeline.storage.samples.store import Store
-from gazeline.training import batches, distributed, eyes, loop, untrained
+from gazeline.training import data, distributed, jobs, loop
 
 # One unit that rounds to the other side of a kink would change every gradient before it.
 torch.nn.functional.relu = torch.Tensor.relu = lambda x, inplace=False: x * x.sigmoid()
 params = load_params()
 devices = int(os.getenv("WORLD_SIZE", 1))
 compute = replace(params.compute, precision="fp32", threads=1, devices=devices)
-synthetic, real = (eyes.Eyes(Store(x), np.arange(9)) for x in (layout.SYNTHETIC, layout.SAMPLES))
-one_batch = batches.HybridBatches(synthetic, real, 15, 0.4)
+synthetic, real = (data.Eyes(Store(x), np.arange(9)) for x in (layout.SYNTHETIC, layout.SAMPLES))
+one_batch = data.HybridBatches(synthetic, real, 15, 0.4)
 recipe = loop.Recipe(params.train, params.loss, params.augment, compute, 0, 1)
 with distributed.process_group(compute):
-    state = loop.start(untrained.untrained_network(params, "")[0], one_batch, recipe)
+    state = loop.start(jobs.untrained_network(params, "")[0], one_batch, recipe)
     loop.train_epoch(state, one_batch, recipe, 0)
     found = [weight.grad for weight in state.optimiser.param_groups[0]["params"]]
     found.append(state.network.backbone.layer4[1].bn2.running_var)

@@ -83,7 +83,7 @@ def test_a_link_to_an_old_install_is_renewed(tmp_path):
     (tmp_path / "src").mkdir()
     (tmp_path / "src/gazeline").symlink_to(tmp_path / "gone")
     link_package(tmp_path)
-    assert (tmp_path / "src/gazeline/models/losses.py").is_file()
+    assert (tmp_path / "src/gazeline/training/losses.py").is_file()
 
 
 def test_the_wheel_alone_makes_the_same_workspace(tmp_path, wheel, monkeypatch):

@@ -7,7 +7,7 @@ from pathlib import Path
 from gazeline.datasets import readers
 from gazeline.datasets.dataset import Dataset, Request
 from gazeline.errors import GazelineError
-from gazeline.geometry.normalisation import Convention
+from gazeline.geometry.angles import Convention
 from gazeline.geometry.patch import PATCHES
 from gazeline.storage.settings import Normalize
 

@@ -9,8 +9,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import ArrayLike
 
-from gazeline.geometry.angles import Floats
-from gazeline.geometry.normalisation import Convention, Normalisation
+from gazeline.geometry.angles import Convention, Floats
+from gazeline.geometry.normalisation import Normalisation
 from gazeline.geometry.patch import EYE, Patch
 from gazeline.geometry.screen import Screen
 from gazeline.storage.samples.sample import Role, Sample, Skipped, Source

@@ -10,9 +10,9 @@ import numpy as np
 from gazeline.datasets.dataset import Items, angle_fields, gaze_range, screen_fields
 from gazeline.datasets.folders import child
 from gazeline.errors import GazelineError, UnusableError
-from gazeline.geometry.angles import Floats
+from gazeline.geometry.angles import Convention, Floats
 from gazeline.geometry.camera import Camera, HeadPose, rotation_matrix
-from gazeline.geometry.normalisation import Convention, Normalisation, head_angles_deg
+from gazeline.geometry.normalisation import Normalisation, head_angles_deg
 from gazeline.geometry.patch import Patch, cut_patch
 from gazeline.geometry.screen import Screen
 from gazeline.media.camera_files import read_camera, read_screen_pose

@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
+from gazeline.storage.designs import DESIGNS
+
 # Each step's key in the metrics, and the prefix of its columns in the predictions.
 PREFIXES = {
     "predict_mean": "mean_",
@@ -32,21 +34,11 @@ TABLE_2 = {
     "refined": "Default method, offline",
 }
 ONLINE = {"pt_online": "pt_online_", "refined_online": "refined_online_"}
-_MODELS = {
-    "baseline": "Baseline",
-    "baseline_synthetic": "Baseline + synthetic",
-    "mtl": "MTL",
-    "mtl_no_radius": "MTL without radius",
-    "mtl_no_landmarks": "MTL without landmarks",
-    "hgn": "HGN",
-    "hgn_uncertainty": "HGN + uncertainty",
-    "initnet": "InitNet",
-    "face_resnet": "Full-face ResNet",
-}
 
 
 def model_label(name: str) -> str:
-    return _MODELS.get(name, name)
+    """Return a built-in model's label. A user's own network goes by its name."""
+    return DESIGNS[name].label if name in DESIGNS else name
 
 
 def dataset_label(metrics: Mapping[str, Any]) -> str:

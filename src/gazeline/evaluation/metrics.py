@@ -18,9 +18,9 @@ from gazeline.evaluation.scores import (
 )
 from gazeline.files import read_json
 from gazeline.geometry.angles import Floats
-from gazeline.models.designs import DESIGNS
-from gazeline.models.estimate import SIGMAS_FOR_COVERAGE
+from gazeline.models.estimates import SIGMAS_FOR_COVERAGE
 from gazeline.storage import layout
+from gazeline.storage.designs import DESIGNS
 from gazeline.storage.samples.sample import convention_caveat
 from gazeline.storage.samples.store import Store
 from gazeline.storage.settings import MODEL_NAMES, Params

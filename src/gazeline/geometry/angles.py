@@ -3,12 +3,14 @@
 The camera frame has x to image right, y down and z away from the camera.
 """
 
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 Floats = NDArray[np.floating[Any]]
+# Whether gaze labels were stretched by the zoom of camera normalisation. See `normalisation`.
+Convention = Literal["unscaled", "scaled"]
 
 
 def to_vector(angles_deg: ArrayLike) -> Floats:

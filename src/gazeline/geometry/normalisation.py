@@ -6,17 +6,15 @@ scale. The 2014 labels are `scaled` along with the zoom, and the 2018 labels are
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal, Self
+from typing import Self
 
 import cv2
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gazeline.geometry.angles import Floats, rotation, to_angles, to_vector
+from gazeline.geometry.angles import Convention, Floats, rotation, to_angles, to_vector
 from gazeline.geometry.camera import Camera
 from gazeline.geometry.patch import Image, Patch
-
-Convention = Literal["unscaled", "scaled"]
 
 DISTANCE_MM = 600.0  # of the virtual camera, in every dataset with scaled labels
 

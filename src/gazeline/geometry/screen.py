@@ -53,7 +53,7 @@ def point_px(projection: Floats, gaze_deg: ArrayLike) -> Floats:
     )
 
 
-def spread_px(projection: Floats, gaze_deg: Floats, sigma_deg: Floats) -> Floats:
+def point_sigma_px(projection: Floats, gaze_deg: Floats, sigma_deg: Floats) -> Floats:
     """The deviations of x and y, from those of one direction's independent pitch and yaw."""
     step_deg = 1e-3
     moved_px = point_px(projection, gaze_deg + step_deg * np.eye(2)) - point_px(

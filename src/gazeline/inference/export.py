@@ -12,19 +12,20 @@ from torch import Tensor, nn
 
 from gazeline import __version__
 from gazeline.files import atomic_write
+from gazeline.geometry.mirroring import mirror_gaze, mirror_images, mirror_landmarks
 from gazeline.models.bundle import load_model
-from gazeline.models.estimate import to_input
-from gazeline.models.network import GazeNetwork, mirror_answers
+from gazeline.models.network import GazeNetwork
 from gazeline.models.onnx_metadata import (
-    BLANK,
+    BLANK_CHECKSUM,
     CHECKSUM,
     INPUTS,
     METADATA_PREFIX,
     OUTPUTS,
     TRANSFORM_KEY,
-    sealed,
     transform_of,
+    with_checksum,
 )
+from gazeline.models.prediction import predict_images, to_input
 from gazeline.storage.outputs import check_outside_stage_outputs
 from gazeline.tracking.model_uri import local_model
 
@@ -42,14 +43,14 @@ def to_onnx(folder: Path, *, with_transform: bool = False) -> bytes:
     """Convert a published model. Only `refine --reference` needs its person transform."""
     network, card = load_model(folder, needs=["training_data", "more_training_data", "refinement"])
     model = _traced(network)
-    facts = card | {CHECKSUM: BLANK}
+    facts = card | {CHECKSUM: BLANK_CHECKSUM}
     if with_transform and (transform := transform_of(folder, card)):
         facts[TRANSFORM_KEY] = base64.b64encode(transform).decode()
     onnx.helper.set_model_props(
         model, {METADATA_PREFIX + key: json.dumps(value) for key, value in facts.items()}
     )
     model.producer_name, model.producer_version = "gazeline", __version__
-    return sealed(model.SerializeToString())
+    return with_checksum(model.SerializeToString())
 
 
 class _Whole(nn.Module):
@@ -60,15 +61,9 @@ class _Whole(nn.Module):
         self.network = network
 
     def forward(self, patches: Tensor, is_right: Tensor) -> tuple[Tensor, ...]:
-        images, right = to_input(patches.float()), is_right[:, None]
-        images = torch.where(right[..., None, None], images.flip(-1), images)
-        gaze_deg, sigma_deg, landmarks_px = self.network.predict(images)
-        back_deg, back_px = mirror_answers(gaze_deg, landmarks_px)
-        return (
-            torch.where(right, back_deg, gaze_deg),
-            sigma_deg,
-            torch.where(right[..., None], back_px, landmarks_px),
-        )
+        images = mirror_images(to_input(patches.float()), is_right)
+        gaze_deg, sigma_deg, landmarks_px = predict_images(self.network, images)
+        return mirror_gaze(gaze_deg, is_right), sigma_deg, mirror_landmarks(landmarks_px, is_right)
 
 
 def _traced(network: GazeNetwork) -> onnx.ModelProto:

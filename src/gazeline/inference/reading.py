@@ -8,9 +8,9 @@ import numpy as np
 
 from gazeline.faces.pose import Face
 from gazeline.geometry.angles import Floats, to_angles
+from gazeline.geometry.mirroring import View
 from gazeline.geometry.normalisation import Normalisation
 from gazeline.geometry.patch import Image, cut_patch
-from gazeline.geometry.view import View
 from gazeline.inference.runtime import OnnxModel
 
 

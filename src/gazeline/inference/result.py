@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from gazeline.faces.pose import Face
 from gazeline.geometry.normalisation import head_angles_deg, head_roll_deg
-from gazeline.geometry.screen import Screen, point_px, spread_px
+from gazeline.geometry.screen import Screen, point_px, point_sigma_px
 from gazeline.inference.reading import Eye, Ray, ray_of
 from gazeline.storage.tables.columns import ANGLES, PIXELS, named
 
@@ -74,7 +74,7 @@ def gaze_numbers(ray: Ray, raw: Ray, eyes: Sequence[Eye], screen: Screen | None)
     if screen is not None:
         projection, raw_projection = screen.projection(np.stack([ray.origin_mm, raw.origin_mm]))
         numbers |= _numbers(PIXELS, point_px(projection, ray.gaze_deg))
-        numbers |= _numbers(named("sigma_", PIXELS), spread_px(projection, *ray[1:]))
+        numbers |= _numbers(named("sigma_", PIXELS), point_sigma_px(projection, *ray[1:]))
         numbers |= _numbers(named("raw_", PIXELS), point_px(raw_projection, raw.gaze_deg))
     return numbers
 

@@ -7,13 +7,13 @@ import numpy as np
 import onnxruntime
 
 from gazeline.errors import GazelineError
-from gazeline.geometry.normalisation import Convention
+from gazeline.geometry.angles import Convention
+from gazeline.geometry.mirroring import View
 from gazeline.geometry.patch import PATCHES, Image
-from gazeline.geometry.view import View
 from gazeline.machine import core_count
 from gazeline.models.card import WEIGHTS_HASH
 from gazeline.models.estimates import Estimates
-from gazeline.models.onnx_metadata import CHECKSUM, INPUTS, OUTPUTS, card_in, is_whole
+from gazeline.models.onnx_metadata import CHECKSUM, INPUTS, OUTPUTS, card_in, checksum_matches
 from gazeline.tracking.model_uri import local_model
 
 _MAX_BYTES = 2**30
@@ -34,7 +34,7 @@ class OnnxModel:
         try:
             self._session = onnxruntime.InferenceSession(content, options, ["CPUExecutionProvider"])
             self.card = card_in(self._session.get_modelmeta().custom_metadata_map, path)
-            if not is_whole(content, self.card[CHECKSUM]):
+            if not checksum_matches(content, self.card[CHECKSUM]):
                 raise ValueError
             self.digest: str = self.card[WEIGHTS_HASH]
             self.convention: Convention = self.card["training_data"]["label_convention"]

@@ -4,9 +4,9 @@ from functools import partial
 
 import polars as pl
 
-from gazeline.models.estimate import estimate_patches
 from gazeline.models.estimates import Runtime, estimate_store
 from gazeline.models.network import GazeNetwork
+from gazeline.models.prediction import estimate_patches
 from gazeline.storage.samples.store import Rows, Store
 from gazeline.storage.tables.from_store import table_of, with_angles, with_screen_points
 

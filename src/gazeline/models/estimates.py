@@ -1,15 +1,19 @@
 """What any runtime gives for a batch of eyes, and for a whole store."""
 
 from collections.abc import Callable
+from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
 
 from gazeline.geometry.angles import Floats
+from gazeline.geometry.mirroring import View
 from gazeline.geometry.patch import Image
-from gazeline.geometry.view import View
 from gazeline.progress import track
 from gazeline.storage.samples.store import Rows, Store, in_batches
+
+COVERAGE = 0.9  # sigma is scaled so that a normal interval holds this share of the errors
+SIGMAS_FOR_COVERAGE = NormalDist().inv_cdf(0.5 + COVERAGE / 2)
 
 _BATCH_SIZE = 32
 

@@ -6,11 +6,10 @@ from torch.nn import functional
 
 from gazeline.geometry.eyeball import LANDMARK_COUNT, MEAN_RADIUS_MM
 from gazeline.geometry.patch import PATCHES, PX_PER_MM
-from gazeline.models.designs import DESIGNS
 from gazeline.models.network import ANGLE_UNIT_DEG, GazeNetwork, Output
 from gazeline.models.reconstruction import reconstruct_deg, soft_argmax_px
 from gazeline.models.resnet import ResNet18
-from gazeline.storage.settings import PATCH_OF
+from gazeline.storage.designs import DESIGNS
 
 
 class HybridGazeNet(GazeNetwork):
@@ -19,7 +18,7 @@ class HybridGazeNet(GazeNetwork):
     def __init__(self, name: str, width: int, decoder_width: int, views: int = 1) -> None:
         design = DESIGNS[name]
         architecture = {"name": name, "width": width, "decoder_width": decoder_width}
-        patch = PATCHES[PATCH_OF[name]]
+        patch = PATCHES[design.patch]
         super().__init__(architecture, patch=patch, views=views, uses_synthetic=design.synthetic)
         self.angular_loss = design.angular_loss
         self.backbone = ResNet18(width, patch.channels)

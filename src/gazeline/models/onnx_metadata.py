@@ -19,16 +19,17 @@ METADATA_PREFIX = "gazeline."  # then a key of the card, with its value as JSON
 TRANSFORM_KEY = "person_transform"  # one more key, for the transform's file in base64
 
 # Damaged weights would still load, so the file holds the hash of itself with this in its place.
-CHECKSUM, BLANK = "checksum", "-" * 64
+CHECKSUM, BLANK_CHECKSUM = "checksum", "-" * 64
 
 
-def sealed(content: bytes) -> bytes:
-    return content.replace(BLANK.encode(), hashlib.sha256(content).hexdigest().encode())
+def with_checksum(content: bytes) -> bytes:
+    return content.replace(BLANK_CHECKSUM.encode(), hashlib.sha256(content).hexdigest().encode())
 
 
-def is_whole(content: bytes, checksum: str) -> bool:
+def checksum_matches(content: bytes, checksum: str) -> bool:
     return (
-        hashlib.sha256(content.replace(checksum.encode(), BLANK.encode())).hexdigest() == checksum
+        hashlib.sha256(content.replace(checksum.encode(), BLANK_CHECKSUM.encode())).hexdigest()
+        == checksum
     )
 
 

@@ -21,9 +21,9 @@ from gazeline.files import read_json, write_json
 from gazeline.models import compute
 from gazeline.models.bundle import load_model
 from gazeline.models.card import CARD
-from gazeline.models.designs import DESIGNS
 from gazeline.refinement.gaze_log import in_time_order
 from gazeline.storage import layout
+from gazeline.storage.designs import DESIGNS
 from gazeline.storage.samples.store import Rows, Store
 from gazeline.storage.settings import Params
 from gazeline.storage.tables.columns import ANGLES

@@ -11,7 +11,7 @@ from gazeline.models.compute import require_training_device
 from gazeline.storage import layout
 from gazeline.storage.settings import Params
 from gazeline.tracking.live import live_curve
-from gazeline.training.distributed import MEETING, process_group
+from gazeline.training.distributed import RENDEZVOUS_VARIABLE, process_group
 from gazeline.training.jobs import train
 
 
@@ -36,7 +36,10 @@ def _run_again_on(devices: int) -> None:
         "OMP_NUM_THREADS": "1",
     }
     with tempfile.TemporaryDirectory() as folder:
-        meeting = {"TORCH_DISABLE_SHARE_RDZV_TCP_STORE": "1", MEETING: f"file://{folder}/ranks"}
+        meeting = {
+            "TORCH_DISABLE_SHARE_RDZV_TCP_STORE": "1",
+            RENDEZVOUS_VARIABLE: f"file://{folder}/ranks",
+        }
         command = [*torchrun, *local, f"--rdzv-endpoint={folder}/agent", *sys.argv]
         if subprocess.run(command, env=defaults | os.environ | meeting, check=False).returncode:
             raise ReportedError("torchrun failed. The cause is on standard error.")

@@ -18,7 +18,8 @@ from ruamel.yaml.events import AliasEvent
 from gazeline.errors import GazelineError
 from gazeline.files import write_text
 from gazeline.storage import layout
-from gazeline.storage.settings import PATCH_OF, Params
+from gazeline.storage.designs import DESIGNS
+from gazeline.storage.settings import Params
 
 # Each param that the first release lacks, by its dotted key, with the value under which a workspace
 # behaves as it did without that param. New workspaces get the value in params.yaml instead.
@@ -38,8 +39,8 @@ def set_params(
 ) -> Params:
     """Write values under dotted keys, keeping comments. If any is refused, none is written."""
     document = _read(path)
-    if (patch := PATCH_OF.get(str(changes.get("model.name")))) is not None:
-        changes = {"normalize.patch": patch, **changes}
+    if design := DESIGNS.get(str(changes.get("model.name"))):
+        changes = {"normalize.patch": design.patch, **changes}
     for key, value in changes.items():
         if key not in _keys():
             raise GazelineError(_unknown(key))

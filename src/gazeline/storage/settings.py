@@ -6,26 +6,17 @@ They hold no values, so a change here never changes a result and retrains nothin
 
 import re
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Literal, get_args
+from typing import Any, ClassVar, Literal, TypeAlias
+
+from gazeline.storage.designs import DESIGNS
 
 # DVC needs a folder to watch for each source of eyes. For rendered eyes it is the renderer.
 RENDERER_PATH = "src/gazeline/synthesis"
 MODELS_PATH = "src/gazeline/models"
 
-ModelName = Literal[
-    "baseline",
-    "baseline_synthetic",
-    "mtl",
-    "mtl_no_radius",
-    "mtl_no_landmarks",
-    "hgn",
-    "hgn_uncertainty",
-    "initnet",
-    "face_resnet",
-]
-MODEL_NAMES: tuple[str, ...] = get_args(ModelName)
+MODEL_NAMES = tuple(DESIGNS)
+ModelName: TypeAlias = Literal[*MODEL_NAMES]  # type: ignore[valid-type]
 PatchName = Literal["eye", "colour_eye", "face"]
-PATCH_OF = dict.fromkeys(MODEL_NAMES, "eye") | {"initnet": "colour_eye", "face_resnet": "face"}
 OWN_NAME = re.compile(r"([A-Za-z]\w*)(\.\w+)*:\w+", re.ASCII)
 
 
@@ -267,9 +258,9 @@ class Params(Section):
             raise ValueError("each of compute.devices needs two samples of a batch or more")
         patch = self.normalize.patch
         for name in (self.model.name, *(model.name for model in self.ablation.values())):
-            if PATCH_OF.get(name, patch) != patch:
+            if name in DESIGNS and DESIGNS[name].patch != patch:
                 raise ValueError(
-                    f"{name} reads {PATCH_OF[name]} patches, and normalize.patch is {patch}"
+                    f"{name} reads {DESIGNS[name].patch} patches, and normalize.patch is {patch}"
                 )
         for key in (*self.train_on, *self.test_on):
             if not re.fullmatch(r"[A-Za-z][\w-]*", key, re.ASCII):

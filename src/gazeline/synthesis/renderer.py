@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 
 from gazeline.geometry.angles import Floats, rotation
 from gazeline.geometry.eyeball import landmarks_px
-from gazeline.geometry.patch import CENTRE_PX, HEIGHT_PX, PX_PER_MM, WIDTH_PX, Image
-from gazeline.synthesis.camera import photograph
+from gazeline.geometry.patch import CENTRE_PX, HEIGHT_PX, PX_PER_MM, WIDTH_PX, Image, equalise
 from gazeline.synthesis.globe import draw_globe
 from gazeline.synthesis.lids import Lids, draw_lashes, draw_margins
 from gazeline.synthesis.scene import Light, Look, Pose
@@ -51,3 +51,15 @@ def render(look: Look, pose: Pose, light: Light, rng: np.random.Generator) -> Re
     radius_px = look.radius_mm * px_per_mm
     labels_px = landmarks_px(pose.gaze_deg, centre_px, radius_px, look.iris_radius_mm * px_per_mm)
     return RenderedEye(photograph(image, light, rng), labels_px, radius_px)
+
+
+def photograph(image: Floats, light: Light, rng: np.random.Generator) -> Image:
+    uneven = image * (1 + 0.06 * mottle(rng, 64))
+    blurred = np.asarray(cv2.GaussianBlur(uneven, (0, 0), light.blur_px))
+    encoded = np.maximum(blurred + light.noise * mottle(rng, 2), 0) ** 0.6
+    sharpened = encoded + light.sharpening * (encoded - cv2.GaussianBlur(encoded, (0, 0), 1.5))
+    exposed = np.clip(sharpened * (140 / np.median(sharpened[::4, ::4])), 0, 255)
+    _, jpeg = cv2.imencode(
+        ".jpg", exposed.astype(np.uint8), [cv2.IMWRITE_JPEG_QUALITY, light.jpeg_quality]
+    )
+    return equalise(np.asarray(cv2.imdecode(jpeg, cv2.IMREAD_GRAYSCALE)))

@@ -9,10 +9,10 @@ from mlflow.types import Schema, TensorSpec
 from numpy.typing import NDArray
 
 from gazeline.geometry.angles import Floats
+from gazeline.geometry.mirroring import View
 from gazeline.geometry.patch import Patch
-from gazeline.geometry.view import View
 from gazeline.models.bundle import load_model
-from gazeline.models.estimate import estimate_patches
+from gazeline.models.prediction import estimate_patches
 
 _OUTPUTS = (((-1, 2), "gaze_deg"), ((-1, 2), "sigma_deg"), ((-1,), "quality"))
 

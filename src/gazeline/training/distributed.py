@@ -17,7 +17,7 @@ from gazeline.errors import GazelineError
 from gazeline.models.network import GazeNetwork, Output
 from gazeline.storage.settings import Compute
 
-MEETING = "GAZELINE_RANKS_MEET_AT"  # a file:// URL; without it, at torchrun's own port
+RENDEZVOUS_VARIABLE = "GAZELINE_RANKS_MEET_AT"  # a file:// URL; without it, at torchrun's own port
 
 
 @contextmanager
@@ -31,7 +31,9 @@ def process_group(settings: Compute) -> Iterator[None]:
     if settings.device == "cuda":
         torch.cuda.set_device(int(os.environ["LOCAL_RANK"]))
     backend, rank = "nccl" if settings.device == "cuda" else "gloo", int(os.environ["RANK"])
-    distributed.init_process_group(backend, os.getenv(MEETING), rank=rank, world_size=count)
+    distributed.init_process_group(
+        backend, os.getenv(RENDEZVOUS_VARIABLE), rank=rank, world_size=count
+    )
     try:
         yield
     finally:

@@ -13,22 +13,24 @@ import torch
 from safetensors.torch import load_file
 
 from gazeline.files import code_digest, digest, read_json
+from gazeline.geometry.patch import PATCHES
 from gazeline.models import compute
 from gazeline.models.bundle import WEIGHTS, load_model, save_model
 from gazeline.models.card import CARD
-from gazeline.models.estimate import COVERAGE, SIGMAS_FOR_COVERAGE, estimate
+from gazeline.models.estimates import COVERAGE, SIGMAS_FOR_COVERAGE
+from gazeline.models.hybrid_gaze_net import HybridGazeNet
 from gazeline.models.network import GazeNetwork
+from gazeline.models.own import own_network
+from gazeline.models.prediction import estimate
 from gazeline.progress import say
 from gazeline.storage import layout
 from gazeline.storage.samples.people import read_roles
 from gazeline.storage.samples.store import Store, subsample
-from gazeline.storage.settings import Params
-from gazeline.training.batches import HybridBatches
+from gazeline.storage.settings import MODEL_NAMES, Params
 from gazeline.training.checkpoint import Curve
+from gazeline.training.data import Eyes, HybridBatches
 from gazeline.training.distributed import is_leader, wait_for_all
-from gazeline.training.eyes import Eyes
 from gazeline.training.loop import VALIDATION_ERROR, Recipe, best_epoch, fit
-from gazeline.training.untrained import untrained_network
 
 # Called after each epoch with the training's key, which names its inputs, and the curve so far.
 Reporter = Callable[[str, Curve], None]
@@ -174,3 +176,28 @@ def _sigma_correction(network: GazeNetwork, validation: Eyes) -> torch.Tensor:
     misses_deg = np.abs(estimates.gaze_deg - validation.store.gaze_deg[validation.rows])
     reach = np.quantile(misses_deg / estimates.sigma_deg, COVERAGE, axis=0)
     return network.sigma_scale.new_tensor(reach / SIGMAS_FOR_COVERAGE)
+
+
+def untrained_network(params: Params, ablation_key: str) -> tuple[GazeNetwork, str]:
+    """The network of `model.name`, or of an ablation model, and a hash of what it was made from."""
+    torch.manual_seed(params.seed)
+    model = params.model
+    name = params.ablation[ablation_key].name if ablation_key else model.name
+    if name not in MODEL_NAMES:
+        own = own_network(
+            params.ablation[ablation_key], PATCHES[params.normalize.patch], model.views
+        )
+        return own, digest(own.architecture, *_files(Path(params.ablation[ablation_key].code)))
+    network = HybridGazeNet(name, model.width, model.decoder_width, model.views)
+    if model.initial_weights == "random":
+        return network, digest(network.architecture, model.initial_weights)
+    weights = load_file(layout.BACKBONE)
+    if network.patch.channels == 1:
+        weights["conv1.weight"] = weights["conv1.weight"].sum(1, keepdim=True)
+    network.backbone.load_state_dict(weights)
+    return network, digest(network.architecture, layout.BACKBONE)
+
+
+def _files(code: Path) -> list[Path]:
+    paths = (code, *sorted(code.rglob("*")))
+    return [path for path in paths if path.is_file() and "__pycache__" not in path.parts]

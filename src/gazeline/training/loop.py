@@ -13,16 +13,15 @@ import torch
 from gazeline.errors import GazelineError
 from gazeline.geometry.angles import angular_error_deg
 from gazeline.models import compute
-from gazeline.models.estimate import estimate
-from gazeline.models.losses import hybrid_losses
 from gazeline.models.network import GazeNetwork
+from gazeline.models.prediction import estimate
 from gazeline.progress import say, track
 from gazeline.storage.settings import Augment, Compute, Loss, Optimise
-from gazeline.training.augment import augment, mirror_some
-from gazeline.training.batches import HybridBatches
+from gazeline.training.augmentation import augment, mirror_some
 from gazeline.training.checkpoint import Curve, State
+from gazeline.training.data import Eyes, HybridBatches
 from gazeline.training.distributed import is_leader, shared_forward
-from gazeline.training.eyes import Eyes
+from gazeline.training.losses import hybrid_losses
 
 VALIDATION_ERROR = "validation_error_deg"
 

@@ -7,8 +7,9 @@ from typing import Any
 
 from gazeline.errors import GazelineError
 from gazeline.storage import layout
+from gazeline.storage.designs import DESIGNS
 from gazeline.storage.params import load_params
-from gazeline.storage.settings import MODEL_NAMES, MODELS_PATH, OWN_NAME, PATCH_OF, AblationModel
+from gazeline.storage.settings import MODEL_NAMES, MODELS_PATH, OWN_NAME, AblationModel
 from gazeline.workspace.run import run_workspace
 from gazeline.workspace.upgrade import upgrade_workspace
 
@@ -17,7 +18,7 @@ def run_ablation(folder: Path | str = ".", models: Sequence[str] = ()) -> dict[s
     """Add `models`, or else all that read this patch, run, and return the metrics."""
     upgrade_workspace(folder)
     params = load_params(Path(folder) / layout.PARAMS)
-    alike = [name for name in MODEL_NAMES if PATCH_OF[name] == params.normalize.patch]
+    alike = [name for name in MODEL_NAMES if DESIGNS[name].patch == params.normalize.patch]
     added = [_ablation_model(Path(folder), name) for name in models or alike]
     ablation = {
         ablation_model.key: asdict(ablation_model)

@@ -11,8 +11,8 @@ from gazeline.evaluation.pages.figures import new_figure
 from gazeline.geometry.angles import Floats, to_vector
 from gazeline.geometry.eyeball import EYEBALL_CENTRE, IRIS_CENTRE
 from gazeline.geometry.patch import Image, Patch
-from gazeline.models.estimate import estimate
 from gazeline.models.network import GazeNetwork
+from gazeline.models.prediction import estimate
 from gazeline.storage.samples.store import Rows, Store
 
 COLUMNS, TRUE_COLOUR = 6, "#35a7ff"

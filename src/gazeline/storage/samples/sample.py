@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal, Self
 
-from gazeline.geometry.normalisation import Convention
+from gazeline.geometry.angles import Convention
 from gazeline.geometry.patch import Image
 
 # A fixed protocol's: who is trained on, who is scored, and who has no public labels.

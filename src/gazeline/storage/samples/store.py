@@ -15,8 +15,8 @@ from gazeline.errors import GazelineError
 from gazeline.files import digest, read_json
 from gazeline.geometry.angles import Floats
 from gazeline.geometry.eyeball import LANDMARK_COUNT
+from gazeline.geometry.mirroring import View
 from gazeline.geometry.patch import Image, Patch
-from gazeline.geometry.view import View
 from gazeline.progress import say
 from gazeline.storage.samples.sample import Source, list_skipped
 from gazeline.storage.samples.shards import FORMAT_VERSION, INDEX, INFO, PATCHES, SCHEMA, Shard

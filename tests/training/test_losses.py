@@ -5,7 +5,7 @@ import torch
 
 from gazeline.geometry.angles import angular_error_deg
 from gazeline.models.hybrid_gaze_net import HybridGazeNet
-from gazeline.models.losses import Targets, angular_loss_deg, gaze_loss, hybrid_losses
+from gazeline.training.losses import Targets, angular_loss_deg, gaze_loss, hybrid_losses
 
 
 @pytest.mark.parametrize(

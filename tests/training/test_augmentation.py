@@ -10,8 +10,8 @@ from support import dark_centre_px
 from gazeline.geometry.eyeball import landmarks_px
 from gazeline.models.reconstruction import reconstruct_deg
 from gazeline.storage.settings import Augment
-from gazeline.training.augment import augment, mirror_some
-from gazeline.training.batches import Batch
+from gazeline.training.augmentation import augment, mirror_some
+from gazeline.training.data import Batch
 
 NOTHING = Augment(0, 0, 0, 0, 1, 0, 0, 0, 0)
 

@@ -2,15 +2,15 @@ import numpy as np
 from numpy.testing import assert_allclose, assert_array_equal
 
 from gazeline.geometry.eyeball import landmarks_px
-from gazeline.geometry.view import View
+from gazeline.geometry.mirroring import View, mirror_images, mirror_landmarks
 
 
 def test_mirroring_twice_is_the_identity(rng):
     view = View(rng.uniform(size=40) < 0.5, rng.uniform(-30, 30, 40))
     patches = rng.integers(0, 256, (40, 64, 96), np.uint8)
     points_px, gaze_deg = rng.uniform(0, 60, (40, 10, 2)), rng.uniform(-50, 50, (40, 2))
-    assert_array_equal(view.mirror_patches(view.mirror_patches(patches)), patches)
-    assert_allclose(view.mirror_landmarks(view.mirror_landmarks(points_px)), points_px)
+    assert_array_equal(mirror_images(mirror_images(patches, view.is_right), view.is_right), patches)
+    assert_allclose(mirror_landmarks(mirror_landmarks(points_px)), points_px)
     assert_allclose(view.gaze_from_model(view.gaze_to_model(gaze_deg)), gaze_deg)
 
 
@@ -18,13 +18,12 @@ def test_only_right_eyes_are_mirrored():
     view = View(np.array([False, True]), np.zeros(2))
     patches = np.zeros((2, 64, 96), np.uint8)
     patches[:, :, 10] = 1
-    assert view.mirror_patches(patches)[:, 0].argmax(-1).tolist() == [10, 85]
+    assert mirror_images(patches, view.is_right)[:, 0].argmax(-1).tolist() == [10, 85]
     assert_allclose(view.gaze_to_model(np.array([[5.0, 20]] * 2)), [[5, 20], [5, -20]])
 
 
 def test_mirrored_landmarks_are_those_of_the_mirrored_eye():
-    view = View(np.array([True]), np.zeros(1))
-    mirrored = view.mirror_landmarks(landmarks_px([10, 25], [40, 30], 28, 15)[None])
+    mirrored = mirror_landmarks(landmarks_px([10, 25], [40, 30], 28, 15)[None])
     assert_allclose(mirrored[0], landmarks_px([10, -25], [55, 30], 28, 15))
 
 

@@ -8,10 +8,9 @@ from gazeline.storage.samples.sample import Sample
 from gazeline.storage.samples.shards import write_store
 from gazeline.storage.samples.store import Store
 from gazeline.synthesis.labelled import SOURCE
-from gazeline.training import eyes as eyes_module
-from gazeline.training.augment import augment, mirror_some
-from gazeline.training.batches import HybridBatches
-from gazeline.training.eyes import Eyes
+from gazeline.training import data
+from gazeline.training.augmentation import augment, mirror_some
+from gazeline.training.data import Eyes, HybridBatches
 
 CPU = torch.device("cpu")
 
@@ -80,7 +79,7 @@ def test_each_real_eye_has_its_own_kappa_and_synthetic_ones_none(stores, rng):
 def test_eyes_kept_on_the_device_are_the_same_eyes(stores, monkeypatch):
     store, rows = stores[1].store, np.array([31, 4, 9])
     mapped, _ = Eyes(store, np.arange(3, 40)).take(rows, CPU)
-    monkeypatch.setattr(eyes_module, "_room_bytes", lambda device: 2**30)
+    monkeypatch.setattr(data, "_room_bytes", lambda device: 2**30)
     resident = Eyes(store, np.arange(3, 40))
     resident.take(rows, CPU)
     store.patches = None

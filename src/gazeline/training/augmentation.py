@@ -11,9 +11,9 @@ from torch import Tensor
 from torch.nn import functional
 
 from gazeline.geometry.angles import Floats, roll
-from gazeline.geometry.view import View
+from gazeline.geometry.mirroring import View, mirror_landmarks
 from gazeline.storage.settings import Augment
-from gazeline.training.batches import Batch
+from gazeline.training.data import Batch
 
 _CHANCE = 0.25  # of each change that destroys detail
 
@@ -41,7 +41,7 @@ def mirror_some(batch: Batch, rng: np.random.Generator) -> Batch:
         batch,
         images=torch.where(chosen, batch.images.flip(-1), batch.images),
         gaze_deg=view.gaze_to_model(batch.gaze_deg),
-        landmarks_px=synthetic_view.mirror_landmarks(batch.landmarks_px),
+        landmarks_px=mirror_landmarks(batch.landmarks_px, synthetic_view.is_right),
         mirrored=mirrored,
     )
 

@@ -1,0 +1,92 @@
+"""Left-right mirroring of images, gaze and landmarks, and the view in which a network sees eyes.
+
+A network only ever sees level left eyes. Right eyes are mirrored on their way in, and the answers
+are mirrored back, so nothing outside a model is mirrored. Augmentation uses the same functions.
+
+The `mirror_` functions take NumPy arrays or torch tensors, and torch is never imported. Their
+`chosen` is an (N,) mask of the same kind that says which samples to mirror. Without it, all are.
+"""
+
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gazeline.geometry.angles import Floats, roll, rotation, to_angles, to_vector
+from gazeline.geometry.eyeball import MIRRORED_LANDMARKS
+from gazeline.geometry.patch import WIDTH_PX
+
+Array = TypeVar("Array", bound=Any)  # a NumPy array or a torch tensor
+
+
+def mirror_images(images: Array, chosen: Any = None) -> Array:
+    """Mirror an (N, H, W) or (N, H, W, 3) array of patches, or an (N, C, H, W) tensor."""
+    if isinstance(images, np.ndarray):
+        return _select(chosen, images[:, :, ::-1], images)
+    return _select(chosen, images.flip(-1), images)
+
+
+def mirror_gaze(gaze_deg: Array, chosen: Any = None) -> Array:
+    """Mirror (N, 2) directions, which changes the sign of their yaw.
+
+    >>> mirror_gaze(np.array([[5, 20], [5, 20]]), np.array([False, True])).tolist()
+    [[5, 20], [5, -20]]
+    """
+    return _select(chosen, gaze_deg * _constant([1, -1], like=gaze_deg), gaze_deg)
+
+
+def mirror_landmarks(landmarks_px: Array, chosen: Any = None) -> Array:
+    """Mirror (N, 10, 2) landmarks of the grey eye patch. The iris's edge stays clockwise."""
+    signs = _constant([-1, 1], like=landmarks_px)
+    shift_px = _constant([WIDTH_PX - 1, 0], like=landmarks_px)
+    return _select(chosen, landmarks_px[:, MIRRORED_LANDMARKS] * signs + shift_px, landmarks_px)
+
+
+@dataclass(frozen=True)
+class View:
+    """How N patches are mirrored and turned between the dataset's frame and the model's view."""
+
+    is_right: NDArray[np.bool_]  # (N,): right eyes are mirrored
+    roll_deg: Floats  # (N,): the clockwise turn that each patch was cut with
+    toward_deg: Floats | None = None  # (N, 2): the direction that each patch was cut to face
+
+    def gaze_to_model(self, gaze_deg: Floats) -> Floats:
+        """Turn (N, 2) directions from the dataset's frame into the model's view."""
+        if self.toward_deg is not None:
+            vectors = np.einsum("nji,nj->ni", rotation(self.toward_deg), to_vector(gaze_deg))
+            gaze_deg = to_angles(vectors)
+        return mirror_gaze(roll(gaze_deg, self.roll_deg), self.is_right)
+
+    def gaze_from_model(self, gaze_deg: Floats) -> Floats:
+        """Turn (N, 2) directions from the model's view into the dataset's frame."""
+        gaze_deg = roll(mirror_gaze(gaze_deg, self.is_right), -self.roll_deg)
+        if self.toward_deg is None:
+            return gaze_deg
+        return to_angles(np.einsum("nij,nj->ni", rotation(self.toward_deg), to_vector(gaze_deg)))
+
+    def sigma_from_model(self, sigma_deg: Floats) -> Floats:
+        """Turn (N, 2) standard deviations of independent pitch and yaw to the dataset's axes."""
+        swapped_share = np.sin(np.radians(self.roll_deg))[:, None] ** 2
+        variance = (1 - swapped_share) * sigma_deg**2 + swapped_share * sigma_deg[:, ::-1] ** 2
+        return np.asarray(np.sqrt(variance))
+
+
+def _constant(values: list[int], like: Any) -> Any:
+    if isinstance(like, np.ndarray):
+        return np.array(values)
+    return like.new_tensor(values)
+
+
+def _select(chosen: Any, mirrored: Any, original: Array) -> Array:
+    """Take the chosen samples from `mirrored`, and the rest from `original`."""
+    result: Array
+    if chosen is None:
+        result = mirrored
+    elif isinstance(original, np.ndarray):
+        result = original.astype(mirrored.dtype)
+        result[chosen] = mirrored[chosen]
+    else:
+        mask = chosen.reshape([-1] + [1] * (original.ndim - 1))
+        result = mirrored.where(mask, original)
+    return result
