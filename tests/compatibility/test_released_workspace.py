@@ -16,7 +16,8 @@ from support import BIN, ROOT, command
 
 from gazeline.storage.params import ADDED_PARAMS, load_params, set_params
 from gazeline.tracking.registry import list_models
-from gazeline.workspace.upgrade import template_files, upgrade_workspace
+from gazeline.workspace.template import template_files
+from gazeline.workspace.upgrade import upgrade_workspace
 
 needs_history = pytest.mark.skipif(not has_history(), reason="needs the release in git's history")
 

@@ -10,8 +10,7 @@ import pytest
 from support import command
 
 from gazeline.errors import GazelineError
-from gazeline.orchestration import dvc_stages as stages
-from gazeline.orchestration import lock as custody
+from gazeline.orchestration import dvc_stages, lock
 from gazeline.storage import layout
 from gazeline.workspace import schedule
 from gazeline.workspace.schedule import serve_schedule, wait_for_quiet
@@ -19,8 +18,9 @@ from gazeline.workspace.schedule import serve_schedule, wait_for_quiet
 HOLDER = """
 import subprocess, time
 from pathlib import Path
-from gazeline.orchestration.lock import holding, supervised
-with holding(Path()) as lock, supervised(lock) as environment:
+from gazeline.orchestration.lock import workspace_lock
+from gazeline.orchestration.reaper import reaped_environment
+with workspace_lock(Path()) as lock, reaped_environment(lock) as environment:
     daemon = subprocess.Popen(["sleep", "600"], env=environment, start_new_session=True)
     print(daemon.pid, flush=True)
     time.sleep(600)
@@ -35,14 +35,14 @@ def test_a_second_run_is_told_who_holds_the_workspace_until_sigkill_ends_it_all(
     ) as first:
         daemon = psutil.Process(int(first.stdout.readline()))
         with monkeypatch.context() as patch:
-            patch.setattr(custody, "_GRACE_S", 0)
+            patch.setattr(lock, "_GRACE_S", 0)
             with (
                 pytest.raises(GazelineError, match=f"process {first.pid} on"),
-                custody.workspace_lock(tmp_path),
+                lock.workspace_lock(tmp_path),
             ):
                 pass
         os.kill(first.pid, signal.SIGKILL)
-    with custody.workspace_lock(tmp_path, wait=True):
+    with lock.workspace_lock(tmp_path, wait=True):
         assert not daemon.is_running() or daemon.status() == psutil.STATUS_ZOMBIE
 
 
@@ -54,7 +54,7 @@ def test_a_lock_file_that_dvc_left_cut_short_is_put_back(tmp_path, monkeypatch, 
     Path(".dvc/tmp").mkdir(parents=True)
     Path(".dvc/tmp/dvc.lock.whole").write_text(whole)
     layout.DVC_LOCK.write_text(whole[:kept_letters])
-    with stages.recovering():
+    with dvc_stages.crash_recovery():
         assert layout.DVC_LOCK.read_text() == whole
 
 
@@ -91,7 +91,7 @@ def test_prefect_s_history_goes_only_if_its_first_start_never_ended(tmp_path, un
     (tmp_path / ".prefect").mkdir()
     for name in ["prefect.db"] + ["unfinished"] * unfinished:
         (tmp_path / ".prefect" / name).touch()
-    script = "from gazeline.workspace import engine\nwith engine._first_start(): pass"
+    script = "from gazeline.orchestration import prefect_server as s\nwith s._first_start(): pass"
     command(tmp_path, "python", "-c", script)
     assert (tmp_path / ".prefect/prefect.db").exists() == kept
     assert not (tmp_path / ".prefect/unfinished").exists()

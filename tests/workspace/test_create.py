@@ -7,7 +7,7 @@ from support import ROOT, command, write_crops
 from gazeline.errors import GazelineError
 from gazeline.storage.params import load_params
 from gazeline.workspace.create import init_workspace
-from gazeline.workspace.source import link_package
+from gazeline.workspace.template import link_package
 
 
 def git(folder, *arguments):

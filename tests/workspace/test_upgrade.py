@@ -14,7 +14,7 @@ from typer.testing import CliRunner
 from gazeline.cli.app import app
 from gazeline.errors import GazelineError
 from gazeline.files import read_json, write_json
-from gazeline.orchestration import lock as custody
+from gazeline.orchestration import lock
 from gazeline.pipeline import run_stage
 from gazeline.storage import params
 from gazeline.workspace import merge, upgrade
@@ -222,9 +222,9 @@ def test_an_upgrade_that_is_stopped_at_any_file_ends_the_same(template, monkeypa
 
 def test_nothing_changes_under_a_run(template, monkeypatch, capsys):
     template["stages/new.py"] = "print()\n"
-    monkeypatch.setattr(custody, "_GRACE_S", 0)
+    monkeypatch.setattr(lock, "_GRACE_S", 0)
     before = snapshot()
-    with custody.workspace_lock(Path()):
+    with lock.workspace_lock(Path()):
         with pytest.raises(GazelineError, match="is held by"):
             upgrade_workspace()
         try_upgrade()

@@ -79,7 +79,7 @@ def inspect(
     from gazeline.cli.tables import show_inspection
     from gazeline.evaluation.inspection import inspect_dataset, inspect_workspace
     from gazeline.storage.outputs import check_output
-    from gazeline.workspace.run import holding_workspace
+    from gazeline.workspace.run import lock_if_workspace
 
     if (folder is None) != (dataset is None):
         raise GazelineError("Give both a folder and --dataset or, in a workspace, neither.")
@@ -89,7 +89,7 @@ def inspect(
     if folder and dataset and output:
         show_inspection(inspect_dataset(folder, dataset, output, limit))
     else:
-        with holding_workspace(Path()):  # it shares a run's shards
+        with lock_if_workspace(Path()):  # it shares a run's shards
             show_inspection(inspect_workspace(".", output, limit))
 
 

@@ -4,14 +4,14 @@ import logging
 import re
 import shutil
 import signal
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from dvc.dependency import ParamsDependency
 from dvc.exceptions import DvcException
 from dvc.repo import Repo
 from dvc.stage.exceptions import StageCmdFailedError
-from networkx import lexicographical_topological_sort
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
@@ -19,57 +19,8 @@ from gazeline.errors import EXIT_TRANSIENT, GazelineError, ReportedError, Transi
 from gazeline.files import atomic_write
 from gazeline.storage import layout
 
+# DVC writes its lock file in place, so a kill or a full disk can cut it short. This is a copy.
 SPARE_LOCK = Path(".dvc/tmp/dvc.lock.whole")
-
-
-def stage_needs() -> dict[str, list[str]]:
-    """Each stage, after those that it needs and otherwise in the order of `dvc.yaml`, with them."""
-    with open_repository() as repository:
-        graph, stages = repository.index.graph, repository.index.stages
-        ordered = lexicographical_topological_sort(graph.reverse(), key=stages.index)
-        return {stage.addressing: [need.addressing for need in graph[stage]] for stage in ordered}
-
-
-def reproduce(stage: str) -> bool:
-    """Bring one stage up to date. False means that it was already."""
-    with open_repository() as repository:
-        with repository.lock, suppress(FileNotFoundError), atomic_write(SPARE_LOCK) as aside:
-            shutil.copyfile(layout.DVC_LOCK, aside)
-        return bool(repository.reproduce(stage, single_item=True))
-
-
-@contextmanager
-def recovering() -> Iterator[None]:
-    """Mend what DVC leaves if it is killed. The caller holds the workspace."""
-    Path(".dvc/tmp/rwlock").unlink(missing_ok=True)
-    # DVC writes its lock file in place, and a kill or a full disk can cut it short.
-    if SPARE_LOCK.exists() and layout.DVC_LOCK.exists() and _is_cut_short():
-        SPARE_LOCK.replace(layout.DVC_LOCK)
-    yield
-    SPARE_LOCK.unlink(missing_ok=True)
-
-
-def uncommitted_outputs(workspace: Path, names: tuple[str, ...]) -> list[str]:
-    """The outputs of the named stages that exist, but are not what `dvc.lock` records."""
-    with open_repository(workspace) as repository:
-        return [
-            output.def_path
-            for stage in repository.index.stages
-            if stage.addressing.partition("@")[0] in names
-            for output in stage.outs
-            if output.exists and output.changed_checksum()
-        ]
-
-
-def _is_cut_short() -> bool:
-    try:
-        lock, spare = (
-            YAML(typ="safe").load(path)["stages"] for path in (layout.DVC_LOCK, SPARE_LOCK)
-        )
-        last = list(lock.values())[-1]
-        return len(lock) < len(spare) or any("size" not in out for out in last["outs"])
-    except (YAMLError, KeyError, TypeError, IndexError, AttributeError):
-        return True
 
 
 @contextmanager
@@ -77,23 +28,100 @@ def open_repository(workspace: Path = Path()) -> Iterator[Repo]:
     """Yield the workspace as DVC sees it. DVC's errors become gazeline's."""
     logging.getLogger("dvc").setLevel(logging.ERROR)
     try:
-        # As `dvc --wait-for-lock`: parallel stages take turns to write, and run side by side.
+        # As with `dvc --wait-for-lock`, stages take turns to write and otherwise run side by side.
         with Repo(str(workspace), _wait_for_lock=True) as repository:
             yield repository
     except DvcException as error:
-        raise _explained(error) from None
+        raise _as_gazeline_error(error) from None
 
 
-def _explained(error: DvcException) -> GazelineError:
+def stage_graph() -> dict[str, list[str]]:
+    """Return each stage with those that it needs, in an order in which they can run.
+
+    Where the graph leaves a choice, the order is that of `dvc.yaml`.
+    """
+    from networkx import lexicographical_topological_sort  # noqa: PLC0415 (stages never need it)
+
+    with open_repository() as repository:
+        graph, stages = repository.index.graph, repository.index.stages
+        ordered = lexicographical_topological_sort(graph.reverse(), key=stages.index)
+        return {stage.addressing: [need.addressing for need in graph[stage]] for stage in ordered}
+
+
+def reproduce_stage(stage: str) -> bool:
+    """Bring one stage up to date, and return False if it was already."""
+    with open_repository() as repository:
+        with repository.lock, suppress(FileNotFoundError), atomic_write(SPARE_LOCK) as aside:
+            shutil.copyfile(layout.DVC_LOCK, aside)
+        return bool(repository.reproduce(stage, single_item=True))
+
+
+@contextmanager
+def crash_recovery() -> Iterator[None]:
+    """First mend what DVC left if it was killed. The caller must hold the workspace's lock."""
+    Path(".dvc/tmp/rwlock").unlink(missing_ok=True)
+    if SPARE_LOCK.exists() and layout.DVC_LOCK.exists() and _lock_is_cut_short():
+        SPARE_LOCK.replace(layout.DVC_LOCK)
+    yield
+    SPARE_LOCK.unlink(missing_ok=True)
+
+
+@contextmanager
+def input_reader(stage: str) -> Iterator[Callable[[], dict[str, object]]]:
+    """Yield a function that reads a stage's params, and the size and time of each of its files."""
+    with open_repository() as repository:
+        dependencies = repository.stage.get_target(stage).deps
+
+        def read_inputs() -> dict[str, object]:
+            inputs: dict[str, object] = {}
+            for dependency in dependencies:
+                if isinstance(dependency, ParamsDependency):
+                    inputs |= dependency.read_params()
+                    continue
+                names = [dependency.fs_path]
+                if dependency.isdir():
+                    names = repository.dvcignore.find(dependency.fs, dependency.fs_path)
+                for name in names:
+                    with suppress(FileNotFoundError):
+                        stat = Path(name).stat()
+                        inputs[dependency.fs.relpath(name)] = (stat.st_size, stat.st_mtime_ns)
+            return inputs
+
+        yield read_inputs
+
+
+def uncommitted_outputs(workspace: Path, stage_names: Collection[str]) -> list[str]:
+    """Return the outputs of the named stages that exist, but are not what `dvc.lock` records."""
+    paths = []
+    with open_repository(workspace) as repository:
+        for stage in repository.index.stages:
+            if stage.addressing.partition("@")[0] in stage_names:
+                paths += [
+                    out.def_path for out in stage.outs if out.exists and out.changed_checksum()
+                ]
+    return paths
+
+
+def _lock_is_cut_short() -> bool:
+    try:
+        stages = YAML(typ="safe").load(layout.DVC_LOCK)["stages"]
+        spare_stages = YAML(typ="safe").load(SPARE_LOCK)["stages"]
+        last = list(stages.values())[-1]
+        return len(stages) < len(spare_stages) or any("size" not in out for out in last["outs"])
+    except (YAMLError, KeyError, TypeError, IndexError, AttributeError):
+        return True
+
+
+def _as_gazeline_error(error: DvcException) -> GazelineError:
+    """Choose the error's class by whether a retry could help, and whether it has been reported."""
     cause = error.__cause__
     if not isinstance(cause, StageCmdFailedError):
-        kind = TransientError if isinstance(cause, OSError) else GazelineError
-        return kind(f"DVC: {error}{f': {cause}' if cause else ''}")
-    status = int(re.findall(r"-?\d+", str(cause))[-1])
+        message = f"DVC: {error}: {cause}" if cause else f"DVC: {error}"
+        return TransientError(message) if isinstance(cause, OSError) else GazelineError(message)
+    status = int(re.findall(r"-?\d+", str(cause))[-1])  # DVC has it only in the message
     if status == EXIT_TRANSIENT:
         return TransientError(f"{error}, through the fault above.")
     if status < 0 and status != -signal.SIGINT:
-        return TransientError(
-            f"{error}: {signal.Signals(-status).name} killed it. Is memory short?"
-        )
+        name = signal.Signals(-status).name
+        return TransientError(f"{error}: {name} killed it. Is memory short?")
     return ReportedError(str(error))

@@ -36,7 +36,7 @@ from prefect.settings import PREFECT_API_URL, temporary_settings  # noqa: E402
 
 @contextmanager
 def connected() -> Iterator[None]:
-    """To the user's server or a temporary one, by an address that other processes can use too."""
+    """Connect to the user's server or a temporary one, by an address that workers can use too."""
     # A temporary server inherits this mask, and so outlives Ctrl-C to hear how the flow ended.
     signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
     try:
@@ -55,7 +55,10 @@ def connected() -> Iterator[None]:
 
 @contextmanager
 def scheduling_server(port: int) -> Iterator[str]:
-    """The user's server or, since a temporary one never schedules, a real one on 127.0.0.1."""
+    """Yield the address of the user's server, or else of a real one on 127.0.0.1.
+
+    A temporary server would not do, since it never schedules.
+    """
     if address := PREFECT_API_URL.value():
         with connected():
             yield address
@@ -66,14 +69,14 @@ def scheduling_server(port: int) -> Iterator[str]:
     options = ["--port", str(port), "--log-level", "ERROR", "--analytics-off"]
     with temporary_settings({PREFECT_API_URL: address}):
         with _first_start():
-            # Out of Ctrl-C's reach, to hear how the flows ended. The warden stops it.
+            # It is out of Ctrl-C's reach, so that it hears how the flows ended.
             server = subprocess.Popen(
                 command + options,
                 env=os.environ | {"PREFECT_API_URL": address},
                 stdout=subprocess.DEVNULL,
                 start_new_session=True,
             )
-            _await(server)
+            _wait_until_up(server)
         try:
             yield address
         finally:
@@ -83,7 +86,7 @@ def scheduling_server(port: int) -> Iterator[str]:
 
 @contextmanager
 def _first_start() -> Iterator[None]:
-    """A database that was killed halfway through its first migrations never opens again."""
+    """Mark a first start until it ends: a database that was killed in one never opens again."""
     if _UNFINISHED.exists():
         shutil.rmtree(_HOME)
     _HOME.mkdir(exist_ok=True)
@@ -93,7 +96,7 @@ def _first_start() -> Iterator[None]:
     _UNFINISHED.unlink(missing_ok=True)
 
 
-def _await(server: subprocess.Popen[bytes]) -> None:
+def _wait_until_up(server: subprocess.Popen[bytes]) -> None:
     deadline_s = time.monotonic() + _START_S
     with get_client(sync_client=True) as client:
         while client.api_healthcheck() is not None:

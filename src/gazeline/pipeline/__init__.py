@@ -1,28 +1,36 @@
-"""The stages. Each is a module with a `run(params, ...)`, whose paths are in `storage.layout`."""
+"""The stages. Each is a module with a function `run(params, ...)` and a script in `stages/`.
+
+`storage.layout` has the paths that they read and write.
+"""
 
 import gc
 import importlib
 import sys
+from contextlib import ExitStack
 
 from gazeline.errors import exit_on_error
-from gazeline.orchestration.input_guard import steady_inputs
-from gazeline.orchestration.lock import stage_custody
-from gazeline.orchestration.stage_logs import keep_stage_log, timing_stage
+from gazeline.orchestration import stage_process
 from gazeline.storage.params import load_params
 from gazeline.workspace.upgrade import require_up_to_date
 
 
 def run_stage(name: str) -> None:
-    """What every script in `stages/` calls. All params are checked before any stage works."""
-    keep_stage_log()
-    with exit_on_error():
+    """Run the stage `name` with the script's arguments. All params are checked before it works."""
+    stage = stage_process.running_stage()
+    if stage:
+        stage_process.keep_stage_log(stage)
+    with exit_on_error(), ExitStack() as guards:
         require_up_to_date()
-    with exit_on_error(), stage_custody(), steady_inputs(), timing_stage():
+        if stage:
+            load_params()  # gazeline explains a bad value better than DVC does
+            guards.enter_context(stage_process.locked_stage())
+            guards.enter_context(stage_process.timed_stage(stage))
+            guards.enter_context(stage_process.unchanged_inputs(stage))
         params = load_params()
         # Imports make many objects and no garbage, and walking them is a third of a short stage.
         gc.disable()
-        stage = importlib.import_module(f"{__name__}.{name}")
+        module = importlib.import_module(f"{__name__}.{name}")
         gc.freeze()
         gc.enable()
-        stage.run(params, *sys.argv[1:])
+        module.run(params, *sys.argv[1:])
         gc.freeze()

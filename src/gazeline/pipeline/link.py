@@ -9,7 +9,7 @@ from pathlib import Path
 from gazeline.files import write_text
 from gazeline.storage import layout
 from gazeline.storage.settings import Params
-from gazeline.workspace.source import link_package
+from gazeline.workspace.template import link_package
 
 
 def run(params: Params) -> None:

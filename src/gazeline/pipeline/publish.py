@@ -15,7 +15,7 @@ from gazeline.evaluation.scores import mean_over_people, row_errors
 from gazeline.files import code_digest, digest, read_json, write_json
 from gazeline.models.bundle import load_model, save_model
 from gazeline.models.card import CARD, TRANSFORM
-from gazeline.orchestration.stage_logs import unpublished_work_s
+from gazeline.orchestration.stage_process import unpublished_work_s
 from gazeline.progress import say
 from gazeline.refinement.job import RefinementJob
 from gazeline.refinement.transform_network import PersonTransform

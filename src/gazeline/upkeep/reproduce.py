@@ -10,8 +10,8 @@ from ruamel.yaml import YAML
 from gazeline.datasets.catalogue import find_dataset
 from gazeline.datasets.dataset import Request
 from gazeline.errors import GazelineError
-from gazeline.files import read_json
-from gazeline.orchestration.lock import HELD, workspace_lock
+from gazeline.files import read_json, write_text
+from gazeline.orchestration.lock import LOCK_IS_HELD, workspace_lock
 from gazeline.progress import say
 from gazeline.storage import layout
 from gazeline.storage.outputs import check_outside_stage_outputs
@@ -21,16 +21,19 @@ from gazeline.tracking.history import MlflowStore, downloaded, reaching_mlflow
 from gazeline.tracking.registry import PEOPLE, RECORD, find_version
 from gazeline.upkeep.record import PACKAGES, WORKSPACE, installed_packages
 from gazeline.workspace.run import run_script
-from gazeline.workspace.source import TEMPLATE
+from gazeline.workspace.template import TEMPLATE, template_files
 from gazeline.workspace.upgrade import try_upgrade
 
-_NOT_REBUILT = ("publish", "leaderboard")  # they follow the moment at which the record is made
+_NOT_REBUILT = ("publish", "leaderboard")  # these may run after the record is made
 
 
 def reproduce_version(
     version: int, folder: Path | str, workspace: Path | str = "."
 ) -> dict[str, bool]:
-    """Run its own code in the new `folder`. For each output, whether its hash is equal."""
+    """Run a version's recorded code again in the new `folder`, with an empty cache.
+
+    The result says, for the path of each output, whether its hash equals the recorded one.
+    """
     folder, workspace = Path(folder), Path(workspace)
     check_outside_stage_outputs(folder)
     if folder.exists() and any(folder.iterdir()):
@@ -43,49 +46,46 @@ def reproduce_version(
             shutil.unpack_archive(record / f"{WORKSPACE}.zip", folder)
             people = read_json(record / PEOPLE)
             shutil.copyfile(record / PACKAGES, folder / PACKAGES)
-    if other := sorted(set((folder / PACKAGES).read_text().split()) - set(installed_packages())):
-        say(f"It ran with {', '.join(other[:10])}. To match: pip install -r {folder / PACKAGES}")
+    recorded_packages = set((folder / PACKAGES).read_text().split())
+    missing = sorted(recorded_packages - set(installed_packages()))
+    if missing:
+        say(f"It ran with {', '.join(missing[:10])}. To match: pip install -r {folder / PACKAGES}")
 
-    wanted = _hashes(folder)
+    recorded_hashes = _output_hashes(folder)
     (folder / layout.DVC_LOCK).unlink()
-    _as_it_was(folder, workspace, set(people))
-    (folder / ".dvc").mkdir()
-    shutil.copyfile(TEMPLATE / ".dvc/config", folder / ".dvc/config")
-    shutil.copyfile(Path(__file__).parents[1] / "workspace/gitignore", folder / ".gitignore")
+    _restore_conditions(folder, workspace, set(people))
+    write_text(folder / ".dvc/config", (TEMPLATE / ".dvc/config").read_text())
+    write_text(folder / ".gitignore", template_files()[".gitignore"])
     subprocess.run(["git", "init", "--quiet"], cwd=folder, check=True)
     with workspace_lock(folder) as lock:
-        more = {"PYTHONPATH": str((folder / "src").resolve()), HELD: "1"}
-        run_script(folder, lock, ["-m", "dvc", "repro", "--quiet", "evaluate"], more)
-    return {path: wanted.get(path) == md5 for path, md5 in _hashes(folder).items()}
+        variables = {"PYTHONPATH": str((folder / "src").resolve()), LOCK_IS_HELD: "1"}
+        run_script(folder, lock, ["-m", "dvc", "repro", "--quiet", "evaluate"], variables)
+    return {path: recorded_hashes.get(path) == md5 for path, md5 in _output_hashes(folder).items()}
 
 
-def _as_it_was(folder: Path, workspace: Path, people: set[str]) -> None:
-    """Find the data, leave out those who came since, and keep off any MLflow server."""
-    yaml = YAML()  # and not `load_params`, since these are that version's params
+def _restore_conditions(folder: Path, workspace: Path, people: set[str]) -> None:
+    """Find the data, leave out the people who have come since, and keep off any MLflow server."""
+    yaml = YAML()  # `load_params` would not do, since these are that version's params
     params = yaml.load(folder / layout.PARAMS)
     params["tracking"]["uri"] = ""
-    places = [("", params["normalize"]), ("", params["synthesize"])]
-    places += [
-        (f"{key}/", place)
-        for kind in ("train_on", "test_on")
-        for key, place in params[kind].items()
-    ]
-    for prefix, place in places:
-        if place["path"] == RENDERER_PATH:
+    sections = [("", params["normalize"]), ("", params["synthesize"])]
+    for kind in ("train_on", "test_on"):
+        sections += [(f"{key}/", section) for key, section in params[kind].items()]
+    for prefix, section in sections:
+        if section["path"] == RENDERER_PATH:
             continue
-        place["path"] = str((workspace / place["path"]).resolve())
-        if "dataset" in place:
-            request = Request(release=place.get("release", "auto"))
-            present = find_dataset(place["dataset"], Path(place["path"]), request).people
+        section["path"] = str((workspace / section["path"]).resolve())
+        if "dataset" in section:
+            request = Request(release=section.get("release", "auto"))
+            present = find_dataset(section["dataset"], Path(section["path"]), request).people
             add_forgotten(folder, {prefix + person.name for person in present} - people)
     yaml.dump(params, folder / layout.PARAMS)
 
 
-def _hashes(folder: Path) -> dict[str, str]:
+def _output_hashes(folder: Path) -> dict[str, str]:
     stages: dict[str, Any] = YAML(typ="safe").load(folder / layout.DVC_LOCK)["stages"]
-    return {
-        out["path"]: out["md5"]
-        for name, stage in stages.items()
-        if not name.startswith(_NOT_REBUILT)
-        for out in stage["outs"]
-    }
+    hashes = {}
+    for name, stage in stages.items():
+        if name.partition("@")[0] not in _NOT_REBUILT:
+            hashes |= {out["path"]: out["md5"] for out in stage.get("outs", [])}
+    return hashes

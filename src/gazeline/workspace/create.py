@@ -1,4 +1,4 @@
-"""Make a workspace."""
+"""Make a workspace: what `gazeline init` calls."""
 
 import shutil
 import subprocess
@@ -13,9 +13,9 @@ from gazeline.storage import layout
 from gazeline.storage.outputs import check_outside_stage_outputs
 from gazeline.storage.params import set_params
 from gazeline.workspace.checks import check_datasets
-from gazeline.workspace.defaults import Others, first_params, keyed
-from gazeline.workspace.source import TEMPLATE, link_package
-from gazeline.workspace.upgrade import RECORD, template_files, write_bases
+from gazeline.workspace.defaults import OtherDatasets, first_params, other_dataset_params
+from gazeline.workspace.template import TEMPLATE, link_package, template_files
+from gazeline.workspace.upgrade import RECORD, write_bases
 
 # These are the user's from the start, so no upgrade touches them.
 _COPIED_ONCE = ("forgotten.txt", ".dvc/config", ".dvc/.gitignore")
@@ -31,19 +31,36 @@ def init_workspace(
     preset: str = "quick",
     *,
     model: str | None = None,
-    train_on: Others = (),
-    test_on: Others = (),
+    train_on: OtherDatasets = (),
+    test_on: OtherDatasets = (),
 ) -> None:
-    """Make `folder` a git and DVC repository with the pipeline and its params, in one commit.
+    """Make a workspace: a git and DVC repository with the pipeline and its params, in one commit.
 
-    `train_on` and `test_on` are more datasets, each as its reader's name and its folder.
+    Args:
+        folder: Where to make it. It may exist and hold the data, but none of a workspace's files.
+        dataset: The name of a dataset's reader, such as "columbia", or "demo" for rendered people.
+        data: The dataset's folder. The demo needs none.
+        preset: "quick", "full" or "paper", which sets the network's size and training length.
+        model: A built-in model's name, in place of the dataset's usual one.
+        train_on: More datasets to train on, each as its reader's name and its folder.
+        test_on: Datasets on which to test the final model, likewise.
+
+    Raises:
+        GazelineError: A name is unknown, the data cannot be read, or `folder` is in use. Nothing
+            has then been written.
+
+    Example:
+        ::
+
+            gazeline.init_workspace("ws", "columbia", "../Columbia", preset="full")
     """
     require_unix()
     folder = Path(folder)
     check_outside_stage_outputs(folder)
     changes = first_params(folder, dataset, None if data is None else Path(data), preset, model)
     for key, others in (("train_on", train_on), ("test_on", test_on)):
-        changes |= {key: keyed(folder, others)} if others else {}
+        if others:
+            changes[key] = other_dataset_params(folder, others)
     with tempfile.TemporaryDirectory() as scratch:  # so that a refusal leaves nothing behind
         trial = shutil.copyfile(TEMPLATE / layout.PARAMS, Path(scratch, layout.PARAMS))
         set_params(trial, changes, check=partial(check_datasets, folder))

@@ -1,7 +1,7 @@
 """The params that a new workspace starts with: its preset's, its dataset's and its model's."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from ruamel.yaml import YAML
@@ -11,65 +11,74 @@ from gazeline.datasets.dataset import Request
 from gazeline.errors import GazelineError
 from gazeline.storage.settings import MODEL_NAMES
 
-Others = Sequence[tuple[str, Path | str]]
+OtherDatasets = Sequence[tuple[str, Path | str]]  # each as its reader's name and its folder
+
+_MIN_PEOPLE = 3  # one each to train, validate and test on
 
 
 def first_params(
     workspace: Path, dataset: str, data: Path | None, preset: str, model: str | None
 ) -> dict[str, object]:
-    """What differs from params.yaml as it ships, which is the demo under `quick`."""
+    """Return what differs from `params.yaml` as it ships, which is the demo under `quick`."""
     choices = YAML(typ="safe").load(Path(__file__).with_name("presets.yaml"))
-    for kind, name, names in (
-        ("dataset", dataset, ["demo", *reader_names()]),
-        ("preset", preset, choices["presets"]),
-        ("model", model or MODEL_NAMES[0], MODEL_NAMES),
-    ):
-        if name not in names:
-            raise GazelineError(f"No {kind} {name!r}. Use {', '.join(names)}.")
-    if (dataset == "demo") != (data is None):
-        raise GazelineError(
-            "The demo reads no folder. Name your data's kind with --dataset."
-            if data
-            else f"The dataset {dataset} needs its folder. Give it with --data."
-        )
-    own = {} if data is None else _of_dataset(workspace, dataset, data)
-    own |= {"model.name": model} if model else {}
-    name = str(own.get("model.name"))
-    plain = choices["without_synthetic_eyes"] if name in choices["paper_recipes"] else {}
+    _require_one_of("dataset", dataset, ["demo", *reader_names()])
+    _require_one_of("preset", preset, choices["presets"])
+    if dataset == "demo" and data is not None:
+        raise GazelineError("The demo reads no folder. Name your data's kind with --dataset.")
+    if dataset != "demo" and data is None:
+        raise GazelineError(f"The dataset {dataset} needs its folder. Give it with --data.")
+    if model:
+        _require_one_of("model", model, MODEL_NAMES)
+
+    of_dataset = {} if data is None else _dataset_params(workspace, dataset, data)
+    if model:
+        of_dataset["model.name"] = model
     of_preset = {"preset": preset} | choices["presets"][preset]
-    if preset == "paper":  # whose recipe no dataset shortens
-        return {**own, **of_preset, **plain, **choices["paper_recipes"].get(name, {})}
-    return {**(of_preset if data or preset != "quick" else {}), **own, **plain}
+    paper_recipe = choices["paper_recipes"].get(of_dataset.get("model.name"))
+    of_model = choices["without_synthetic_eyes"] if paper_recipe else {}
+
+    if preset == "paper":  # no dataset shortens the published recipe
+        return {**of_dataset, **of_preset, **of_model, **(paper_recipe or {})}
+    if preset == "quick" and dataset == "demo":  # which is quicker still
+        return {**of_dataset, **of_model}
+    return {**of_preset, **of_dataset, **of_model}
 
 
-def keyed(workspace: Path, others: Others) -> dict[str, dict[str, str]]:
-    """Each under its folder's name, as far as DVC allows that in a stage's."""
+def other_dataset_params(workspace: Path, others: OtherDatasets) -> dict[str, dict[str, str]]:
+    """Return the value of `train_on` or `test_on`, with each dataset under its folder's name."""
     entries: dict[str, dict[str, str]] = {}
     for dataset, path in others:
+        # A key becomes part of a stage's name, in which DVC allows only some characters.
         key = re.sub(r"^[^a-z]+|[^a-z0-9-]+", "", Path(path).resolve().name.lower()) or dataset
-        key += f"-{len(entries) + 1}" * (key in entries)
-        entries[key] = {"dataset": dataset, "path": _place(workspace, Path(path))}
+        if key in entries:
+            key += f"-{len(entries) + 1}"
+        entries[key] = {"dataset": dataset, "path": _stored_path(workspace, Path(path))}
     return entries
 
 
-def _of_dataset(workspace: Path, name: str, data: Path) -> dict[str, object]:
+def _require_one_of(kind: str, name: str, names: Collection[str]) -> None:
+    if name not in names:
+        raise GazelineError(f"No {kind} {name!r}. Use {', '.join(names)}.")
+
+
+def _dataset_params(workspace: Path, name: str, data: Path) -> dict[str, object]:
     dataset = find_dataset(name, data, Request())
     changes = {
         "normalize.dataset": name,
-        "normalize.path": _place(workspace, data),
+        "normalize.path": _stored_path(workspace, data),
         **dataset.defaults,
     }
+    folds = changes.get("split.folds")
     if changes.get("split.protocol") == "fixed":
         changes["split.folds"] = 1
-    elif isinstance(folds := changes.get("split.folds"), int):
-        # Some of a dataset's people will do. Three are the fewest to train, validate and test.
-        changes["split.folds"] = min(folds, max(len(dataset.people), 3))
+    elif isinstance(folds, int):  # the folder may hold only some of the dataset's people
+        changes["split.folds"] = min(folds, max(len(dataset.people), _MIN_PEOPLE))
     if any(person.role == "leaderboard" for person in dataset.people):
         changes["leaderboards"] = [name]
     return changes
 
 
-def _place(workspace: Path, data: Path) -> str:
-    """Either way, the workspace can be moved and still find its data."""
+def _stored_path(workspace: Path, data: Path) -> str:
+    """Make a path relative inside the workspace and absolute outside, to survive a move."""
     path, root = data.resolve(), workspace.resolve()
     return str(path.relative_to(root) if path.is_relative_to(root) else path)

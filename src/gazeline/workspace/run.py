@@ -1,4 +1,4 @@
-"""Run a workspace's flow."""
+"""Run a workspace's pipeline: what `gazeline run` calls."""
 
 import subprocess
 import sys
@@ -10,19 +10,39 @@ from typing import Any
 
 from gazeline.errors import GazelineError, ReportedError
 from gazeline.files import read_json
-from gazeline.orchestration.lock import supervised, workspace_lock
+from gazeline.orchestration.lock import workspace_lock
+from gazeline.orchestration.reaper import reaped_environment
 from gazeline.storage import layout
 from gazeline.storage.outputs import rescue_user_files
 from gazeline.storage.params import load_params, set_params
 from gazeline.workspace.checks import check_run
-from gazeline.workspace.source import link_package
+from gazeline.workspace.template import link_package
 from gazeline.workspace.upgrade import upgrade_workspace
 
 
 def run_workspace(
     folder: Path | str = ".", changes: Mapping[str, object] | None = None
 ) -> dict[str, Any]:
-    """Write `changes` to the params, run whatever is stale, and return the metrics."""
+    """Run whatever is stale in a workspace, under Prefect, and record the run in MLflow.
+
+    Args:
+        folder: A workspace that `init_workspace` made, or a clone of one.
+        changes: Values to write to `params.yaml` first, by their dotted keys. If any is refused,
+            none is written.
+
+    Returns:
+        The contents of `reports/metrics.json`. Errors are in degrees, as means over people.
+
+    Raises:
+        GazelineError: A param or the data is refused, another run holds the workspace, or a stage
+            fails. A failed stage has already printed its cause to standard error.
+
+    Example:
+        ::
+
+            metrics = gazeline.run_workspace("ws", {"train.epochs": 20})
+            print(metrics["error_deg"]["refined"])
+    """
     folder = Path(folder)
     changes = changes or {}
     if "preset" in changes:
@@ -31,21 +51,22 @@ def run_workspace(
             "For another, make a workspace with `gazeline init --preset`."
         )
     upgrade_workspace(folder)
-    with holding_workspace(folder) as lock:
+    with lock_if_workspace(folder) as lock:
         prepare(folder, changes)
         run_script(folder, lock, ["flows/run.py"])
     metrics: dict[str, Any] = read_json(folder / layout.METRICS)
     return metrics
 
 
-def holding_workspace(folder: Path) -> AbstractContextManager[int]:
+def lock_if_workspace(folder: Path) -> AbstractContextManager[int]:
+    """Take a workspace's lock. Any other folder is refused before a lock file is left in it."""
     if not (folder / layout.PARAMS).is_file():
-        load_params(folder / layout.PARAMS)  # to say so, and leave no lock in another folder
+        load_params(folder / layout.PARAMS)  # which raises the error that says what to do
     return workspace_lock(folder)
 
 
 def prepare(folder: Path, changes: Mapping[str, object]) -> None:
-    """Write `changes`, and refuse what no run could do. The caller holds the workspace."""
+    """Write `changes`, refuse what no run could do, and clear the way. The caller has the lock."""
     params = set_params(folder / layout.PARAMS, changes, check=partial(check_run, folder))
     link_package(folder)
     rescue_user_files(folder)
@@ -54,20 +75,17 @@ def prepare(folder: Path, changes: Mapping[str, object]) -> None:
 
 
 def run_script(
-    folder: Path, lock: int, arguments: list[str], more: Mapping[str, str] | None = None
+    folder: Path, lock: int, arguments: list[str], variables: Mapping[str, str] | None = None
 ) -> None:
-    """Run Python in the workspace, with `more` in its environment. Nothing of it outlives this."""
-    with (
-        supervised(lock) as environment,
-        subprocess.Popen(
-            [sys.executable, *arguments], cwd=folder, env=environment | dict(more or {})
-        ) as child,
-    ):
-        try:
-            child.wait()
-        except KeyboardInterrupt:
-            child.wait()  # it was interrupted too, and is stopping its server
-            raise
+    """Run Python in the workspace, with more environment `variables`. None of it outlives this."""
+    with reaped_environment(lock) as environment:
+        environment.update(variables or {})
+        with subprocess.Popen([sys.executable, *arguments], cwd=folder, env=environment) as child:
+            try:
+                child.wait()
+            except KeyboardInterrupt:
+                child.wait()  # it was interrupted too, and is stopping its server
+                raise
     if child.returncode < 0:
         raise GazelineError("The run was killed. Run it again, and it goes on where it was.")
     if child.returncode:

@@ -4,7 +4,6 @@ import json
 import os
 import re
 import time
-from dataclasses import asdict, dataclass
 from pathlib import Path
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
@@ -22,15 +21,6 @@ _UNITS_S = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
 _MAX_WAIT_S = 12 * 3600
 
 
-@dataclass(frozen=True)
-class Plan:
-    cron: str | None
-    interval_s: float | None
-    timezone: str
-    settle_s: float
-    port: int
-
-
 def serve_schedule(
     folder: Path | str = ".",
     *,
@@ -40,44 +30,69 @@ def serve_schedule(
     settle: str = "60s",
     port: int = 4200,
 ) -> None:
-    """Until it is stopped. Durations are texts such as 90s, 30m, 12h or 7d."""
+    """Retrain a workspace on a schedule, until this process is stopped.
+
+    Args:
+        folder: The workspace.
+        cron: A cron line, such as "0 2 * * *". Give either this or `interval`.
+        interval: The time between runs, such as 90s, 30m, 12h or 7d.
+        timezone: The zone that the cron line is in.
+        settle: For how long the data must have been still before a run begins.
+        port: Where the Prefect server listens on 127.0.0.1, unless PREFECT_API_URL names another.
+    """
     if (cron is None) == (interval is None):
         raise GazelineError('Give either --cron, as in "0 2 * * *", or --interval, as in 12h.')
     try:
         ZoneInfo(timezone)
     except (ZoneInfoNotFoundError, ValueError, OSError):
         raise GazelineError(f"No time zone {timezone!r}. Give one like Europe/Berlin.") from None
-    if not re.match("https?://|$", os.environ.get(WEBHOOK, "")):
+    webhook = os.environ.get(WEBHOOK)
+    if webhook and not webhook.startswith(("https://", "http://")):
         raise GazelineError(f"{WEBHOOK} must start with https:// or http://.")
-    plan = Plan(
-        cron, None if interval is None else _seconds(interval), timezone, _seconds(settle), port
-    )
+    options = {
+        "cron": cron,
+        "interval_s": None if interval is None else _seconds(interval),
+        "timezone": timezone,
+        "settle_s": _seconds(settle),
+        "port": port,
+    }
+    folder = Path(folder)
     upgrade_workspace(folder, wait=True)
-    load_params(Path(folder) / layout.PARAMS)
-    with workspace_lock(Path(folder), lock=layout.SCHEDULE_LOCK) as lock:
-        run_script(Path(folder), lock, ["flows/retrain.py", json.dumps(asdict(plan))])
+    load_params(folder / layout.PARAMS)  # to refuse bad params now, and not in the night
+    with workspace_lock(folder, lock=layout.SCHEDULE_LOCK) as lock:
+        run_script(folder, lock, ["flows/retrain.py", json.dumps(options)])
 
 
 def wait_for_quiet(params: Params, settle_s: float) -> None:
-    """Until no data file has changed for `settle_s`: one that is being copied is half a file."""
-    folders = params.data_paths
-    deadline_s, before = time.monotonic() + _MAX_WAIT_S, None
+    """Wait until no data file has changed for `settle_s`, since one may be half copied."""
+    deadline_s = time.monotonic() + _MAX_WAIT_S
+    files = _data_files(params)
+    last_change_s = max((changed_s for changed_s, _ in files.values()), default=0)
+    if time.time() - last_change_s > settle_s:
+        return
+    # A network share's clock may differ from ours, so from here on two looks are compared.
     while time.monotonic() < deadline_s:
-        now = {}
-        for path in (path for folder in folders for path in Path(folder).rglob("*")):
-            if "__pycache__" not in path.parts and path.is_file():
-                now[path] = (path.stat().st_ctime, path.stat().st_size)
-        # A share's clock may differ from ours, so two equal looks count too.
-        is_old = time.time() - max(now.values(), default=(0,))[0] > settle_s
-        if now == before or (is_old and before is None):
-            return
         say("Waiting for the data to stop changing")
-        before = now
         time.sleep(settle_s)
+        before, files = files, _data_files(params)
+        if files == before:
+            return
     raise TransientError("The data has not stopped changing for twelve hours.")
 
 
-def _seconds(text: str) -> float:
-    if not (found := re.fullmatch(r"(\d{1,6}(?:\.\d+)?)([smhd])", text.strip())):
-        raise GazelineError(f"{text!r} is not a duration, such as 90s, 30m, 12h or 7d.")
+def _data_files(params: Params) -> dict[Path, tuple[float, int]]:
+    """Return the time of each data file's last change, and its size."""
+    files = {}
+    for folder in params.data_paths:
+        for path in Path(folder).rglob("*"):
+            if "__pycache__" not in path.parts and path.is_file():
+                stat = path.stat()
+                files[path] = (stat.st_ctime, stat.st_size)
+    return files
+
+
+def _seconds(duration: str) -> float:
+    found = re.fullmatch(r"(\d{1,6}(?:\.\d+)?)([smhd])", duration.strip())
+    if not found:
+        raise GazelineError(f"{duration!r} is not a duration, such as 90s, 30m, 12h or 7d.")
     return float(found[1]) * _UNITS_S[found[2]]

@@ -27,7 +27,7 @@ from gazeline.files import atomic_write, read_json, write_json
 from gazeline.orchestration.lock import workspace_lock
 from gazeline.progress import say
 from gazeline.storage import layout
-from gazeline.workspace.source import TEMPLATE, link_package
+from gazeline.workspace.template import link_package, read_verbatim, template_files
 
 FORMAT = 2
 RECORD = Path(".dvc/gazeline.json")  # in a folder that every workspace's .gitignore lets through
@@ -103,15 +103,6 @@ def is_workspace(folder: Path) -> bool:
     # Other DVC projects have a dvc.yaml and a params.yaml too.
     has_our_files = pipeline.is_file() and (folder / layout.FORGOTTEN).is_file()
     return has_our_files and b"src/gazeline" in pipeline.read_bytes()
-
-
-def template_files() -> dict[str, str]:
-    """Return the text of each file that upgrades maintain, by its path in a workspace."""
-    paths = [TEMPLATE / name for name in ("dvc.yaml", "params.yaml", ".dvcignore")]
-    for scripts in ("stages", "flows"):
-        paths += sorted((TEMPLATE / scripts).glob("*.py"))
-    files = {path.relative_to(TEMPLATE).as_posix(): _read(path) for path in paths}
-    return files | {".gitignore": _read(_HERE / "gitignore")}
 
 
 def write_bases(
@@ -233,8 +224,4 @@ def _apply(folder: Path, plan: _Plan) -> None:
 
 
 def _read_if_present(path: Path) -> str | None:
-    return _read(path) if path.exists() else None
-
-
-def _read(path: Path) -> str:
-    return path.read_text(encoding="utf-8-sig", errors="surrogateescape")
+    return read_verbatim(path) if path.exists() else None

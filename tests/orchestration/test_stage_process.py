@@ -4,7 +4,7 @@ import pytest
 from support import write_crops
 
 from gazeline.errors import GazelineError
-from gazeline.orchestration.input_guard import steady_inputs
+from gazeline.orchestration.stage_process import unchanged_inputs
 from gazeline.storage.params import load_params, set_params
 from gazeline.workspace.create import init_workspace
 from gazeline.workspace.run import run_workspace
@@ -32,17 +32,25 @@ def add_crop():
     ("stage", "edit", "name"),
     [
         ("train@0", change_epochs, "train"),
-        ("publish", change_epochs, "params.yaml"),
+        ("publish", change_epochs, "train"),
         ("train@0", change_script, "stages/train.py"),
         ("normalize", add_crop, "crops/eyes/new.png"),
     ],
 )
-def test_an_edit_fails_the_running_stage_only_if_it_uses_it(monkeypatch, stage, edit, name):
-    monkeypatch.setenv("DVC_STAGE", "calibrate@0")
-    with steady_inputs():
-        monkeypatch.setenv("DVC_STAGE", stage)
-        with pytest.raises(GazelineError, match=f"^{name} changed while {stage}"), steady_inputs():
-            edit()
+def test_an_edit_fails_the_running_stage_only_if_it_uses_it(stage, edit, name):
+    with (
+        unchanged_inputs("calibrate@0"),
+        pytest.raises(GazelineError, match=f"^{name} changed while {stage}"),
+        unchanged_inputs(stage),
+    ):
+        edit()
+
+
+def test_a_file_that_dvc_ignores_may_change():
+    with unchanged_inputs("normalize"):
+        Path("crops/.DS_Store").touch()
+    with pytest.raises(GazelineError, match="crops/seen changed"), unchanged_inputs("normalize"):
+        Path("crops/seen").touch()
 
 
 def test_a_wrong_path_does_not_replace_the_right_one():

@@ -1,0 +1,117 @@
+"""What a stage's process does round its work: it locks, keeps a log, and watches its inputs."""
+
+import os
+import re
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+from gazeline.errors import TransientError
+from gazeline.orchestration.dvc_stages import input_reader
+from gazeline.orchestration.lock import LOCK_IS_HELD, workspace_lock
+from gazeline.orchestration.reaper import reaped_environment
+from gazeline.storage import layout
+from gazeline.storage.outputs import rescue_user_files
+
+_TIME_LINE = re.compile(r"^(\d+\.\d+) (\d+\.\d+) (.+)$", re.MULTILINE)  # start, end and stage
+
+
+def running_stage() -> str | None:
+    """Return the name of the DVC stage that this process is, such as train@0."""
+    return os.environ.get("DVC_STAGE")
+
+
+def keep_stage_log(stage: str) -> None:
+    """Copy standard error to a file, from which the stage's Prefect task takes its log."""
+    sys.stderr = _CopiedStream(layout.stage_log(stage))
+
+
+@contextmanager
+def locked_stage() -> Iterator[None]:
+    """Under plain `dvc repro`, do for one stage what `gazeline run` does for a whole run."""
+    if LOCK_IS_HELD in os.environ:
+        yield
+        return
+    threading.Thread(target=_exit_with, args=[os.getppid()], daemon=True).start()
+    with workspace_lock(Path()) as lock, reaped_environment(lock) as environment:
+        os.environ.update(environment)
+        os.environ[LOCK_IS_HELD] = "1"
+        rescue_user_files(Path())
+        yield
+
+
+@contextmanager
+def unchanged_inputs(stage: str) -> Iterator[None]:
+    """Fail if a param or a file that the stage lists changes inside the block.
+
+    DVC hashes a stage's inputs after it ends, so it would file the old result under the new inputs.
+    """
+    with input_reader(stage) as read_inputs:
+        before = read_inputs()
+        yield
+        after = read_inputs()
+    changed = sorted(name for name in before | after if before.get(name) != after.get(name))
+    if changed:
+        raise TransientError(f"{changed[0]} changed while {stage} was running. Run it again.")
+
+
+@contextmanager
+def timed_stage(stage: str) -> Iterator[None]:
+    """Note when this process began and when the block ended, whether or not it ended well."""
+    try:
+        yield
+    finally:
+        if stage != "publish":  # which counts its own time, and then clears the list
+            _append(layout.STAGE_TIMES, f"{psutil.Process().create_time()} {time.time()} {stage}\n")
+
+
+def unpublished_work_s(stage: str | None = None) -> float:
+    """Return for how long `stage`, or any stage, has worked since the last run was published.
+
+    Time in which stages ran side by side counts once, and pauses between them do not count.
+    """
+    spans = []
+    if stage is None:
+        spans.append((psutil.Process().create_time(), time.time()))
+    if layout.STAGE_TIMES.exists():
+        for start, end, name in _TIME_LINE.findall(layout.STAGE_TIMES.read_text(encoding="utf-8")):
+            if stage in (None, name):
+                spans.append((float(start), float(end)))
+    total_s = counted_until_s = 0.0
+    for start_s, end_s in sorted(spans):
+        total_s += max(end_s - max(start_s, counted_until_s), 0)
+        counted_until_s = max(counted_until_s, end_s)
+    return total_s
+
+
+class _CopiedStream:
+    """Standard error, with all that is written to it appended to a file too."""
+
+    def __init__(self, path: Path) -> None:
+        self._terminal, self._path = sys.stderr, path
+
+    def write(self, text: str) -> int:
+        _append(self._path, text)
+        return self._terminal.write(text)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._terminal, name)
+
+
+def _append(path: Path, text: str) -> None:
+    with suppress(OSError):  # a full disk must not silence the message that says so
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with path.open("a", encoding="utf-8", errors="replace") as file:
+            file.write(text)
+
+
+def _exit_with(parent_id: int) -> None:
+    while os.getppid() == parent_id:
+        time.sleep(0.2)
+    os._exit(1)
