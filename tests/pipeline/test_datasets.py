@@ -13,7 +13,7 @@ from support import TINY, command, write_crops
 from typer.testing import CliRunner
 
 from gazeline.cli.app import app
-from gazeline.cli.tables import show_run
+from gazeline.cli.printing import show_run
 from gazeline.errors import GazelineError
 from gazeline.files import read_json
 from gazeline.geometry.screen import point_px

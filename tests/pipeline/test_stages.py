@@ -8,7 +8,7 @@ from polars.testing import assert_frame_equal
 from running import run_folds
 from support import write_crops
 
-from gazeline.cli.tables import show_run
+from gazeline.cli.printing import show_run
 from gazeline.errors import GazelineError
 from gazeline.evaluation.table import compare_tables, evaluate_table
 from gazeline.files import read_json

@@ -76,7 +76,7 @@ def inspect(
     force: Force = False,
 ) -> None:
     """Count a dataset's samples, and picture their labels."""
-    from gazeline.cli.tables import show_inspection
+    from gazeline.cli.printing import show_inspection
     from gazeline.evaluation.inspection import inspect_dataset, inspect_workspace
     from gazeline.storage.outputs import check_output
     from gazeline.workspace.run import lock_if_workspace
@@ -101,7 +101,7 @@ def run(
     ] = None,
 ) -> None:
     """Run whatever is stale in this workspace, and show the errors."""
-    from gazeline.cli.tables import show_run
+    from gazeline.cli.printing import show_run
     from gazeline.storage.params import parse_assignments
     from gazeline.workspace.run import run_workspace
 
@@ -116,7 +116,7 @@ def ablate(
     ] = None,
 ) -> None:
     """Train more models on the same folds, and compare them with this workspace's."""
-    from gazeline.cli.tables import show_run
+    from gazeline.cli.printing import show_run
     from gazeline.workspace.ablate import run_ablation
 
     show_run(run_ablation(".", models or []))
@@ -139,7 +139,7 @@ def evaluate(
     as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
 ) -> None:
     """Show a table's errors, or the paired difference of two tables."""
-    from gazeline.cli.tables import show_comparison, show_scores
+    from gazeline.cli.printing import show_comparison, show_scores
     from gazeline.evaluation.table import compare_tables, evaluate_table
 
     if shared and other is None:

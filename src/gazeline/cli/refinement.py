@@ -39,7 +39,7 @@ def refine(
     force: Force = False,
 ) -> None:
     """Correct each person's own error in any tracker's gaze log."""
-    from gazeline.cli.tables import show_refinement
+    from gazeline.cli.printing import show_refinement
     from gazeline.storage.outputs import check_output
     from gazeline.storage.tables.formats import suffix_of
     from gazeline.storage.tables.logs import find_logs

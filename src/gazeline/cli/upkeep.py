@@ -27,7 +27,7 @@ def promote(
     version: Annotated[int | None, Argument(help="With none, the versions are listed.")] = None,
 ) -> None:
     """Make a model version the champion, as when going back to an earlier one."""
-    from gazeline.cli.tables import show_models
+    from gazeline.cli.printing import show_models
     from gazeline.tracking import registry
 
     if version is not None:

@@ -80,7 +80,7 @@ def predict(
         _predict_dataset(Path(source), model, dataset, output, face_model, force=force)
         return
 
-    from gazeline.cli.tables import show_faces
+    from gazeline.cli.printing import show_faces
     from gazeline.inference import predict as frames
     from gazeline.inference.estimator import GazeEstimator
     from gazeline.media.sources import find_source
@@ -127,7 +127,7 @@ def calibrate(
     force: Force = False,
 ) -> None:
     """Fit one person to a screen, for predict's --profile."""
-    from gazeline.cli.tables import show_calibration
+    from gazeline.cli.printing import show_calibration
     from gazeline.inference.calibration import calibrate
 
     rig = _rig(camera, screen, screen_mm, camera_at, screen_pose, mirrored=mirrored)
