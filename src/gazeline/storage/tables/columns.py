@@ -1,20 +1,21 @@
-"""The columns of a gaze table. docs/files.md says what each means."""
+"""The names of a gaze table's columns. docs/files.md says what each one means."""
 
 from collections.abc import Collection
 from typing import Literal
 
+# The two coordinates of a gaze, without a prefix such as "true_": either ANGLES or PIXELS.
 Quantities = tuple[str, str]
 
 ANGLES = ("pitch_deg", "yaw_deg")
 PIXELS = ("x_px", "y_px")
 SCREEN = ("screen_width_px", "screen_height_px")
 SCREEN_MM = ("screen_width_mm", "screen_height_mm")
-TO_SCREEN = "to_screen"  # only between stages
-FRAME = ("person", "session", "image", "time_s")  # what both eyes of one moment share
+TO_SCREEN = "to_screen"  # a row's 3×3 projection onto the screen, which only stages pass on
+FRAME = ("person", "session", "image", "time_s")  # both eyes of one frame share these
 
-_KINDS = ("", "true_", "refined_", "sigma_", "left_", "right_")
+_PREFIXES = ("", "true_", "refined_", "sigma_", "left_", "right_")
 NUMBERS = (
-    *(kind + name for kind in _KINDS for name in ANGLES + PIXELS),
+    *(prefix + name for prefix in _PREFIXES for name in ANGLES + PIXELS),
     "time_s",
     *SCREEN,
     *SCREEN_MM,
@@ -25,7 +26,7 @@ KNOWN = (*TEXTS, *NUMBERS, *FLAGS)
 
 
 def named(prefix: str, quantities: Quantities = ANGLES) -> list[str]:
-    """The two columns of one kind.
+    """Return the names of the two columns that have this prefix.
 
     >>> named("true_")
     ['true_pitch_deg', 'true_yaw_deg']
@@ -34,13 +35,18 @@ def named(prefix: str, quantities: Quantities = ANGLES) -> list[str]:
 
 
 def quantities_in(columns: Collection[str], *prefixes: str) -> list[Quantities]:
-    """Those of angles and pixels that have both their columns under every prefix."""
-    return [
-        quantities
-        for quantities in (ANGLES, PIXELS)
-        if all(name in columns for prefix in prefixes for name in named(prefix, quantities))
-    ]
+    """Return which of ANGLES and PIXELS have both their columns under every prefix.
+
+    >>> quantities_in(["x_px", "y_px", "pitch_deg"], "")
+    [('x_px', 'y_px')]
+    """
+    found: list[Quantities] = []
+    for quantities in (ANGLES, PIXELS):
+        if all(set(named(prefix, quantities)).issubset(columns) for prefix in prefixes):
+            found.append(quantities)
+    return found
 
 
 def unit_of(quantities: Quantities) -> Literal["deg", "px"]:
+    """Return the unit in which the names of these columns end."""
     return "deg" if quantities == ANGLES else "px"

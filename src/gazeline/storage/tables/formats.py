@@ -1,4 +1,4 @@
-"""Read and write tables in any format."""
+"""Read and write a table as Parquet, CSV, TSV or xlsx, by the extension of its file."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -6,7 +6,6 @@ from pathlib import Path
 import polars as pl
 
 from gazeline.errors import GazelineError
-from gazeline.files import atomic_write
 from gazeline.storage.tables.cells import ROW
 from gazeline.storage.tables.delimited import read_csv_cells, write_delimited
 from gazeline.storage.tables.parquet import write_parquet
@@ -15,36 +14,44 @@ from gazeline.storage.tables.workbook import read_workbook, write_workbook
 SUFFIXES = (".parquet", ".csv", ".tsv", ".xlsx")
 
 
-def read_cells(path: Path, keys: Sequence[str]) -> pl.DataFrame:
-    """Any kind of table, unchecked and with `ROW`. Its header has the most of `keys`."""
-    if not path.is_file():
-        raise GazelineError(f"{path} is not a file. Give a table, such as a .csv file.")
-    if suffix_of(path) == ".xlsx":
-        return read_workbook(path, keys)
-    if suffix_of(path) != ".parquet":
-        return read_csv_cells(path, keys)
-    try:
-        return pl.read_parquet(path, glob=False).with_row_index(ROW, offset=1)
-    except pl.exceptions.PolarsError:
-        raise GazelineError(f"{path} is not a whole Parquet file. Write it again.") from None
-
-
 def suffix_of(path: Path) -> str:
+    """Return a table's extension in lower case, and refuse one that is no table's."""
     if path.suffix.lower() not in SUFFIXES:
         raise GazelineError(f"{path} must end in one of {', '.join(SUFFIXES)}.")
     return path.suffix.lower()
 
 
+def read_cells(path: Path, keys: Sequence[str]) -> pl.DataFrame:
+    """Read a table of any format, unchecked, and number its rows in the column `ROW`.
+
+    Parquet keeps its types. In the other formats every cell is text, or null if it is empty, and
+    the header is the first row that has the most of the tidy names `keys`.
+    """
+    if not path.is_file():
+        raise GazelineError(f"{path} is not a file. Give a table, such as a .csv file.")
+    match suffix_of(path):
+        case ".parquet":
+            try:
+                return pl.read_parquet(path, glob=False).with_row_index(ROW, offset=1)
+            except pl.exceptions.PolarsError:
+                message = f"{path} is not a whole Parquet file. Write it again."
+                raise GazelineError(message) from None
+        case ".xlsx":
+            return read_workbook(path, keys)
+        case _:
+            return read_csv_cells(path, keys)
+
+
 def write_table(table: pl.DataFrame | pl.LazyFrame, path: Path) -> None:
     """Write the whole file, or leave `path` as it was."""
     suffix = suffix_of(path)
-    unfit = pl.selectors.nested() | pl.selectors.binary() | pl.selectors.duration()
-    if suffix != ".parquet" and (names := table.lazy().select(unfit).collect_schema().names()):
-        raise GazelineError(f"{path} cannot hold the column {names[0]}. Write .parquet.")
     if suffix == ".parquet":
         write_parquet(table, path)
-    elif suffix == ".xlsx":
-        with atomic_write(path) as aside:
-            write_workbook(table.lazy().collect(), aside)
+        return
+    needs_parquet = pl.selectors.nested() | pl.selectors.binary() | pl.selectors.duration()
+    if names := table.lazy().select(needs_parquet).collect_schema().names():
+        raise GazelineError(f"{path} cannot hold the column {names[0]}. Write .parquet.")
+    if suffix == ".xlsx":
+        write_workbook(table.lazy().collect(), path)
     else:
         write_delimited(table, path, "\t" if suffix == ".tsv" else ",")

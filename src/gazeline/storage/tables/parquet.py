@@ -1,4 +1,4 @@
-"""Write Parquet."""
+"""Write Parquet files, in which stages pass their tables on."""
 
 from pathlib import Path
 
@@ -6,20 +6,16 @@ import polars as pl
 
 from gazeline.files import atomic_write
 
-_STREAMED_ROWS = 16_384
+_STREAMED_GROUP_ROWS = 16_384  # a lazy table is written in groups, so that its size costs no memory
 
 
 def write_parquet(table: pl.DataFrame | pl.LazyFrame, path: Path) -> None:
-    with atomic_write(path) as aside:
-        _write_parquet(table, aside)
-
-
-def _write_parquet(table: pl.DataFrame | pl.LazyFrame, path: Path) -> None:
+    """Write the whole file, or leave `path` as it was. Equal data frames give equal bytes."""
     try:
-        if isinstance(table, pl.LazyFrame):
-            table.sink_parquet(path, row_group_size=_STREAMED_ROWS)
-        else:
-            # Chunks depend on the thread count, and equal tables must give equal bytes.
-            table.rechunk().write_parquet(path)
-    except pl.exceptions.ComputeError as error:  # which is how polars reports a full disk here
+        with atomic_write(path) as partial:
+            if isinstance(table, pl.LazyFrame):
+                table.sink_parquet(partial, row_group_size=_STREAMED_GROUP_ROWS)
+            else:
+                table.rechunk().write_parquet(partial)  # chunks depend on the number of threads
+    except pl.exceptions.ComputeError as error:  # polars reports a full disk in this way
         raise OSError(f"Cannot write in {path.parent}. Is the disk full? ({error})") from None

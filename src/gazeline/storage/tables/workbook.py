@@ -1,4 +1,9 @@
-"""Tables in xlsx files."""
+"""Read and write tables in xlsx files.
+
+This uses openpyxl, since polars' Excel functions do less than is needed. Its reader gives values
+without their number formats, so a person shown as 007 would become 7. Its writer needs XlsxWriter,
+which by default uses named scratch files, in which a killed process would leave people's data.
+"""
 
 import itertools
 import os
@@ -19,106 +24,132 @@ from openpyxl.worksheet._writer import WorksheetWriter
 from openpyxl.writer.excel import ExcelWriter
 
 from gazeline.errors import GazelineError
-from gazeline.storage.tables import cells
+from gazeline.files import atomic_write
+from gazeline.storage.tables.delimited import (
+    MAX_TITLE_LINES,
+    find_header,
+    no_header_error,
+    table_of_rows,
+)
 
 MAX_UNPACKED_BYTES = 2**30
-MAX_ROWS, MAX_COLUMNS, MAX_LETTERS = 2**20 - 1, 2**14, 2**15 - 1  # the format's own
 
-_CONTROL = r"[\x00-\x08\x0b\x0c\x0e-\x1f]"
+# These limits are the format's own. The header takes one of its 2**20 rows.
+MAX_ROWS = 2**20 - 1
+_MAX_COLUMNS = 2**14
+_MAX_CELL_CHARACTERS = 2**15 - 1
+_MAX_DIGITS = 15
+_CONTROL_CHARACTER = r"[\x00-\x08\x0b\x0c\x0e-\x1f]"
 
 
 def read_workbook(path: Path, keys: Sequence[str]) -> pl.DataFrame:
-    """Every cell as text, or null if empty, from the one sheet whose header has any of `keys`."""
+    """Read the cells as text, from the one sheet whose header has any of the tidy names `keys`."""
     try:
         with zipfile.ZipFile(path) as archive:
             if sum(part.file_size for part in archive.infolist()) > MAX_UNPACKED_BYTES:
                 raise GazelineError(f"{path} unpacks to over 1 GiB. Save it as CSV or Parquet.")
         with (
-            warnings.catch_warnings(action="ignore"),  # of styles and extensions that it skips
+            warnings.catch_warnings(action="ignore"),  # openpyxl warns of each style that it skips
             closing(openpyxl.load_workbook(path, read_only=True, data_only=True)) as book,
         ):
-            return _read_sheet(path, book.worksheets, keys)
+            sheet, title_lines = _find_table(book.worksheets, keys, path)
+            rows = itertools.islice(_text_rows(sheet), title_lines, None)
+            return table_of_rows(rows, title_lines, path)
     except (zipfile.BadZipFile, zlib.error, KeyError, ValueError, SyntaxError):
         raise GazelineError(
             f"{path} is not a whole xlsx file. Save it again, with no password."
         ) from None
 
 
+def _find_table(sheets: list[Any], keys: Sequence[str], path: Path) -> tuple[Any, int]:
+    """Return the sheet that has the table, and the number of rows above its header."""
+    found = []
+    for sheet in sheets:
+        sheet.reset_dimensions()  # some programs state a wrong size
+        top_rows = list(itertools.islice(_text_rows(sheet), MAX_TITLE_LINES))
+        title_lines = find_header(top_rows, keys)
+        if title_lines is not None:
+            found.append((sheet, title_lines))
+    if not found:
+        raise no_header_error(path, keys)
+    if len(found) > 1:
+        titles = ", ".join(sheet.title for sheet, _ in found)
+        raise GazelineError(f"{path} has a table on several sheets: {titles}. Save each apart.")
+    return found[0]
+
+
+def _text_rows(sheet: Any) -> Iterator[list[str]]:
+    for row in sheet.iter_rows():
+        yield [_text_of(cell) for cell in row]
+
+
+def _text_of(cell: Any) -> str:
+    if cell.value is None:
+        return ""
+    if type(cell.value) is int and re.fullmatch("0+", cell.number_format):
+        return str(cell.value).zfill(len(cell.number_format))  # a 7 that is shown as 007
+    return str(cell.value)
+
+
 def write_workbook(table: pl.DataFrame, path: Path) -> None:
-    """Text is stored as text, so that none is run as a formula."""
-    table = table.with_columns((~(pl.selectors.numeric() | pl.selectors.boolean())).cast(pl.String))
-    text = pl.concat([pl.Series(table.columns), *table.select(pl.selectors.string())])
-    unfit = (text.str.len_chars() > MAX_LETTERS) | text.str.contains(_CONTROL)
-    if table.height > MAX_ROWS or table.width > MAX_COLUMNS or unfit.any():
-        raise GazelineError(
-            f"xlsx holds {MAX_ROWS:,} rows, and no very long text or control characters. "
-            "Write this table as .csv or .parquet."
-        )
+    """Write the whole file or none. Text is stored as text, so that none is run as a formula."""
+    keeps_its_type = pl.selectors.numeric() | pl.selectors.boolean()
+    table = table.with_columns((~keeps_its_type).cast(pl.String))
+    _require_fit(table)
     book = openpyxl.Workbook(write_only=True)
     sheet: Any = book.create_sheet("gaze")
-
-    def stored(value: object) -> object:
-        # A spreadsheet's numbers have 15 digits, and a time stamp may have more.
-        if isinstance(value, str) or (isinstance(value, int) and abs(value) >= 10**15):
-            cell = WriteOnlyCell(sheet, str(value))
-            cell.data_type = "s"
-            return cell
-        return value
-
     with (
+        atomic_write(path) as partial,
         tempfile.TemporaryFile() as scratch,
-        zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive,
+        zipfile.ZipFile(partial, "w", zipfile.ZIP_DEFLATED) as archive,
     ):
-        sheet._writer = _UnnamedSheetWriter(sheet, scratch)
+        sheet._writer = _UnnamedFileWriter(sheet, scratch)
         sheet._writer.write_top()
         try:
             for row in itertools.chain([table.columns], table.iter_rows()):
-                sheet.append([stored(value) for value in row])
+                sheet.append([_cell_of(value, sheet) for value in row])
             sheet.close()
         except BaseException:
-            with suppress(OSError):  # or else it fails again, aloud, when it is collected
+            # A stream that is left open fails again, with a traceback, when it is collected.
+            with suppress(OSError):
                 sheet._writer.xf.close()
             raise
         ExcelWriter(book, archive).write_data()
 
 
-class _UnnamedSheetWriter(WorksheetWriter):
-    """openpyxl's own scratch file has a name, so a killed process would leave all rows in it."""
+def _require_fit(table: pl.DataFrame) -> None:
+    texts = pl.concat([pl.Series(table.columns), *table.select(pl.selectors.string())])
+    is_too_long = texts.str.len_chars() > _MAX_CELL_CHARACTERS
+    has_bad_text = (is_too_long | texts.str.contains(_CONTROL_CHARACTER)).any()
+    if table.height > MAX_ROWS or table.width > _MAX_COLUMNS or has_bad_text:
+        raise GazelineError(
+            f"xlsx holds {MAX_ROWS:,} rows, and no very long text or control characters. "
+            "Write this table as .csv or .parquet."
+        )
+
+
+def _cell_of(value: object, sheet: Any) -> object:
+    """Mark text as text, and likewise an integer that would lose digits, such as a time stamp."""
+    is_long_integer = isinstance(value, int) and abs(value) >= 10**_MAX_DIGITS
+    if isinstance(value, str) or is_long_integer:
+        cell = WriteOnlyCell(sheet, str(value))
+        cell.data_type = "s"
+        return cell
+    return value
+
+
+class _UnnamedFileWriter(WorksheetWriter):
+    """Keeps a sheet's rows in an unnamed scratch file, which a killed process cannot leave behind.
+
+    openpyxl's own scratch file has a name.
+    """
 
     out: Any
 
     def close(self) -> None:
         super().close()
         self.out.seek(0)
-        self.out = os.dup(self.out.fileno())  # zipfile takes it for a path, and closes it
+        self.out = os.dup(self.out.fileno())  # zipfile opens this like a path, and closes it
 
     def cleanup(self) -> None:
-        pass
-
-
-def _read_sheet(path: Path, sheets: list[Any], keys: Sequence[str]) -> pl.DataFrame:
-    headers = {}
-    for sheet in sheets:
-        sheet.reset_dimensions()  # some programs state a wrong size
-        top = itertools.islice(_rows(sheet), cells.MAX_TITLE_LINES)
-        best = max(top, key=lambda row: cells.header_score(row[1], keys), default=(0, []))
-        if cells.header_score(best[1], keys):
-            headers[sheet] = best
-    if not headers:
-        raise cells.no_header(path, keys)
-    if len(headers) > 1:
-        titles = ", ".join(sheet.title for sheet in headers)
-        raise GazelineError(f"{path} has a table on several sheets: {titles}. Save each apart.")
-    ((sheet, (number, header)),) = headers.items()
-    return cells.to_table(path, header, itertools.islice(_rows(sheet), number, None))
-
-
-def _rows(sheet: Any) -> Iterator[tuple[int, list[str]]]:
-    for number, row in enumerate(sheet.iter_rows(), 1):
-        yield number, [_text(cell) for cell in row]
-
-
-def _text(cell: Any) -> str:
-    if type(cell.value) is int and re.fullmatch("0+", cell.number_format):
-        return str(cell.value).zfill(len(cell.number_format))  # a 7 that is shown as 007
-    return "" if cell.value is None else str(cell.value)
+        """Do nothing, since the file has no name to delete."""

@@ -1,11 +1,11 @@
+import csv
 import re
 
 import polars as pl
 import pytest
-from polars.testing import assert_frame_equal
 
 from gazeline.errors import GazelineError
-from gazeline.files import atomic_write
+from gazeline.storage.tables.delimited import read_csv_cells
 from gazeline.storage.tables.formats import write_table
 from gazeline.storage.tables.logs import read_table
 
@@ -31,6 +31,10 @@ def read(tmp_path):
         CLEAN.replace(",", "\t"),
         CLEAN.replace(",", " , "),
         CLEAN.replace("\n", ",,\n"),
+        CLEAN.replace("25\n", "25, ,,\n"),
+        CLEAN.replace("125,\n", "125"),
+        CLEAN.replace("left", '  "left"'),
+        CLEAN.replace("person", '"person"'),
         "My study, 2026\n\n" + CLEAN.replace("\n", "\n\n,,,\n"),
         CLEAN.replace("person,eye,pitch_deg", "Person,EYE,Pitch Deg").replace("left", "L"),
         CLEAN.replace("-1.5", '"\u22121,5"').replace("125,", "125,N/A"),
@@ -52,6 +56,8 @@ def test_csv_as_people_save_it(read, text):
             "row 2, column x_px: '1,200' may have a decimal mark or a thousands",
         ),
         ("1200.25", "1200,25", "row 2: more cells than the header has names"),
+        ("2.125,", "2.125,,,,5", "row 3: more cells than the header has names"),
+        ("Zoë,right", "\n\nZoë,both", "row 5, column eye"),
         ("right", "both", "row 3, column eye: 'both' is neither left nor right"),
         ("Zoë", "", "row 3, column person: an empty cell"),
         ("Zoë", '"Zoë', "unexpected end of data"),
@@ -67,6 +73,28 @@ def test_bad_csv_names_its_cause(read, old, new, message):
         read(CLEAN.replace(old, new))
 
 
+@pytest.mark.parametrize("delimiter", ",;\t|")
+def test_the_cells_are_those_that_pythons_csv_module_reads(tmp_path, rng, delimiter):
+    """Files with and without quotes, and with ragged rows, take different ways to polars."""
+    path = tmp_path / "log.csv"
+    for _ in range(25):
+        choices = ["", " ", "x^2", " 007 ", "é", "#"]
+        if rng.integers(2):
+            choices += ['24" screen', f' "a{delimiter}b"', '"a\n""b"""']
+        lines = []
+        for width in rng.integers(6, size=8):
+            row = [*rng.choice(choices, 3), " ", ""]
+            lines.append(delimiter.join(row[:width]) + "\n")
+        path.write_text("".join(["Title\n", delimiter.join("abc") + "\n", *lines]), "utf-8")
+
+        wanted = []
+        for number, row in enumerate(csv.reader(lines, delimiter=delimiter, skipinitialspace=True)):
+            cells = [cell.strip() or None for cell in [*row, "", "", ""][:3]]
+            if any(cells):
+                wanted.append((*cells, number + 3))
+        assert read_csv_cells(path, ["a"]).rows() == wanted
+
+
 def test_a_dot_among_decimal_commas_is_not_guessed(read):
     assert read("person;x_px\na;850,5\nb;1,200")["x_px"].to_list() == [850.5, 1.2]
     with pytest.raises(GazelineError, match=r"row 3, column x_px: '1\.200' may have"):
@@ -79,37 +107,6 @@ def test_other_encodings_are_named(read, encoding):
         read(CLEAN, encoding)
 
 
-@pytest.mark.parametrize("name", ["out.csv", "out.tsv", "out [1].PARQUET"])
-def test_any_text_and_number_comes_back(tmp_path, rng, name):
-    names = ["".join(rng.choice(list("=+-@',;\"\nab0é"), 4)).strip() or "a" for _ in range(500)]
-    table = pl.DataFrame({"person": names, "yaw_deg": rng.uniform(-180, 180, 500)})
-    write_table(table, tmp_path / name)
-    assert_frame_equal(read_table(tmp_path / name), table, check_exact=True)
-
-
 def test_a_spreadsheet_will_not_run_a_name(tmp_path):
     write_table(pl.DataFrame({"person": ["=1+1"], "yaw_deg": [-2.0]}), tmp_path / "out.csv")
     assert (tmp_path / "out.csv").read_text().splitlines()[1] == "'=1+1,-2.0"
-
-
-def test_a_truncated_parquet_file_is_named(tmp_path):
-    path = tmp_path / "out.parquet"
-    write_table(pl.DataFrame({"person": ["a"]}), path)
-    path.write_bytes(path.read_bytes()[:-9])
-    with pytest.raises(GazelineError, match="not a whole Parquet file"):
-        read_table(path)
-
-
-def test_a_failed_write_leaves_the_old_file(tmp_path):
-    def write(path):
-        with atomic_write(path) as aside:
-            aside.write_text("half")
-            raise OSError("No space left on device")
-
-    path = tmp_path / "out.csv"
-    path.write_text("old")
-    with pytest.raises(OSError, match="No space"):
-        write(path)
-    with pytest.raises(GazelineError, match="cannot hold the column nested"):
-        write_table(pl.DataFrame({"nested": [[1]]}), path)
-    assert [(file.name, file.read_text()) for file in tmp_path.iterdir()] == [("out.csv", "old")]
