@@ -1,4 +1,4 @@
-# The pipeline's only configuration. Edit it here, or with: gazeline run --set train.epochs=20
+# The pipeline's settings. Edit them here, or with: gazeline run --set train.epochs=20
 preset: quick  # a name for reports; `gazeline init --preset` sets the values below
 seed: 0
 
@@ -6,7 +6,7 @@ compute:
   device: cpu      # or cuda
   precision: auto  # of training: bf16, fp32, or auto for bf16 where the processor has it
   threads: 2
-  devices: 1       # that share each training, through torchrun
+  devices: 1       # how many share each training (data parallel, through torchrun)
 
 normalize:
   # demo (synthetic), columbia, eve, gazehub, mpiifacegaze, mpiigaze, table, utmultiview or xgaze
@@ -14,7 +14,7 @@ normalize:
   path: src/gazeline/synthesis  # the dataset's folder; for the demo, the renderer's
   patch: eye     # what model.name reads: eye, colour_eye (initnet) or face (face_resnet)
   release: auto  # of MPIIGaze and MPIIFaceGaze: normalized or original
-  rate_hz: 10    # of the frames that are kept from video
+  rate_hz: 10    # frames kept for each second of video
   demo_people: 18
   demo_frames: 80
 
@@ -37,20 +37,20 @@ model:
   # initnet or face_resnet
   name: hgn_uncertainty
   initial_weights: random  # or imagenet, which is downloaded and needs a width of 64
-  # Answers averaged for each eye: 1; 2, with its mirror image, which training then shows too;
-  # or 4, with both a little shifted
+  # Test-time augmentation: 1 is none; 2 averages each eye with its mirror image, which training
+  # then shows too; 4 adds a slightly shifted copy of both
   views: 2
   width: 16  # channels in ResNet-18's first stage; the published network has 64
-  decoder_width: 32
+  decoder_width: 32  # channels in the FPN decoder that gives the landmark heatmaps
 
 loss:
   heatmap_weight: 0.1
   radius_weight: 0.1
   gaze_weight: 1
-  heatmap_sigma_px: 4
-  learns_kappa: true  # the angle between the eyeball's axis and where each real eye looks
+  heatmap_sigma_px: 4  # of the Gaussian that marks each true landmark
+  learns_kappa: true  # kappa is the angle between a real eye's optical and visual axes
 
-augment:  # the most of each change
+augment:  # each value is the upper bound of a random change
   shift_px: 4
   scale: 0.08
   rotation_deg: 5
@@ -58,21 +58,21 @@ augment:  # the most of each change
   downscale: 2
   brightness: 0.1
   contrast: 0.25
-  lines: 2
-  blend: 0.5  # the share of another real eye, of like gaze and head pose, that is mixed in
+  lines: 2    # drawn across the eye, to occlude it
+  blend: 0.5  # mixup: the weight of another real eye with similar gaze and head pose
 
-pretrain:
+pretrain:  # on synthetic eyes alone
   epochs: 5
   batch_size: 64
   optimiser: adamw  # or adam
-  # cosine, with a warm-up; steps, a tenth after 20% and after 60%; tenths, a tenth after every
-  # ten epochs; or halving, after each epoch
+  # The learning rate's decay: cosine, with a warm-up; steps, by 10 after 20% and 60% of training;
+  # tenths, by 10 after every ten epochs; or halving, after each epoch
   schedule: cosine
   learning_rate: 0.004
   weight_decay: 0.05
-  averaged_share: 0.1  # the weights kept are a running mean over this share of the steps
+  averaged_share: 0.1  # the weights kept are an EMA over about this share of the steps
 
-train:
+train:  # on real and synthetic eyes together, starting from the pretrained network
   epochs: 6
   batch_size: 64
   optimiser: adamw
@@ -82,25 +82,25 @@ train:
   averaged_share: 0.1
   synthetic_share: 0.4  # of each batch
 
-calibrate:
-  validity_sigmas: 3  # a sample outside the field is still trusted this near its eye's mean
+calibrate:  # the Validity Module (VM) and Self-Calibration (SC)
+  validity_sigmas: 3  # a sample outside the field is trusted within this many SDs of its eye's mean
 
-train_pt:  # goes on from the transform that ships with gazeline
+train_pt:  # fine-tunes the Person-specific Transform (PT) that ships with gazeline
   steps: 120
   batch_size: 32
   learning_rate: 0.001
-  scale: 0.25  # this and the rest: the most of each distortion that it learns to undo
+  scale: 0.25  # from here on, the upper bound of each distortion that it learns to undo
   rotation_deg: 5
   shear: 0.05
-  shift: 0.05  # of the field's size
-  noise: 0.15  # its deviation, likewise
+  shift: 0.05  # as a share of the size of the gaze field
+  noise: 0.15  # its standard deviation, as the same share
 
 transform:
   min_history: 20  # the default method corrects no eye with fewer trusted samples
   min_gain: 0.05   # and uses PT only if it lowers validation error by this share
 
 evaluate:
-  real_eyes_in_report: false  # the report goes to MLflow
+  real_eyes_in_report: false  # if true, pictures of real eyes go to MLflow with the report
 
 gate:
   tolerance_deg: 0.1  # a model may err this much more than the champion, and still replace it
@@ -109,12 +109,12 @@ tracking:
   uri: ""         # an MLflow server; if empty, mlruns/ in this workspace
   name: gazeline  # of the experiment and the model; on a shared server, one for each workspace
 
-# Stages side by side: none; ray, on this machine; or a cluster, as auto or ray://HOST:10001
+# How to run stages in parallel: none; ray, on this machine; or a cluster, as auto or ray://HOST:10001
 parallel: none
 
 # More datasets, each as key: {dataset: NAME, path: FOLDER}
-train_on: {}  # every fold also trains on all their people
-test_on: {}   # the final model is tested on them
+train_on: {}  # extra training sets: every fold also trains on all their people
+test_on: {}   # extra test sets, for the final model
 
 leaderboards: []  # [eve] or [xgaze], to predict that dataset's test people
 

@@ -1,12 +1,15 @@
-"""Errors as users see them."""
+"""The errors that users see, and the exit status of each."""
 
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-EXIT_USER_ERROR, EXIT_TRANSIENT, EXIT_INTERRUPTED = 2, 75, 130
+EXIT_USER_ERROR = 2
+EXIT_TRANSIENT = 75  # EX_TEMPFAIL in sysexits.h
+EXIT_INTERRUPTED = 130  # as a shell reports Ctrl-C
 
-_LASTING = (
+# A retry cannot mend these. Any other OSError, such as a full disk, may pass.
+_PERMANENT_OS_ERRORS = (
     FileNotFoundError,
     FileExistsError,
     IsADirectoryError,
@@ -16,7 +19,19 @@ _LASTING = (
 
 
 class GazelineError(Exception):
-    """A fault that the user can mend. The message names the file, row or key, and the mend."""
+    """A fault that the user can mend, such as a bad file or an impossible setting.
+
+    The message names the file, row or key, and says what to do. The command line prints it with
+    no traceback, and exits with status 2.
+
+    Example:
+        Tell a bad table from a bug:
+
+            try:
+                result = gazeline.refine("gaze.csv", screen_px=(1920, 1080))
+            except gazeline.GazelineError as error:
+                print(error)  # gaze.csv, row 3, column x_px: 'two' is not a plain number.
+    """
 
 
 class TransientError(GazelineError):
@@ -24,11 +39,11 @@ class TransientError(GazelineError):
 
 
 class ReportedError(GazelineError):
-    """A child process failed, and has said why."""
+    """A child process has failed, and has already printed why."""
 
 
 class UnusableError(Exception):
-    """Why one file gives no sample. Readers skip it and go on."""
+    """One file of a dataset gives no sample. Its reader notes the reason and goes on."""
 
 
 @contextmanager
@@ -40,7 +55,12 @@ def exit_on_error() -> Iterator[None]:
         raise SystemExit(EXIT_USER_ERROR) from None
     except (GazelineError, OSError) as error:
         print(f"error: {error}", file=sys.stderr)
-        passes = isinstance(error, TransientError | OSError) and not isinstance(error, _LASTING)
-        raise SystemExit(EXIT_TRANSIENT if passes else EXIT_USER_ERROR) from None
+        raise SystemExit(EXIT_TRANSIENT if _is_transient(error) else EXIT_USER_ERROR) from None
     except KeyboardInterrupt:
         raise SystemExit(EXIT_INTERRUPTED) from None
+
+
+def _is_transient(error: Exception) -> bool:
+    if isinstance(error, _PERMANENT_OS_ERRORS):
+        return False
+    return isinstance(error, TransientError | OSError)

@@ -1,4 +1,4 @@
-"""Writing files whole, and naming content by its hash."""
+"""Write files atomically, and hash their content."""
 
 import hashlib
 import json
@@ -12,38 +12,42 @@ PACKAGE = Path(__file__).resolve().parent
 
 @contextmanager
 def atomic_write(path: Path, *, hidden: bool = True) -> Iterator[Path]:
-    """Yield a path beside `path` that takes its place only if the block ends well.
+    """Yield a temporary path beside `path`, which replaces it only if the block raises nothing.
 
-    A killed process leaves that file behind, so one that shows faces should not be `hidden`.
+    A killed process leaves the temporary file behind, so one that shows faces must not be `hidden`.
     """
     path.parent.mkdir(parents=True, exist_ok=True)
-    aside = partial_of(path) if hidden else path.with_name(f"{path.name}.partial")
+    partial = partial_of(path) if hidden else path.with_name(f"{path.name}.partial")
     try:
-        yield aside
-        aside.replace(path)
+        yield partial
+        partial.replace(path)
     finally:
-        aside.unlink(missing_ok=True)
+        partial.unlink(missing_ok=True)
 
 
 def partial_of(path: Path) -> Path:
+    """Return the hidden temporary file that `atomic_write` uses for `path`."""
     return path.with_name(f".{path.name}.partial")
 
 
 def write_text(path: Path, text: str) -> None:
-    with atomic_write(path) as aside:
-        aside.write_text(text, encoding="utf-8")
+    """Write text atomically, as UTF-8."""
+    with atomic_write(path) as partial:
+        partial.write_text(text, encoding="utf-8")
 
 
 def write_json(path: Path, value: object) -> None:
+    """Write indented JSON atomically. NaN and infinity raise an error, since JSON has neither."""
     write_text(path, json.dumps(value, indent=2, ensure_ascii=False, allow_nan=False) + "\n")
 
 
 def read_json(path: Path) -> Any:
+    """Read a JSON file, whatever the locale's encoding is."""
     return json.loads(path.read_bytes())
 
 
 def digest(*parts: object) -> str:
-    """A SHA-256 of JSON values and, where a part is a path, of that file's bytes."""
+    """Return one SHA-256, in hex, of JSON values and, for each `Path`, of that file's bytes."""
     total = hashlib.sha256()
     for part in parts:
         if isinstance(part, Path):
@@ -55,9 +59,12 @@ def digest(*parts: object) -> str:
 
 
 def code_digest(*names: str) -> str:
-    """A hash of the source of the named subpackages and .py files; "." is all of gazeline."""
+    """Hash the source of the named subpackages and .py files. The name "." is all of gazeline."""
     files: list[Path] = []
     for name in names:
         path = PACKAGE / name
-        files += [path] if path.suffix == ".py" else sorted(path.rglob("*.py"))
+        if path.suffix == ".py":
+            files.append(path)
+        else:
+            files += sorted(path.rglob("*.py"))
     return digest(*files)

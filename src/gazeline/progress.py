@@ -1,4 +1,4 @@
-"""Progress and notices, on standard error so that standard output holds results alone."""
+"""Print progress and notices on standard error, so that standard output holds results alone."""
 
 import os
 import sys
@@ -10,25 +10,32 @@ from typing import TypeVar
 
 T = TypeVar("T")
 
-_INTERVAL_S, _MAX_INTERVAL_S = 5.0, 60.0
+# A task reports about ten times, within these bounds on the time between two reports.
+_REPORTS = 10
+_MIN_INTERVAL_S = 5.0
+_MAX_INTERVAL_S = 60.0
 
 
 def say(message: str) -> None:
-    if os.environ.get("RANK", "0") == "0":  # under torchrun, one process speaks for all
+    """Print a notice. Under torchrun, only the first process does."""
+    if os.environ.get("RANK", "0") == "0":
         print(message, file=sys.stderr, flush=True)
 
 
 def track(items: Iterable[T], label: str, count: int = 0) -> Iterator[T]:
-    """Yield `items`, and say now and then how far the work is and how long is left."""
+    """Yield `items`, and now and then print the share that is done and the time that is left.
+
+    `count` is the number of items, for an iterable that has no length.
+    """
     count = length_hint(items, count)
-    started_s = said_s = time.monotonic()
+    started_s = reported_s = time.monotonic()
     for done, item in enumerate(items):
-        now_s = time.monotonic()
-        whole_s = (now_s - started_s) * count / max(done, 1)
-        if 0 < done < count and now_s - said_s > min(
-            max(_INTERVAL_S, whole_s / 10), _MAX_INTERVAL_S
-        ):
-            said_s = now_s
-            left = timedelta(seconds=round(started_s + whole_s - now_s))
-            say(f"  {label}: {done / count:.0%}, {left} left")
+        if 0 < done < count:
+            now_s = time.monotonic()
+            total_s = (now_s - started_s) * count / done
+            interval_s = min(max(total_s / _REPORTS, _MIN_INTERVAL_S), _MAX_INTERVAL_S)
+            if now_s - reported_s > interval_s:
+                reported_s = now_s
+                left = timedelta(seconds=round(started_s + total_s - now_s))
+                say(f"  {label}: {done / count:.0%}, {left} left")
         yield item

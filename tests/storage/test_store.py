@@ -28,7 +28,7 @@ def test_what_is_written_is_read_in_any_order(tmp_path, rng):
     assert_array_equal(store.gaze_deg[store.labelled(store.rows_of(["p1"]))], [[0, 3], [0, 5]])
 
 
-def test_guests_and_training_views_are_trained_on_and_never_scored(tmp_path):
+def test_extra_sets_and_training_views_are_trained_on_and_never_scored(tmp_path):
     uses = ["train", None, "test", None]
     own = [replace(sample, only_for=use) for sample, use in zip(samples(4), uses, strict=True)]
     write_store(tmp_path / "own", SOURCE, own)

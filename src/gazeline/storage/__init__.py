@@ -1,1 +1,1 @@
-"""What gazeline keeps on disk: sample stores, gaze tables and typed params."""
+"""What gazeline keeps on disk: params, a workspace's layout, sample stores and gaze tables."""

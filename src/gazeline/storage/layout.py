@@ -1,4 +1,4 @@
-"""Where things lie in a workspace, relative to its root. `dvc.yaml` names the same paths."""
+"""The paths in a workspace, relative to its root. `dvc.yaml` names the same paths."""
 
 import os
 from pathlib import Path
@@ -8,11 +8,12 @@ FOLDS = Path("folds.csv")
 FORGOTTEN = Path("forgotten.txt")
 DVC_LOCK = Path("dvc.lock")
 PREFECT = Path(".prefect")
-LOCK, SCHEDULE_LOCK = Path(".dvc/tmp/gazeline-run"), Path(".dvc/tmp/gazeline-schedule")
+LOCK = Path(".dvc/tmp/gazeline-run")
+SCHEDULE_LOCK = Path(".dvc/tmp/gazeline-schedule")
 
 WORK = Path("work")
 SAMPLES = WORK / "samples" / "main"
-SHARDS = WORK / "shards"  # outside every stage's outputs, which DVC deletes before it starts
+SHARDS = WORK / "shards"  # a cache, so it is no stage's output: DVC deletes those before a run
 OWN_SHARDS = SHARDS / "main"
 SYNTHETIC = WORK / "synthetic"
 SPLIT = WORK / "split.json"
@@ -37,25 +38,40 @@ PLOTS = Path("reports/plots")
 MLRUNS = Path("mlruns")
 MLFLOW_DATABASE = MLRUNS / "mlflow.db"
 PUBLISHED = MLRUNS / "published.json"
-DECISION = MLRUNS / "decision.json"  # no stage's output, as it depends on the history
+DECISION = MLRUNS / "decision.json"  # no stage's output, since it depends on MLflow's history
 SERVERS = MLRUNS / "servers.json"  # each MLflow server and name that this workspace has used
 
-# All that runs make from real people, but for their shards. A user's own files may lie beside.
+# Everything that runs make from real people, except their shards. `forget` deletes these paths,
+# and not their parents, where a user's own files may lie.
 FROM_PEOPLE = (
-    *(SAMPLES.parent, SPLIT, CHECKPOINTS, SCORED_REPORT),
+    SAMPLES.parent,
+    SPLIT,
+    CHECKPOINTS,
+    SCORED_REPORT,
     *(WORK / name for name in ("train", "final", "ablation", "predict", "test_on", "logs")),
     *(WORK / name for name in ("calibrate", "train_pt", "transform")),
-    *(PREDICTIONS, MODEL, CROSS_DATASET, LEADERBOARDS),
-    *(METRICS, REPORT, LOCAL_EYES, INSPECTION, PLOTS, PUBLISHED, DECISION),
+    PREDICTIONS,
+    MODEL,
+    CROSS_DATASET,
+    LEADERBOARDS,
+    METRICS,
+    REPORT,
+    LOCAL_EYES,
+    INSPECTION,
+    PLOTS,
+    PUBLISHED,
+    DECISION,
 )
 
-FROM_NOBODY = (LINKED, SYNTHETIC, BACKBONE, WORK / "pretrain")  # these never see a real person
+# No real person's data goes into these outputs.
+FROM_NOBODY = (LINKED, SYNTHETIC, BACKBONE, WORK / "pretrain")
 
 # The final model takes its person transform from this fold.
 FINAL_TRANSFORM_FOLD = "0"
 
 # Trainings are named by their fold's number, or by one of these.
-PRETRAIN, FINAL = "pretrain", "final"
+PRETRAIN = "pretrain"
+FINAL = "final"
 
 
 def experiment_name() -> str | None:
@@ -71,57 +87,73 @@ def main_workspace() -> Path:
 
 
 def trainings(folds: list[int]) -> list[str]:
+    """List the names of a run's trainings, in their order."""
     return [PRETRAIN, *map(str, folds), FINAL]
 
 
 def training_label(training: str, ablation_key: str = "") -> str:
+    """Return a training's name for people to read, such as "fold 0" or "mtl, fold 0"."""
     label = f"fold {training}" if training.isdigit() else training
     return f"{ablation_key}, {label}" if ablation_key else label
 
 
 def network(training: str, ablation_key: str = "") -> Path:
-    """`ablation_key` is a key of the ablation, or empty for the workspace's own model."""
+    """Return the folder of a training's network.
+
+    `ablation_key` is a key of `params.ablation`, or empty for the workspace's own model.
+    """
     if ablation_key:
         return WORK / "ablation" / ablation_key / training
-    return WORK / training if training in (PRETRAIN, FINAL) else WORK / "train" / training
+    if training in (PRETRAIN, FINAL):
+        return WORK / training
+    return WORK / "train" / training
 
 
 def fold_table(stage: str, fold: str) -> Path:
+    """Return the gaze table that a stage writes for one fold."""
     return WORK / stage / f"{fold}.parquet"
 
 
 def ablation_table(ablation_key: str) -> Path:
+    """Return the table of an ablation model's out-of-fold predictions."""
     return WORK / "predict" / "ablation" / f"{ablation_key}.parquet"
 
 
 def stage_log(stage: str) -> Path:
+    """Return the file that keeps what a stage printed."""
     return WORK / "logs" / f"{stage}.log"
 
 
 def other_shards(kind: str, key: str) -> Path:
-    """`kind` is train_on or test_on."""
+    """Return the cache of another dataset's shards. `kind` is "train_on" or "test_on"."""
     return SHARDS / kind / key
 
 
 def train_on(key: str) -> Path:
+    """Return the sample store of an extra training set."""
     return WORK / "samples" / "train_on" / key
 
 
 def test_on(key: str) -> Path:
+    """Return the sample store of an extra test set."""
     return WORK / "test_on" / key
 
 
 def cross_table(key: str) -> Path:
+    """Return the table of the final model's predictions for an extra test set."""
     return CROSS_DATASET / f"{key}.parquet"
 
 
 def cross_scores(key: str) -> Path:
+    """Return the file of the final model's scores on an extra test set."""
     return WORK / "predict" / "test_on" / f"{key}.json"
 
 
 def leaderboard(dataset: str) -> Path:
+    """Return the folder of the files to submit to a dataset's leaderboard."""
     return LEADERBOARDS / dataset
 
 
 def person_transform(fold: str) -> Path:
+    """Return the weights of one fold's Person-specific Transform."""
     return WORK / "train_pt" / f"{fold}.safetensors"

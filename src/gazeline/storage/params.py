@@ -27,32 +27,32 @@ ADDED_PARAMS: dict[str, object] = {}
 
 _MAX_BYTES = 2**20
 _MAX_FOLDS = 1000
+_MAX_ALIASES = 20  # nested aliases can make a small file expand enormously
 
 
 def load_params(path: Path = layout.PARAMS) -> Params:
-    """The typed params. An unknown key or an impossible value is refused by name."""
+    """Read and check the params. An error names each unknown key and impossible value."""
     return _validate(_read(path), path)
 
 
 def set_params(
     path: Path, changes: Mapping[str, object], check: Callable[[Params], None] = lambda params: None
 ) -> Params:
-    """Write values under dotted keys, keeping comments. If any is refused, none is written."""
+    """Change values in a params file, keep its comments, and return the new params.
+
+    If any value is refused, none is written.
+
+    Args:
+        path: The file to change.
+        changes: The new values by dotted key, such as `{"train.epochs": 20}`. A new `model.name`
+            also sets the `normalize.patch` that it reads, and `split.folds` may be a number.
+        check: A further test of the new params, which refuses them by raising an error.
+    """
     document = _read(path)
     if design := DESIGNS.get(str(changes.get("model.name"))):
         changes = {"normalize.patch": design.patch, **changes}
     for key, value in changes.items():
-        if key not in _keys():
-            raise GazelineError(_unknown(key))
-        *sections, name = key.split(".")
-        parent = document
-        for section in sections:
-            if not isinstance(parent.get(section), dict):
-                parent[section] = {}
-            parent = parent[section]
-        # DVC can only repeat a stage over a list, but people think of a number of folds.
-        is_count = key == "split.folds" and isinstance(value, int) and value <= _MAX_FOLDS
-        parent[name] = list(range(value)) if is_count else value  # type: ignore[call-overload]
+        _set_value(document, key, value)
     params = _validate(document, path)
     check(params)
     if changes:
@@ -60,21 +60,39 @@ def set_params(
     return params
 
 
+def _set_value(document: Any, key: str, value: object) -> None:
+    if key not in _dotted_keys():
+        raise GazelineError(_describe_unknown(key))
+    # DVC can only repeat a stage over a list, but people think of a number of folds.
+    if key == "split.folds" and isinstance(value, int) and value <= _MAX_FOLDS:
+        value = list(range(value))
+    *sections, name = key.split(".")
+    parent = document
+    for section in sections:
+        if not isinstance(parent.get(section), dict):
+            parent[section] = {}
+        parent = parent[section]
+    parent[name] = value
+
+
 def parse_assignments(assignments: Iterable[str]) -> dict[str, object]:
-    """Texts such as `train.epochs=20`, with each value read as YAML, and a path as typed."""
+    """Turn texts such as `train.epochs=20` into changes. Values are YAML, but a path stays text."""
     changes: dict[str, object] = {}
     for assignment in assignments:
         key, equals, value = (part.strip() for part in assignment.partition("="))
         if not equals:
             raise GazelineError(f"{assignment!r} is not KEY=VALUE, as in train.epochs=20.")
-        changes[key] = value if key.endswith(".path") else parse_yaml(value, f"The value of {key}")
+        if key.endswith(".path"):
+            changes[key] = value
+        else:
+            changes[key] = parse_yaml(value, f"The value of {key}")
     return changes
 
 
 def _yaml() -> YAML:
     yaml = YAML()  # YAML 1.2, as DVC reads it: 1e-5 is a number
-    yaml.default_flow_style = None
-    yaml.width = 4096
+    yaml.default_flow_style = None  # a list of plain values stays on one line
+    yaml.width = 4096  # so that no line is wrapped
     return yaml
 
 
@@ -88,8 +106,9 @@ def dump_yaml(document: Any) -> str:
 def parse_yaml(text: str, origin: str) -> Any:
     """Read YAML with its comments. `origin` names the text in an error."""
     try:
-        if sum(isinstance(event, AliasEvent) for event in _yaml().parse(text)) > 20:
-            raise GazelineError(f"{origin} has over 20 aliases. Write the values out.")
+        aliases = [event for event in _yaml().parse(text) if isinstance(event, AliasEvent)]
+        if len(aliases) > _MAX_ALIASES:
+            raise GazelineError(f"{origin} has over {_MAX_ALIASES} aliases. Write the values out.")
         return _yaml().load(text)
     except (YAMLError, ValueError, RecursionError) as error:
         mark = getattr(error, "problem_mark", None)
@@ -129,34 +148,43 @@ def _with_added_params(document: Any) -> Any:
         *sections, name = key.split(".")
         parent = document
         for section in sections:
-            parent = parent.setdefault(section, {}) if isinstance(parent, dict) else None
+            if isinstance(parent, dict):  # anything else is refused by name afterwards
+                parent = parent.setdefault(section, {})
         if isinstance(parent, dict):
             parent.setdefault(name, value)
     return document
 
 
 def _describe(problem: ErrorDetails) -> str:
+    """Turn one of pydantic's errors into a sentence that starts with the dotted key."""
     key = ".".join(map(str, problem["loc"]))
     match problem["type"]:
         case "unexpected_keyword_argument":
-            return _unknown(key)
+            return _describe_unknown(key)
         case "missing":
             return f"{key} is missing."
-        case "value_error":
-            return f"{key}.{problem['ctx']['error']}.".removeprefix(".")
+        case "value_error":  # from a section's own check, whose message starts with its field
+            message = problem["ctx"]["error"]
+            return f"{key}.{message}." if key else f"{message}."
         case "literal_error" if key == "model.name" and ":" in str(problem["input"]):
-            return f"{key} is a built-in model. For your own: gazeline ablate module:Class"
+            return f"{key} must be a built-in model. For your own: gazeline ablate module:Class"
     return f"{key} is {json.dumps(problem['input'], ensure_ascii=False)}. {problem['msg']}."
 
 
-def _unknown(key: str) -> str:
-    near = difflib.get_close_matches(key, _keys(), n=1)
-    return f"{key} is not a param." + (f" Did you mean {near[0]}?" if near else "")
+def _describe_unknown(key: str) -> str:
+    message = f"{key} is not a param."
+    if similar := difflib.get_close_matches(key, _dotted_keys(), n=1):
+        message += f" Did you mean {similar[0]}?"
+    return message
 
 
-def _keys(section: Any = Params, prefix: str = "") -> list[str]:
+def _dotted_keys(section: Any = Params, prefix: str = "") -> list[str]:
+    """List every key that holds a value, such as `train.epochs`."""
     keys = []
     for field in fields(section):
         key = prefix + field.name
-        keys += _keys(field.type, f"{key}.") if is_dataclass(field.type) else [key]
+        if is_dataclass(field.type):
+            keys += _dotted_keys(field.type, f"{key}.")
+        else:
+            keys.append(key)
     return keys

@@ -1,7 +1,8 @@
-"""The types and bounds of `params.yaml`, which says what each key means.
+"""The types and bounds of the keys in `params.yaml`, whose comments say what each one means.
 
-These are plain dataclasses, so that training needs no pydantic; `params` enforces the bounds.
-They hold no values, so a change here never changes a result and retrains nothing.
+These are plain dataclasses, so that training needs no pydantic. `params` enforces the bounds, and
+puts a section's name before the message of any ValueError that it raises. Defaults are in
+`params.yaml` alone.
 """
 
 import re
@@ -17,14 +18,17 @@ MODELS_PATH = "src/gazeline/models"
 MODEL_NAMES = tuple(DESIGNS)
 ModelName: TypeAlias = Literal[*MODEL_NAMES]  # type: ignore[valid-type]
 PatchName = Literal["eye", "colour_eye", "face"]
-OWN_NAME = re.compile(r"([A-Za-z]\w*)(\.\w+)*:\w+", re.ASCII)
+OWN_NAME = re.compile(r"([A-Za-z]\w*)(\.\w+)*:\w+", re.ASCII)  # package.module:Class
 
 
 def bounded(**bounds: float) -> Any:
+    """Declare a required field with pydantic's constraints, such as `ge=1`."""
     return field(metadata=bounds)
 
 
 class Section:
+    """A block of params, in which unknown keys, NaN and infinity are refused."""
+
     __pydantic_config__: ClassVar[Any] = {"extra": "forbid", "allow_inf_nan": False}
 
 
@@ -37,6 +41,8 @@ def _check_path(source: str, path: str, *, rendered: bool) -> None:
 
 @dataclass(frozen=True)
 class Compute(Section):
+    """The hardware that stages run on."""
+
     device: Literal["cpu", "cuda"]
     precision: Literal["auto", "bf16", "fp32"]
     threads: int = bounded(ge=1, le=1024)
@@ -45,6 +51,8 @@ class Compute(Section):
 
 @dataclass(frozen=True)
 class Normalize(Section):
+    """The dataset, and the patches that are cut from it."""
+
     dataset: str
     patch: PatchName
     release: Literal["auto", "normalized", "original"]
@@ -61,12 +69,16 @@ class Normalize(Section):
 
 @dataclass(frozen=True)
 class OtherDataset(Section):
+    """An extra training set or test set."""
+
     dataset: str
     path: str = bounded(min_length=1)
 
 
 @dataclass(frozen=True)
 class Split(Section):
+    """How people are divided into folds."""
+
     protocol: Literal["folds", "fixed"]
     folds: list[int]
     validation_share: float = bounded(gt=0, lt=1)
@@ -81,6 +93,8 @@ class Split(Section):
 
 @dataclass(frozen=True)
 class Synthesize(Section):
+    """The source and the poses of the synthetic eyes."""
+
     source: Literal["renderer", "unityeyes"]
     path: str = bounded(min_length=1)
     count: int = bounded(ge=1, le=10_000_000)
@@ -99,6 +113,8 @@ class Synthesize(Section):
 
 @dataclass(frozen=True)
 class Model(Section):
+    """The network, and its test-time augmentation."""
+
     name: ModelName
     initial_weights: Literal["random", "imagenet"]
     views: Literal[1, 2, 4]
@@ -112,27 +128,32 @@ class Model(Section):
 
 @dataclass(frozen=True)
 class AblationModel(Section):
-    """A model in the ablation, and the code that DVC watches for it."""
+    """A model in the ablation, and the file or folder of code that DVC watches for it."""
 
     name: str
     code: str
 
     def __post_init__(self) -> None:
-        own = OWN_NAME.fullmatch(self.name)
-        if not own and self.name not in MODEL_NAMES:
+        if own_name := OWN_NAME.fullmatch(self.name):
+            top_module = own_name[1]
+            allowed = [f"{top_module}.py", top_module]
+        elif self.name in MODEL_NAMES:
+            allowed = [MODELS_PATH]
+        else:
             raise ValueError(f"name must be module:Class or one of {', '.join(MODEL_NAMES)}")
-        allowed = (f"{own[1]}.py", own[1]) if own else (MODELS_PATH,)
         if self.code not in allowed:
             raise ValueError(f"code must be {' or '.join(allowed)}")
 
     @property
     def key(self) -> str:
-        """The name as DVC can take it, in which a colon or a dot would be a separator."""
+        """The name with hyphens for its colon and dots, which DVC would take for separators."""
         return re.sub("[.:]", "-", self.name)
 
 
 @dataclass(frozen=True)
 class Loss(Section):
+    """The terms of the training loss."""
+
     learns_kappa: bool
     heatmap_weight: float = bounded(ge=0)
     radius_weight: float = bounded(ge=0)
@@ -142,6 +163,8 @@ class Loss(Section):
 
 @dataclass(frozen=True)
 class Augment(Section):
+    """The upper bound of each random change to a training image."""
+
     shift_px: float = bounded(ge=0, le=16)
     scale: float = bounded(ge=0, le=0.5)
     rotation_deg: float = bounded(ge=0, le=45)
@@ -155,6 +178,8 @@ class Augment(Section):
 
 @dataclass(frozen=True)
 class Optimise(Section):
+    """The optimiser and the schedule of one training."""
+
     epochs: int = bounded(ge=1, le=10_000)
     batch_size: int = bounded(ge=2, le=65_536)
     optimiser: Literal["adamw", "adam"] = bounded()
@@ -166,16 +191,22 @@ class Optimise(Section):
 
 @dataclass(frozen=True)
 class Train(Optimise):
+    """The training on real eyes, whose batches may hold synthetic eyes too."""
+
     synthetic_share: float = bounded(ge=0, lt=1)
 
 
 @dataclass(frozen=True)
 class Calibrate(Section):
+    """The Validity Module's test of each sample."""
+
     validity_sigmas: float = bounded(gt=0)
 
 
 @dataclass(frozen=True)
 class TrainPt(Section):
+    """The fine-tuning of the Person-specific Transform."""
+
     steps: int = bounded(ge=1, le=10_000_000)
     batch_size: int = bounded(ge=1, le=65_536)
     learning_rate: float = bounded(gt=0, le=1)
@@ -188,22 +219,30 @@ class TrainPt(Section):
 
 @dataclass(frozen=True)
 class Transform(Section):
+    """The conditions under which the default refinement method corrects an eye."""
+
     min_history: int = bounded(ge=2)
     min_gain: float = bounded(ge=0, le=1)
 
 
 @dataclass(frozen=True)
 class Evaluate(Section):
+    """What the report shows."""
+
     real_eyes_in_report: bool
 
 
 @dataclass(frozen=True)
 class Gate(Section):
+    """The condition under which a new model replaces the champion."""
+
     tolerance_deg: float = bounded(ge=0)
 
 
 @dataclass(frozen=True)
 class Tracking(Section):
+    """Where MLflow records the runs."""
+
     uri: str
     name: str
 
@@ -219,6 +258,8 @@ class Tracking(Section):
 
 @dataclass(frozen=True)
 class Params(Section):
+    """The whole of `params.yaml`."""
+
     preset: Literal["quick", "full", "paper"]
     compute: Compute
     normalize: Normalize
@@ -244,7 +285,7 @@ class Params(Section):
 
     @property
     def data_paths(self) -> list[str]:
-        """Every folder that the pipeline reads data from."""
+        """The folders from which the pipeline reads data."""
         others = (*self.train_on.values(), *self.test_on.values())
         return [self.normalize.path, self.synthesize.path, *(other.path for other in others)]
 

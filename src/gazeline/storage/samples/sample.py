@@ -1,4 +1,4 @@
-"""What a dataset's reader gives."""
+"""The records that a dataset's reader yields, and the description of their source."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -7,18 +7,21 @@ from typing import Any, Literal, Self
 from gazeline.geometry.angles import Convention
 from gazeline.geometry.patch import Image
 
-# A fixed protocol's: who is trained on, who is scored, and who has no public labels.
+# Under a dataset's own split, a person is trained on, is scored, or has no public labels.
 Role = Literal["train", "test", "leaderboard"]
 
 
 @dataclass(frozen=True)
 class Sample:
-    """One eye or face, never mirrored. Gaze is in the dataset's frame, landmarks in the patch's."""
+    """The patch of one eye or face, never mirrored, with its labels.
+
+    Gaze is in the dataset's frame, and landmarks are in the patch's pixels.
+    """
 
     patch: Image
     person: str
     image: str
-    eye: str | None  # None for a face
+    eye: str | None  # "left" or "right", or None for a face
     true_pitch_deg: float | None
     true_yaw_deg: float | None
     session: str | None = None
@@ -29,29 +32,30 @@ class Sample:
     roll_deg: float = 0.0
     toward_pitch_deg: float = 0.0
     toward_yaw_deg: float = 0.0
-    only_for: Literal["train", "test"] | None = None
-    # With a screen: the nine numbers of `Screen.projection`, and its size.
+    only_for: Literal["train", "test"] | None = None  # None allows both uses
+    # A dataset with a screen gives the nine numbers of `Screen.projection`, and the screen's size.
     to_screen: list[float] | None = None
     screen_width_px: float | None = None
     screen_height_px: float | None = None
     screen_width_mm: float | None = None
     screen_height_mm: float | None = None
+    # Synthetic eyes give the eyeball's (10, 2) landmarks and its radius.
     landmarks_px: list[list[float]] | None = None
     radius_px: float | None = None
 
 
 @dataclass(frozen=True)
 class Skipped:
-    """A source image that gave no samples."""
+    """A file of a dataset that could not be used."""
 
     file: str
     reason: str
-    samples: int = 1
+    samples: int = 1  # how many it should have given
 
 
 @dataclass(frozen=True)
 class Published:
-    """A paper's figure, and the one of ours that may stand beside it."""
+    """A paper's error on a dataset. `step` and `both_eyes` choose ours to compare it with."""
 
     method: str
     error_deg: float
@@ -61,7 +65,7 @@ class Published:
 
 @dataclass(frozen=True)
 class Source:
-    """What a store's samples are. Models and reports repeat it."""
+    """The dataset that a store's samples come from, as model cards and reports describe it."""
 
     name: str
     synthetic: bool
@@ -74,11 +78,13 @@ class Source:
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> Self:
+        """Rebuild a source from what `dataclasses.asdict` gave."""
         published = [Published(**figure) for figure in fields["published"]]
         return replace(cls(**fields), published=published)
 
 
 def convention_caveat(learnt: str, source: Source) -> str | None:
+    """Return a warning if a model has learnt another label convention than `source` has."""
     if learnt == source.label_convention:
         return None
     return (
@@ -87,8 +93,9 @@ def convention_caveat(learnt: str, source: Source) -> str | None:
     )
 
 
-def list_skipped(skipped: Sequence[Skipped], most: int = 20) -> str:
-    lines = [f"  {item.file}: {item.reason}" for item in skipped[:most]]
-    if len(skipped) > most:
-        lines.append(f"  and {len(skipped) - most} more")
+def list_skipped(skipped: Sequence[Skipped], limit: int = 20) -> str:
+    """Return an indented line with the reason for each of the first `limit` files."""
+    lines = [f"  {item.file}: {item.reason}" for item in skipped[:limit]]
+    if len(skipped) > limit:
+        lines.append(f"  and {len(skipped) - limit} more")
     return "\n".join(lines)

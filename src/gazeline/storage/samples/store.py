@@ -1,9 +1,9 @@
 """Read sample stores. Patches are memory-mapped, and only the columns in use are loaded."""
 
-import math
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property, lru_cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -21,104 +21,126 @@ from gazeline.progress import say
 from gazeline.storage.samples.sample import Source, list_skipped
 from gazeline.storage.samples.shards import FORMAT_VERSION, INDEX, INFO, PATCHES, SCHEMA, Shard
 
-Rows = NDArray[np.intp]
+Rows = NDArray[np.intp]  # the numbers of samples in a store
 
-_OPEN_FILES = 200
+_MAX_MAPPED_SHARDS = 200  # each holds a file open, and macOS allows a process 256 by default
 
 
 class Store:
-    """The people of the stores in `more` follow as guests, who are only ever trained on."""
+    """The samples in a folder, numbered from 0 in the order of its shards.
 
-    def __init__(self, folder: Path, more: Sequence[Path] = ()) -> None:
-        infos = [read_json(each / INFO) for each in (folder, *more)]
-        if any(info["format_version"] != FORMAT_VERSION for info in infos):
-            raise GazelineError(f"{folder} is from a newer gazeline. Upgrade gazeline to read it.")
-        self.source = Source.from_json(infos[0]["source"])
-        self.patch = Patch(**infos[0]["preprocessing"])
-        own = [Shard.from_json(shard) for shard in infos[0]["shards"]]
+    The samples of the stores in `extra` follow. These are extra training sets: their people are
+    named FOLDER/PERSON, and are never scored.
+
+    Attributes:
+        source: The dataset that the samples come from.
+        patch: How their patches were cut.
+        skipped: The dataset's files that could not be used.
+        roles: Each person who has samples, and their role in the dataset's own split, if any.
+        has_screen: Whether any sample has a screen.
+        own_shards: Each shard of `folder`, empty ones too, with the slice of its rows.
+        digest: A hash of all samples, which alone of these attributes covers `extra` too.
+    """
+
+    def __init__(self, folder: Path, extra: Sequence[Path] = ()) -> None:
+        info, own = _read_info(folder)
+        self.source = Source.from_json(info["source"])
+        self.patch = Patch(**info["preprocessing"])
         self.skipped = [item for shard in own for item in shard.skipped]
         self.roles = {shard.person: shard.role for shard in own if shard.count}
         self.has_screen = any(shard.has_screen for shard in own)
 
-        found = [
-            (each / shard.name, f"{each.name}/" * bool(number) + shard.person, shard)
-            for number, (each, info) in enumerate(zip((folder, *more), infos, strict=True))
-            for shard in map(Shard.from_json, info["shards"])
-            if shard.count
-        ]
-        self._stems, self._people = [stem for stem, _, _ in found], [name for _, name, _ in found]
-        self._starts = np.cumsum([0, *(shard.count for _, _, shard in found)])
-        ends = np.cumsum([shard.count for shard in own]).tolist()
-        self.own_shards = [
-            (shard, slice(end - shard.count, end)) for shard, end in zip(own, ends, strict=True)
-        ]
-        self._first_guest = ends[-1]
-        self._mapped = lru_cache(_OPEN_FILES)(self._map)
-        self.digest = digest([shard.digest for _, _, shard in found])
+        self.own_shards: list[tuple[Shard, slice]] = []
+        self._own_count = 0
+        for shard in own:
+            self.own_shards.append((shard, slice(self._own_count, self._own_count + shard.count)))
+            self._own_count += shard.count
+
+        # From here on, shards are numbered among those that have samples.
+        self._shards: list[Shard] = []
+        self._stems: list[Path] = []
+        self._people: list[str] = []
+        self._add_shards(folder, own, prefix="")
+        for other in extra:
+            _, shards = _read_info(other)
+            self._add_shards(other, shards, prefix=f"{other.name}/")
+        self._starts = np.cumsum([0, *(shard.count for shard in self._shards)])
+        self._mapped_patches = lru_cache(_MAX_MAPPED_SHARDS)(self._map_patches)
+        self.digest = digest([shard.digest for shard in self._shards])
+
+    def _add_shards(self, folder: Path, shards: list[Shard], prefix: str) -> None:
+        for shard in shards:
+            if shard.count:
+                self._shards.append(shard)
+                self._stems.append(folder / shard.name)
+                self._people.append(prefix + shard.person)
 
     def __len__(self) -> int:
         return int(self._starts[-1])
 
     def patches(self, rows: Rows) -> Image:
+        """Return the uint8 patches of these rows, as (N, *patch.shape)."""
         patches = np.empty((len(rows), *self.patch.shape), np.uint8)
-        for shard, places, inner in self._by_shard(rows):
-            patches[places] = self._mapped(shard)[inner]
+        for shard, positions, shard_rows in self._by_shard(rows):
+            patches[positions] = self._mapped_patches(shard)[shard_rows]
         return patches
 
     def table(self, rows: Rows, names: list[str]) -> pa.Table:
-        """Some columns of some rows."""
+        """Return the named columns of the index for these rows, in their order."""
+        # The empty first parts give the result its types when there are no rows.
         parts, order = [SCHEMA.empty_table().select(names)], [rows[:0]]
-        for shard, places, inner in self._by_shard(rows):
-            parts.append(self._index(shard, names).take(inner))
-            order.append(places)
+        for shard, positions, shard_rows in self._by_shard(rows):
+            parts.append(self._read_index(shard, names).take(shard_rows))
+            order.append(positions)
         return pa.concat_tables(parts).take(np.argsort(np.concatenate(order)))
 
     def rows_of(self, people: Iterable[str]) -> Rows:
-        """Their samples that may be scored."""
-        return np.flatnonzero(self._is_of(people) & ~self._only_for["train"])
+        """Return the rows of these people that may be scored."""
+        return np.flatnonzero(self._belongs_to(people) & ~self._only_for["train"])
 
     def training_rows(self, people: Iterable[str]) -> Rows:
-        """Their labelled samples that may be trained on, and the guests'."""
-        chosen = self._is_of(people)
-        chosen[self._first_guest :] = True
-        return self.labelled(np.flatnonzero(chosen & ~self._only_for["test"]))
+        """Return the labelled rows that may be trained on, of these people and the extra sets."""
+        is_chosen = self._belongs_to(people)
+        is_chosen[self._own_count :] = True
+        return self.labelled(np.flatnonzero(is_chosen & ~self._only_for["test"]))
 
     def labelled(self, rows: Rows) -> Rows:
-        return rows[np.isfinite(self.gaze_deg[:, 0] + self.gaze_deg[:, 1])[rows]]
+        """Return those of `rows` that have a true gaze."""
+        return rows[self._is_labelled[rows]]
 
     @cached_property
     def labelled_people(self) -> list[str]:
-        shards = self.own_shards
-        return sorted(
-            {
-                shard.person
-                for shard, rows in shards
-                if np.isfinite(self.gaze_deg[rows]).all(1).any()
-            }
-        )
+        """The store's own people who have a true gaze in any sample, in order of name."""
+        people = {shard.person for shard, rows in self.own_shards if self._is_labelled[rows].any()}
+        return sorted(people)
 
     def person_numbers(self, rows: Rows) -> Rows:
-        return self._person_of_shard[np.searchsorted(self._starts, rows, "right") - 1]
+        """Return each row's person as a number, counting from 0 in order of name."""
+        return self._person_of_shard[self._shard_numbers(rows)]
 
     @cached_property
     def gaze_deg(self) -> Floats:
-        return self._numbers(["true_pitch_deg", "true_yaw_deg"], np.float64)
+        """The (N, 2) true pitch and yaw of all samples, with NaN where they are unknown."""
+        return self._read_numbers(["true_pitch_deg", "true_yaw_deg"], np.float64)
 
     @cached_property
     def head_deg(self) -> Floats:
-        return self._numbers(["head_pitch_deg", "head_yaw_deg"], np.float32)
+        """The (N, 2) pitch and yaw of the head in all samples, with NaN where they are unknown."""
+        return self._read_numbers(["head_pitch_deg", "head_yaw_deg"], np.float32)
 
     @cached_property
     def is_right(self) -> NDArray[np.bool_]:
-        return self._flags("eye", "right")
+        """Whether each sample shows the person's right eye."""
+        return self._column_equals("eye", "right")
 
     def view(self, rows: Rows) -> View:
+        """Return how these rows' patches are mirrored and turned from the dataset's frame."""
         turns_deg = self._turns_deg[rows].astype(float)
-        toward_deg = turns_deg[:, 1:] if turns_deg[:, 1:].any() else None
-        return View(self.is_right[rows], turns_deg[:, 0], toward_deg)
+        roll_deg, toward_deg = turns_deg[:, 0], turns_deg[:, 1:]
+        return View(self.is_right[rows], roll_deg, toward_deg if toward_deg.any() else None)
 
     def eyeballs(self, rows: Rows) -> tuple[Floats, Floats]:
-        """The (N, 10, 2) landmarks and (N,) radii, in pixels, that synthetic eyes have."""
+        """Return the (N, 10, 2) landmarks and (N,) radii, in pixels, that synthetic eyes have."""
         landmarks_px, radius_px = self._eyeballs
         return landmarks_px[rows], radius_px[rows]
 
@@ -129,63 +151,87 @@ class Store:
         return flat.reshape(len(self), LANDMARK_COUNT, 2), table["radius_px"].to_numpy()
 
     @cached_property
+    def _is_labelled(self) -> NDArray[np.bool_]:
+        return np.asarray(np.isfinite(self.gaze_deg).all(axis=1))
+
+    @cached_property
     def _only_for(self) -> dict[str, NDArray[np.bool_]]:
-        return {use: self._flags("only_for", use) for use in ("train", "test")}
+        return {use: self._column_equals("only_for", use) for use in ("train", "test")}
 
     @cached_property
     def _turns_deg(self) -> Floats:
-        return self._numbers(["roll_deg", "toward_pitch_deg", "toward_yaw_deg"], np.float32)
+        return self._read_numbers(["roll_deg", "toward_pitch_deg", "toward_yaw_deg"], np.float32)
 
     @cached_property
     def _person_of_shard(self) -> Rows:
         return np.unique(self._people, return_inverse=True)[1]
 
-    def _is_of(self, people: Iterable[str]) -> NDArray[np.bool_]:
+    def _belongs_to(self, people: Iterable[str]) -> NDArray[np.bool_]:
         return np.repeat(np.isin(self._people, list(people)), np.diff(self._starts))
 
-    def _numbers(self, names: list[str], kind: type) -> Floats:
-        values: Floats = np.empty((len(self), len(names)), kind)
-        for shard, start in enumerate(self._starts[:-1]):
-            index = self._index(shard, names)
-            values[start : start + len(index)] = np.column_stack([x.to_numpy() for x in index])
-        return values
-
-    def _flags(self, name: str, value: str) -> NDArray[np.bool_]:
-        columns = (self._index(shard, [name])[name] for shard in range(len(self._stems)))
-        return np.concatenate([pc.equal(x, value).fill_null(False).to_numpy() for x in columns])
+    def _shard_numbers(self, rows: Rows) -> Rows:
+        return np.searchsorted(self._starts, rows, "right") - 1
 
     def _by_shard(self, rows: Rows) -> Iterator[tuple[int, Rows, Rows]]:
-        """Each shard that has some of `rows`, with their places among them and within it."""
-        shards = np.searchsorted(self._starts, rows, "right") - 1
+        """Yield each shard that has some of `rows`, their positions in `rows` and those in it."""
+        if len(rows) == 0:
+            return
+        shards = self._shard_numbers(rows)
         order = np.argsort(shards, kind="stable")
-        for places in filter(len, np.split(order, np.flatnonzero(np.diff(shards[order])) + 1)):
-            shard = int(shards[places[0]])
-            yield shard, places, rows[places] - self._starts[shard]
+        boundaries = np.flatnonzero(np.diff(shards[order])) + 1
+        for positions in np.split(order, boundaries):
+            shard = int(shards[positions[0]])
+            yield shard, positions, rows[positions] - self._starts[shard]
 
-    def _index(self, shard: int, names: list[str]) -> pa.Table:
+    def _read_numbers(self, names: list[str], dtype: type) -> Floats:
+        values: Floats = np.empty((len(self), len(names)), dtype)
+        for shard, start in enumerate(self._starts[:-1]):
+            columns = [column.to_numpy() for column in self._read_index(shard, names)]
+            values[start : self._starts[shard + 1]] = np.column_stack(columns)
+        return values
+
+    def _column_equals(self, name: str, value: str) -> NDArray[np.bool_]:
+        parts = []
+        for shard in range(len(self._shards)):
+            column = self._read_index(shard, [name])[name]
+            parts.append(pc.equal(column, value).fill_null(False).to_numpy())
+        return np.concatenate(parts)
+
+    def _read_index(self, shard: int, names: list[str]) -> pa.Table:
         with pq.ParquetFile(self._stems[shard].with_suffix(INDEX)) as file:
             return file.read(names).cast(pa.schema([SCHEMA.field(name) for name in names]))
 
-    def _map(self, shard: int) -> Image:
+    def _map_patches(self, shard: int) -> Image:
         mapped = np.memmap(self._stems[shard].with_suffix(PATCHES), np.uint8, "r")
         return np.asarray(mapped).reshape(-1, *self.patch.shape)
 
 
+def _read_info(folder: Path) -> tuple[dict[str, Any], list[Shard]]:
+    """Read a store's `store.json`, and the shards that it lists."""
+    info = read_json(folder / INFO)
+    if info["format_version"] != FORMAT_VERSION:
+        raise GazelineError(f"{folder} is from a newer gazeline. Upgrade gazeline to read it.")
+    return info, [Shard.from_json(fields) for fields in info["shards"]]
+
+
 def log_summary(store: Store) -> Store:
-    """Say what went into a store, and what did not."""
-    kind = f"{'synthetic ' if store.source.synthetic else ''}{store.patch.region}s"
+    """Print what went into a store and what did not, and return the store."""
+    kind = f"{store.patch.region}s"
+    if store.source.synthetic:
+        kind = f"synthetic {kind}"
     say(f"  {len(store)} {kind} from {store.source.name}")
     if store.skipped:
         say(f"Files skipped: {len(store.skipped)}\n{list_skipped(store.skipped)}")
     return store
 
 
-def subsample(rows: Rows, most: int) -> Rows:
-    """At most `most` of `rows`, in order, for work that more would not improve."""
-    return (
-        rows if len(rows) <= most else np.sort(np.random.default_rng(0).choice(rows, most, False))
-    )
+def subsample(rows: Rows, limit: int) -> Rows:
+    """Return `rows` or, if there are over `limit`, that many in order, by a fixed random draw."""
+    if len(rows) <= limit:
+        return rows
+    return np.sort(np.random.default_rng(0).choice(rows, limit, replace=False))
 
 
 def in_batches(rows: Rows, size: int) -> list[Rows]:
-    return [rows[size * number :][:size] for number in range(math.ceil(len(rows) / size))]
+    """Cut `rows` into consecutive batches of `size`, of which the last may be smaller."""
+    return [rows[start : start + size] for start in range(0, len(rows), size)]
