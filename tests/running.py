@@ -1,10 +1,16 @@
 """Running pipelines in tests, and seeing what they did."""
 
 import os
+import signal
+import socket
 import subprocess
-from contextlib import contextmanager
+import time
+from contextlib import contextmanager, suppress
 
+import httpx
+import psutil
 import pytest
+from support import BIN, shell_environment
 
 from gazeline.pipeline import calibrate, normalize, predict, split, synthesize, train_pt, transform
 from gazeline.tracking.history import MlflowStore
@@ -23,6 +29,52 @@ def run_folds(params, *folds):
         train(fold, params)
         for stage in (predict, calibrate, train_pt, transform):
             stage.run(params, fold)
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]
+
+
+def until(condition, seconds=400):
+    deadline_s = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline_s
+        time.sleep(0.1)
+    return result
+
+
+def working_in(folder):
+    return [x for x in psutil.process_iter(["cwd", "cmdline"]) if x.info["cwd"] == str(folder)]
+
+
+@contextmanager
+def started(folder, *arguments, program="gazeline"):
+    """Yield the process, and a function that gives its standard error so far."""
+    log = folder.with_name(f"{folder.name}-{program}.log")
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
+    with log.open("w") as file:
+        options = {"cwd": folder, "stderr": file, "stdout": file, "start_new_session": True}
+        options["env"] = shell_environment(activated=program != "gazeline")
+        process = subprocess.Popen([BIN / program, *map(str, arguments)], **options)
+    signal.signal(signal.SIGINT, inherited)
+    try:
+        yield process, log.read_text
+    finally:
+        if process.poll() is None:
+            os.killpg(process.pid, signal.SIGKILL)
+        process.wait()
+
+
+def first_answer(method, address, **options):
+    """Ask a server that is starting, until it answers."""
+
+    def ask():
+        with suppress(httpx.ConnectError):
+            return httpx.request(method, address, trust_env=False, timeout=120, **options)
+        return None
+
+    return until(ask)
 
 
 def git(folder, *arguments):

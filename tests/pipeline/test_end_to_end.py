@@ -10,13 +10,12 @@ import socket
 import sqlite3
 import subprocess
 import time
-import urllib.request
-from contextlib import closing, suppress
+from contextlib import closing
 
 import numpy as np
 import polars as pl
 import pytest
-from running import mlflow_runs, watching_sockets
+from running import first_answer, free_port, mlflow_runs, started, watching_sockets
 from support import BIN, OWN_NETWORK, TINY, command, write_crops, write_unityeyes
 
 from gazeline.storage.params import set_params
@@ -24,7 +23,6 @@ from gazeline.storage.samples.store import Store
 from gazeline.workspace.create import init_workspace
 
 STEPS = ["predict_mean", "initial", "sc", "sc_vm", "pt", "refined"]
-WATCHED = ("watcher", "hosts.log")
 LOAD_MODEL = """
 import sys, mlflow, numpy
 model = mlflow.pyfunc.load_model("models:/gazeline/1")
@@ -120,7 +118,8 @@ def test_mlflow_has_the_run_its_curves_its_report_and_its_model(workspace, tmp_p
     assert left == pytest.approx(right * [1, -1], abs=0.01)
     assert not (workspace / "mlflow.db").exists()
     assert not list((workspace / "mlruns").rglob("*.pkl"))
-    assert {path.name for path in workspace.parent.iterdir()} == {workspace.name, *WATCHED}
+    beside = {path.name for path in workspace.parent.iterdir() if path.suffix != ".log"}
+    assert beside == {workspace.name, "watcher"}
 
 
 def test_mlflows_ui_can_tell_what_a_run_was(workspace):
@@ -151,21 +150,31 @@ def test_the_ui_serves_the_run_on_loopback(workspace):
         refused = command(workspace, "gazeline", "ui", "--port", port, check=False)
     assert f"Port {port} is taken" in refused.stderr
 
-    address = f"http://127.0.0.1:{port}/api/2.0/mlflow/registered-models/get?name=gazeline"
-    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-    with subprocess.Popen([BIN / "gazeline", "ui", "--port", str(port)], cwd=workspace) as server:
-        try:
-            answer = None
-            for _ in range(240):
-                with suppress(OSError), direct.open(address, timeout=30) as response:
-                    answer = json.load(response)
-                    break
-                time.sleep(0.5)
-            assert answer["registered_model"]["name"] == "gazeline"
-            # Had it taken every address, this other loopback one would be taken too.
-            socket.create_server(("127.0.0.2", port)).close()
-        finally:
-            server.terminate()
+    site = f"http://127.0.0.1:{port}"
+    with started(workspace, "ui", "--port", port) as (server, said):
+        answer = first_answer("GET", f"{site}/api/2.0/mlflow/registered-models/get?name=gazeline")
+        assert answer.json()["registered_model"]["name"] == "gazeline"
+        # Had it taken every address, this other loopback one would be taken too.
+        socket.create_server(("127.0.0.2", port)).close()
+        # The UI asks this of every model version, and a local store cannot do it.
+        query = "name=gazeline&version=1&path=MLmodel&presigned=true"
+        assert first_answer("GET", f"{site}/model-versions/get-artifact?{query}").is_error
+        os.killpg(server.pid, signal.SIGINT)
+        server.wait()
+    assert not re.search("Traceback|ERROR|Warning", said())
+
+
+def test_mlflow_serves_the_model_by_the_lines_in_the_docs(workspace, monkeypatch):
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", "sqlite:///mlruns/mlflow.db")
+    monkeypatch.setenv("MLFLOW_DISABLE_TELEMETRY", "true")
+    port, inputs = free_port(), {"patches": np.zeros((2, 64, 96), int).tolist()}
+    serve = ("models", "serve", "-m", "models:/gazeline/1", "--env-manager=local", f"--port={port}")
+    with started(workspace, *serve, program="mlflow") as (_, said):
+        body = {"inputs": inputs | {"is_right": [False, True]}}
+        answer = first_answer("POST", f"http://127.0.0.1:{port}/invocations", json=body)
+    assert answer.is_success, answer.text + said()
+    left, right = np.array(answer.json()["predictions"]["gaze_deg"])
+    assert left == pytest.approx(right * [1, -1], abs=0.01)
 
 
 def test_git_sees_no_eyes_and_dvc_shows_the_plots(workspace):

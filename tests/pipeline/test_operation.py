@@ -5,11 +5,8 @@ import os
 import queue
 import shutil
 import signal
-import socket
-import subprocess
 import threading
 import time
-from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import httpx
@@ -17,8 +14,8 @@ import numpy as np
 import polars as pl
 import psutil
 import pytest
-from running import git, mlflow_runs, watching_sockets
-from support import BIN, ROOT, TINY, command, shell_environment, write_crops
+from running import free_port, git, mlflow_runs, started, until, watching_sockets, working_in
+from support import ROOT, TINY, command, write_crops
 
 from gazeline.files import read_json
 from gazeline.storage.params import set_params
@@ -54,41 +51,6 @@ def fresh(folder):
 
 def outputs(folder):
     return [(folder / path).read_bytes() for path in OUTPUTS]
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        return server.getsockname()[1]
-
-
-def until(condition, seconds=400):
-    deadline_s = time.monotonic() + seconds
-    while not (result := condition()):
-        assert time.monotonic() < deadline_s
-        time.sleep(0.1)
-    return result
-
-
-def working_in(folder):
-    return [x for x in psutil.process_iter(["cwd", "cmdline"]) if x.info["cwd"] == str(folder)]
-
-
-@contextmanager
-def started(folder, *arguments, program="gazeline"):
-    """Yield the process, and a function that gives its standard error so far."""
-    log = folder.with_name(f"{folder.name}-{program}.log")
-    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
-    with log.open("w") as file:
-        options = {"cwd": folder, "stderr": file, "stdout": file, "start_new_session": True}
-        options["env"] = shell_environment(activated=program == "dvc")
-        process = subprocess.Popen([BIN / program, *map(str, arguments)], **options)
-    signal.signal(signal.SIGINT, inherited)
-    try:
-        yield process, log.read_text
-    finally:
-        if process.poll() is None:
-            os.killpg(process.pid, signal.SIGKILL)
-        process.wait()
 
 
 @pytest.fixture(scope="module")

@@ -1,4 +1,4 @@
-"""The commands: each a thin call of one documented function."""
+"""The command line. Each command is a thin call of one documented function."""
 
 import json
 from dataclasses import asdict
@@ -39,17 +39,21 @@ def upgrade_first(context: typer.Context) -> None:
 @app.command()
 def init(
     folder: Annotated[Path, Argument(metavar="DIR")],
-    dataset: Annotated[str, Option(metavar="NAME", help=f"demo, {READERS}")] = "demo",
+    dataset: Annotated[
+        str, Option(metavar="NAME", help=f"The kind of dataset: demo, {READERS}")
+    ] = "demo",
     data: Annotated[Path | None, Option(help="The dataset's folder.")] = None,
-    preset: Annotated[str, Option(metavar="NAME", help="quick, full or paper.")] = "quick",
+    preset: Annotated[
+        str, Option(metavar="NAME", help="The training recipe: quick, full or paper.")
+    ] = "quick",
     model: Annotated[
-        str | None, Option(metavar="NAME", help="Instead of the dataset's usual.")
+        str | None, Option(metavar="NAME", help="A model in place of the dataset's usual one.")
     ] = None,
     train_on: Annotated[
         list[str] | None, Option(metavar="NAME=PATH", help="Another dataset to train on too.")
     ] = None,
     test_on: Annotated[
-        list[str] | None, Option(metavar="NAME=PATH", help="Another, to test the final model on.")
+        list[str] | None, Option(metavar="NAME=PATH", help="A dataset to test the final model on.")
     ] = None,
 ) -> None:
     """Make a workspace: the pipeline and its params, under git and DVC."""
@@ -68,14 +72,21 @@ def init(
 @app.command()
 def inspect(
     folder: Annotated[
-        Path | None, Argument(metavar="[DATA]", help="By default, this workspace's.")
+        Path | None,
+        Argument(metavar="[DATA]", help="A dataset's folder. By default, this workspace's."),
     ] = None,
-    dataset: Annotated[str | None, Option(metavar="NAME", help=READERS)] = None,
-    output: Annotated[Path | None, Option("--output", "-o", help="An .html file.")] = None,
-    limit: Annotated[int | None, Option(min=1, help="Samples to read of each person.")] = None,
+    dataset: Annotated[
+        str | None, Option(metavar="NAME", help=f"The kind of dataset: {READERS}")
+    ] = None,
+    output: Annotated[
+        Path | None, Option("--output", "-o", help="The .html page to write.")
+    ] = None,
+    limit: Annotated[
+        int | None, Option(min=1, help="Read only this many samples of each person.")
+    ] = None,
     force: Force = False,
 ) -> None:
-    """Count a dataset's samples, and picture their labels."""
+    """Count a dataset's samples, and draw their labels on a page."""
     from gazeline.cli.printing import show_inspection
     from gazeline.evaluation.inspection import inspect_dataset, inspect_workspace
     from gazeline.storage.outputs import check_output
@@ -112,7 +123,7 @@ def run(
 def ablate(
     models: Annotated[
         list[str] | None,
-        Argument(help="Built-in names or module:Class. With none, all that fit the patch."),
+        Argument(help="Built-in names or module:Class. By default, all that read this patch."),
     ] = None,
 ) -> None:
     """Train more models on the same folds, and compare them with this workspace's."""
@@ -132,7 +143,9 @@ app.command()(refinement.train_pt)
 @app.command()
 def evaluate(
     table: Annotated[Path, Argument(help="A gaze table with truth.")],
-    other: Annotated[Path | None, Argument(help="Another, of the same samples.")] = None,
+    other: Annotated[
+        Path | None, Argument(help="A second table, to compare with the first.")
+    ] = None,
     shared: Annotated[
         bool, Option("--shared", help="Compare only the samples that both tables have.")
     ] = False,
@@ -156,7 +169,9 @@ for command in (upkeep.schedule, upkeep.promote, upkeep.reproduce, upkeep.forget
 
 
 @app.command()
-def ui(port: Annotated[int, Option(min=1, max=65535, help="On 127.0.0.1.")] = 5000) -> None:
+def ui(
+    port: Annotated[int, Option(min=1, max=65535, help="The port, on 127.0.0.1.")] = 5000,
+) -> None:
     """Browse this workspace's runs in MLflow."""
     from gazeline.tracking.ui import serve_ui
 

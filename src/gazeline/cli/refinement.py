@@ -22,17 +22,23 @@ def refine(
     output: OutputTable,
     reference: Annotated[
         str | None,
-        Option(metavar="TABLE|MODEL|cohort", help="What shows where people really look."),
+        Option(metavar="TABLE|MODEL|cohort", help="The evidence of where people really look."),
     ] = None,
     screen: Screen = None,
-    online: Annotated[bool, Option("--online", help="Use only each person's past.")] = False,
-    method: Annotated[str, Option(metavar="NAME", help="default or paper.")] = "default",
+    online: Annotated[
+        bool, Option("--online", help="Refine each row from that person's earlier rows alone.")
+    ] = False,
+    method: Annotated[
+        str, Option(metavar="NAME", help="The method: default or paper.")
+    ] = "default",
     fit_on: Annotated[
         str | None,
         Option(metavar="COLUMN=VALUE", help="Fit on the rows where everyone looked alike."),
     ] = None,
     columns: Columns = None,
-    transform: Annotated[Path | None, Option(metavar="FILE", help="From train-pt.")] = None,
+    transform: Annotated[
+        Path | None, Option(metavar="FILE", help="Your own transform, from `gazeline train-pt`.")
+    ] = None,
     report: Annotated[
         Path | None, Option(metavar="FILE.html", help="Write a page with a picture of each person.")
     ] = None,
@@ -78,10 +84,14 @@ def train_pt(
     output: Annotated[Path, Option("--output", "-o", help="A .safetensors file.")],
     tables: Annotated[
         list[str] | None,
-        Argument(metavar="[TABLE]...", help="With truth. With none, viewing is simulated."),
+        Argument(
+            metavar="[TABLE]...", help="Gaze tables with truth. Without any, viewing is simulated."
+        ),
     ] = None,
     screen: Screen = None,
-    steps: Annotated[int | None, Option(min=1, help="600 on truth, 2500 on simulation.")] = None,
+    steps: Annotated[
+        int | None, Option(min=1, help="Training steps: by default 600, or 2500 in simulation.")
+    ] = None,
     columns: Columns = None,
     force: Force = False,
 ) -> None:

@@ -11,11 +11,21 @@ from gazeline.progress import say
 
 
 def schedule(
-    cron: Annotated[str | None, Option(metavar="LINE", help='Such as "0 2 * * *".')] = None,
-    interval: Annotated[str | None, Option(metavar="TIME", help="Such as 30m, 12h or 7d.")] = None,
-    timezone: Annotated[str, Option(metavar="ZONE", help="Such as Europe/Berlin.")] = "UTC",
-    settle: Annotated[str, Option(metavar="TIME", help="For which data must lie still.")] = "60s",
-    port: Annotated[int, Option(min=1, max=65535, help="Of Prefect, on 127.0.0.1.")] = 4200,
+    cron: Annotated[
+        str | None, Option(metavar="LINE", help='A cron line, such as "0 2 * * *".')
+    ] = None,
+    interval: Annotated[
+        str | None, Option(metavar="TIME", help="The time between runs, such as 30m, 12h or 7d.")
+    ] = None,
+    timezone: Annotated[
+        str, Option(metavar="ZONE", help="The cron line's zone, such as Europe/Berlin.")
+    ] = "UTC",
+    settle: Annotated[
+        str, Option(metavar="TIME", help="Wait until the data is unchanged for this long.")
+    ] = "60s",
+    port: Annotated[
+        int, Option(min=1, max=65535, help="The Prefect server's port, on 127.0.0.1.")
+    ] = 4200,
 ) -> None:
     """Retrain this workspace on a schedule, until stopped."""
     from gazeline.workspace.schedule import serve_schedule
@@ -24,7 +34,9 @@ def schedule(
 
 
 def promote(
-    version: Annotated[int | None, Argument(help="With none, the versions are listed.")] = None,
+    version: Annotated[
+        int | None, Argument(help="The version. Without one, all are listed.")
+    ] = None,
 ) -> None:
     """Make a model version the champion, as when going back to an earlier one."""
     from gazeline.cli.printing import show_models
@@ -53,7 +65,9 @@ def reproduce(
 
 
 def forget(
-    person: Annotated[str, Argument(help="Or KEY/PERSON, of another dataset.")],
+    person: Annotated[
+        str, Argument(help="Their name, or KEY/NAME in a train_on or test_on dataset.")
+    ],
     yes: Annotated[bool, Option("--yes", help="Do not ask.")] = False,
 ) -> None:
     """Leave a person out for good, and delete what was made from them."""

@@ -28,7 +28,10 @@ Camera = Annotated[
 ScreenMm = Annotated[str | None, Option(metavar="WxH", help="The screen's size in millimetres.")]
 CameraAt = Annotated[
     str | None,
-    Option(metavar="X,Y[,Z]", help="In mm from the screen's top left: right, down and forward."),
+    Option(
+        metavar="X,Y[,Z]",
+        help="The camera's place, in mm right, down and forward of the screen's top left.",
+    ),
 ]
 ScreenPose = Annotated[
     Path | None, Option(metavar="FILE", help="The screen's rvec and tvec, if it is tilted.")
@@ -38,10 +41,11 @@ Person = Annotated[
     str | None, Option(metavar="NAME", help="Follow the largest face alone, under this name.")
 ]
 AllowSynthetic = Annotated[
-    bool, Option("--allow-synthetic", help="Use a model that has seen no real eye.")
+    bool, Option("--allow-synthetic", help="Allow a model that has seen no real eye.")
 ]
 FaceModel = Annotated[
-    Path | None, Option(metavar="FILE", help="face_landmarker.task, in place of its download.")
+    Path | None,
+    Option(metavar="FILE", help="A copy of face_landmarker.task, so that none is downloaded."),
 ]
 
 
@@ -56,7 +60,9 @@ def predict(
     ] = None,
     smooth: Annotated[bool, Option("--smooth", help="Filter jitter; raw values are kept.")] = False,
     person: Person = None,
-    profile: Annotated[Path | None, Option(metavar="FILE", help="From calibrate.")] = None,
+    profile: Annotated[
+        Path | None, Option(metavar="FILE", help="A person's profile, from `gazeline calibrate`.")
+    ] = None,
     screen: Screen = None,
     screen_mm: ScreenMm = None,
     camera: Camera = None,
@@ -101,7 +107,8 @@ def predict(
     show_faces(summary.notes)
     if estimator.caveat:
         say(estimator.caveat)
-    wrote = f"Wrote {summary.frames} frame{'s' * (summary.frames > 1)} to {summary.table}"
+    frames_text = "1 frame" if summary.frames == 1 else f"{summary.frames} frames"
+    wrote = f"Wrote {frames_text} to {summary.table}"
     if summary.problem:
         raise GazelineError(f"{summary.problem} {wrote}.")
     if summary.interrupted and found.kind != "camera":
@@ -121,7 +128,9 @@ def calibrate(
     camera_at: CameraAt = None,
     screen_pose: ScreenPose = None,
     mirrored: Mirrored = None,
-    person: Annotated[str | None, Option(metavar="NAME", help="By default, the file's.")] = None,
+    person: Annotated[
+        str | None, Option(metavar="NAME", help="The person's name. By default, the recording's.")
+    ] = None,
     allow_synthetic: AllowSynthetic = False,
     face_model: FaceModel = None,
     force: Force = False,

@@ -22,7 +22,7 @@ from gazeline.tracking.history import RUN_KEY, TRAINING_KEY, MlflowStore, now_ms
 from gazeline.tracking.live import Curve
 
 _MODEL_NEEDS = ("torch", "numpy", "pyarrow", "opencv-python-headless", "safetensors")
-_DIGEST_LETTERS = 32  # MLflow allows a dataset's digest no more than 36
+_DIGEST_LETTERS = 8  # as long as MLflow's own, which its UI shows whole
 
 
 @dataclass(frozen=True)
