@@ -1,4 +1,4 @@
-"""One model of the ablation: its pretraining, its folds, and its out-of-fold predictions."""
+"""Pretrain one model of the ablation, train it on each fold, and predict its test people."""
 
 import polars as pl
 
@@ -17,20 +17,18 @@ from gazeline.training.jobs import train
 
 
 def run(params: Params, ablation_key: str) -> None:
-    def trained(training: str) -> GazeNetwork:
-        say(f"  {layout.training_label(training)}")
-        with live_curve(layout.training_label(training, ablation_key)) as report:
-            return train(training, params, report, ablation_key, keep_checkpoint=True)
-
     store = Store(layout.SAMPLES)
-    trained(layout.PRETRAIN)
-    table = pl.concat(
-        predict_rows(trained(fold), store, store.rows_of(read_roles(fold).test)).with_columns(
-            fold=int(fold), synthetic=store.source.synthetic
-        )
-        for fold in read_json(layout.SPLIT)
-    )
-    write_parquet(
-        table.sort("person", maintain_order=True).drop(TO_SCREEN, strict=False),
-        layout.ablation_table(ablation_key),
-    )
+    _train(layout.PRETRAIN, params, ablation_key)
+    tables = []
+    for fold in read_json(layout.SPLIT):
+        network = _train(fold, params, ablation_key)
+        table = predict_rows(network, store, store.rows_of(read_roles(fold).test))
+        tables.append(table.with_columns(fold=int(fold), synthetic=store.source.synthetic))
+    predictions = pl.concat(tables).sort("person", maintain_order=True)
+    write_parquet(predictions.drop(TO_SCREEN, strict=False), layout.ablation_table(ablation_key))
+
+
+def _train(training: str, params: Params, ablation_key: str) -> GazeNetwork:
+    say(f"  {layout.training_label(training)}")
+    with live_curve(layout.training_label(training, ablation_key)) as report:
+        return train(training, params, report, ablation_key, keep_checkpoint=True)

@@ -1,4 +1,7 @@
-"""The Validity Module and Self-Calibration on a fold's people, from the others' truth."""
+"""Apply the Validity Module and Self-Calibration to a fold's predictions.
+
+The reference is the truth of the fold's training and validation people, never of its test people.
+"""
 
 import polars as pl
 
@@ -17,6 +20,7 @@ def run(params: Params, fold: str) -> None:
     known = truth_of(store, read_roles(fold).known)
     job = dataset_job(table, known, cameras_apart=store.source.cameras_apart)
     table = with_self_calibration(table, job, params.calibrate.validity_sigmas)
-    mean_deg = known.select(named("true_")).to_numpy().mean(0)
-    table = table.with_columns(**dict(zip(named("mean_"), mean_deg.tolist(), strict=True)))
+    # The trivial predictor, which any model must beat, always answers the mean direction.
+    pitch_deg, yaw_deg = known.select(named("true_")).to_numpy().mean(0).tolist()
+    table = table.with_columns(mean_pitch_deg=pitch_deg, mean_yaw_deg=yaw_deg)
     write_parquet(with_screen_points(table, "mean_"), layout.fold_table("calibrate", fold))

@@ -21,6 +21,7 @@ from gazeline.files import read_json, write_json
 from gazeline.models import compute
 from gazeline.models.bundle import load_model
 from gazeline.models.card import CARD
+from gazeline.models.network import GazeNetwork
 from gazeline.refinement.gaze_log import in_time_order
 from gazeline.storage import layout
 from gazeline.storage.designs import DESIGNS
@@ -34,12 +35,11 @@ from gazeline.storage.tables.parquet import write_parquet
 def run(params: Params) -> None:
     compute.set_up(params.compute)
     store = Store(layout.SAMPLES)
-    predictions = pl.concat(
-        pl.read_parquet(layout.fold_table("transform", str(fold))).with_columns(
-            fold=fold, synthetic=store.source.synthetic
-        )
-        for fold in params.split.folds
-    ).sort("person", maintain_order=True)
+    tables = []
+    for fold in params.split.folds:
+        table = pl.read_parquet(layout.fold_table("transform", str(fold)))
+        tables.append(table.with_columns(fold=fold, synthetic=store.source.synthetic))
+    predictions = pl.concat(tables).sort("person", maintain_order=True)
     write_parquet(predictions, layout.PREDICTIONS)
     metrics = run_metrics(predictions, store, params)
     write_json(layout.METRICS, metrics)
@@ -54,26 +54,24 @@ def run(params: Params) -> None:
 
     network, _ = load_model(layout.network("0"))
     has_uncertainty = DESIGNS[params.model.name].uncertainty
-
-    def sheets(eyes: Store, rows: Rows, caption: str) -> dict[str, object]:
-        return {
-            "eyes": eyes_figure(network, eyes, rows),
-            "ranked_eyes": has_uncertainty and quality_figure(network, eyes, rows),
-            "eyes_caption": caption,
-        }
-
     test_rows = store.rows_of(predictions.filter(fold=0)["person"].unique())
     page = {"label": label, "source": store.source}
-    page |= sheets(store, test_rows, "A random sample of the first fold's test eyes.")
+    page |= _eye_pictures(network, store, test_rows, with_quality=has_uncertainty)
+    page["eyes_caption"] = "A random sample of the first fold's test eyes."
     write_page("eyes.html", layout.LOCAL_EYES, **page)
 
     # The report goes to MLflow, where others may see it.
     if not (store.source.synthetic or params.evaluate.real_eyes_in_report):
         synthetic = Store(layout.SYNTHETIC)
-        caption = f"Synthetic training eyes; real ones stay in {layout.LOCAL_EYES}."
-        no_eyes = {"eyes": None, "eyes_caption": f"Real samples stay in {layout.LOCAL_EYES}."}
-        fits = synthetic.patch == store.patch
-        page |= sheets(synthetic, np.arange(len(synthetic)), caption) if fits else no_eyes
+        if synthetic.patch == store.patch:
+            every_row = np.arange(len(synthetic))
+            page |= _eye_pictures(network, synthetic, every_row, with_quality=has_uncertainty)
+            page["eyes_caption"] = (
+                f"Synthetic training eyes; real ones stay in {layout.LOCAL_EYES}."
+            )
+        else:
+            page |= {"eyes": None, "eyes_caption": f"Real samples stay in {layout.LOCAL_EYES}."}
+    ablation = metrics["ablation"]
     write_page(
         "report.html",
         layout.SCORED_REPORT,
@@ -91,18 +89,26 @@ def run(params: Params) -> None:
             "people": figures.people_figure(people),
             "scatter": figures.scatter_figure(predictions),
             "curves": figures.curves_figure(curves),
-            "uncertainty": has_uncertainty and figures.uncertainty_figure(predictions),
-            "ablation": metrics["ablation"] and figures.ablation_figure(metrics["ablation"]),
+            "uncertainty": figures.uncertainty_figure(predictions) if has_uncertainty else None,
+            "ablation": figures.ablation_figure(ablation) if ablation else None,
         },
     )
 
 
+def _eye_pictures(
+    network: GazeNetwork, store: Store, rows: Rows, *, with_quality: bool
+) -> dict[str, object]:
+    """Draw some of these eyes with the network's answers, and some in order of their quality."""
+    return {
+        "eyes": eyes_figure(network, store, rows),
+        "ranked_eyes": quality_figure(network, store, rows) if with_quality else None,
+    }
+
+
 def _curves(params: Params) -> pl.DataFrame:
-    return pl.DataFrame(
-        (
-            entry | {"training": layout.training_label(name)}
-            for name in layout.trainings(params.split.folds)
-            for entry in read_json(layout.network(name) / CARD)["curve"]
-        ),
-        infer_schema_length=None,
-    )
+    """Return a row for each epoch of each training."""
+    rows = []
+    for training in layout.trainings(params.split.folds):
+        for epoch in read_json(layout.network(training) / CARD)["curve"]:
+            rows.append(epoch | {"training": layout.training_label(training)})
+    return pl.DataFrame(rows, infer_schema_length=None)

@@ -1,4 +1,4 @@
-"""The final model's predictions for people without public labels, for a leaderboard."""
+"""Predict a dataset's people without public labels, as the files that its leaderboard takes."""
 
 from pathlib import Path
 

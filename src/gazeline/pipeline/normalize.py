@@ -1,4 +1,4 @@
-"""A dataset's images to a sample store: the workspace's own, or one more to train on."""
+"""Cut a dataset's patches into a sample store: the workspace's own, or one more to train on."""
 
 from pathlib import Path
 
@@ -14,6 +14,7 @@ from gazeline.synthesis import demo
 
 
 def run(params: Params, key: str = "") -> None:
+    """Read the main dataset or, given a `key`, that dataset of `train_on`."""
     settings, forgotten = params.normalize, forgotten_people(key=key)
     if key:
         other, convention = params.train_on[key], Store(layout.SAMPLES).source.label_convention
@@ -29,6 +30,6 @@ def run(params: Params, key: str = "") -> None:
     else:
         request = own_request(settings)
         dataset = open_dataset(settings.dataset, Path(settings.path), request).without(forgotten)
-        # Before the shards of those who are missing are deleted.
+        # This comes first, since building the store deletes the shards of those who are missing.
         require_listed_people((person.name for person in dataset.people), forgotten, layout.FOLDS)
         build_store(dataset, request, layout.SAMPLES, layout.OWN_SHARDS)

@@ -1,4 +1,4 @@
-"""Initial predictions: a fold's, or the pretrained network's for everyone."""
+"""Make the initial predictions: a fold's, or the pretrained network's for everyone."""
 
 import polars as pl
 
@@ -11,22 +11,21 @@ from gazeline.storage.samples.store import Store, subsample
 from gazeline.storage.settings import Params
 from gazeline.storage.tables.parquet import write_parquet
 
-_MAX_PRETRAINED = 50_000
+_MAX_PRETRAINED = 50_000  # rows; they give only one figure, which more would not sharpen
 
 
 def run(params: Params, training: str) -> None:
     store = Store(layout.SAMPLES)
     network = load_model(layout.network(training))[0].to(compute.set_up(params.compute))
     if training == layout.PRETRAIN:
-        # A network that had no pretraining has nothing to show, but DVC needs the file.
         rows = store.labelled(store.rows_of(store.roles))
-        table = predict_rows(
-            network, store, subsample(rows, _MAX_PRETRAINED if network.uses_synthetic else 1)
-        )
+        # A network that had no pretraining has nothing to show, but DVC needs the file.
+        count = _MAX_PRETRAINED if network.uses_synthetic else 1
+        table = predict_rows(network, store, subsample(rows, count))
     else:
-        roles = read_roles(training)  # the validation people guide the refinement
-        table = pl.concat(
-            predict_rows(network, store, store.rows_of(people)).with_columns(is_test=is_test)
-            for is_test, people in ((True, roles.test), (False, roles.validation))
-        )
+        roles = read_roles(training)
+        test = predict_rows(network, store, store.rows_of(roles.test))
+        # The validation people are the reference for refinement.
+        validation = predict_rows(network, store, store.rows_of(roles.validation))
+        table = pl.concat([test.with_columns(is_test=True), validation.with_columns(is_test=False)])
     write_parquet(table, layout.fold_table("predict", training))

@@ -1,4 +1,4 @@
-"""The training on synthetic eyes alone, from which every other starts."""
+"""Train on synthetic eyes alone. Every other training starts from these weights."""
 
 from gazeline.pipeline import train
 from gazeline.storage import layout

@@ -1,4 +1,4 @@
-"""People to folds, and each fold's people to roles."""
+"""Deal people into folds, and give each fold its training, validation and test people."""
 
 from dataclasses import asdict
 

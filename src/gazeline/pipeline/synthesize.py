@@ -1,4 +1,4 @@
-"""Synthetic eyes with landmarks, from the renderer or from UnityEyes."""
+"""Make the synthetic eyes with their landmarks, by the renderer or from UnityEyes output."""
 
 from gazeline.storage import layout
 from gazeline.storage.samples.shards import write_store

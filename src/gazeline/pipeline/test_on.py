@@ -1,4 +1,4 @@
-"""The final model on another dataset, with a transform that was trained on this one."""
+"""Test the final model on another dataset, with a transform that was trained on this one."""
 
 from pathlib import Path
 

@@ -1,4 +1,4 @@
-"""One training, with its curve shown in MLflow as it grows."""
+"""Run one training, and show its curve in MLflow as it grows."""
 
 import os
 import platform
@@ -16,16 +16,18 @@ from gazeline.training.jobs import train
 
 
 def run(params: Params, training: str) -> None:
+    """`training` is a fold's number, pretrain or final."""
     require_training_device(params.compute)
     if params.compute.devices > 1 and "WORLD_SIZE" not in os.environ:
         _run_again_on(params.compute.devices)
         return
     with process_group(params.compute), live_curve(layout.training_label(training)) as report:
-        # Publishing deletes it: until DVC has filed this stage, a crash would lose the training.
+        # The checkpoint stays until publishing, in case of a crash before DVC records the stage.
         train(training, params, report, keep_checkpoint=True)
 
 
 def _run_again_on(devices: int) -> None:
+    """Start this same script under torchrun, once for each device, listening on loopback alone."""
     torchrun = [sys.executable, "-m", "torch.distributed.run", f"--nproc-per-node={devices}"]
     # They meet in files, since torch's TCP store listens on every address and asks no password.
     local = ["--rdzv-backend=c10d", "--rdzv-conf=store_type=file", "--local-addr=127.0.0.1"]

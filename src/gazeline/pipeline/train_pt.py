@@ -1,4 +1,4 @@
-"""A fold's person transform, from its training people's truth."""
+"""Fine-tune a fold's Person-specific Transform on its training people's truth."""
 
 import torch
 

@@ -1,4 +1,4 @@
-"""The person transform, and the default method, on a fold's test people."""
+"""Refine a fold's test people, by the paper's whole method and by the default method."""
 
 import polars as pl
 import torch
@@ -32,13 +32,18 @@ def with_both_methods(
     params: Params,
     fold: str,
 ) -> pl.DataFrame:
-    """`references` are the paper's and the default method's. The transform is that of `fold`."""
+    """Add both methods' columns to a table, with the transform that `fold` trained.
+
+    `references` has a table for the paper's method and one for the default method. Where it has
+    None, each person's reference is the other people of `table`.
+    """
     torch.set_num_threads(params.compute.threads)
     transform = PersonTransform.load(layout.person_transform(fold))
     paper = Method(name="paper", validity_sigmas=params.calibrate.validity_sigmas)
     default = Method(min_history=params.transform.min_history, min_gain=params.transform.min_gain)
 
-    result = ordered = in_time_order(table.with_row_index())
+    ordered = in_time_order(table.with_row_index())
+    result = ordered
     for method, reference in zip((paper, default), references, strict=True):
         apart = source.cameras_apart and method is paper  # the default method has sessions
         job = dataset_job(ordered, reference, cameras_apart=apart)

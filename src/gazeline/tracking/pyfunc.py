@@ -18,6 +18,7 @@ _OUTPUTS = (((-1, 2), "gaze_deg"), ((-1, 2), "sigma_deg"), ((-1,), "quality"))
 
 
 def signature(patch: Patch) -> ModelSignature:
+    """Describe the inputs and outputs of a model that reads `patch`."""
     inputs = [
         TensorSpec(np.dtype("uint8"), (-1, *patch.shape), "patches"),
         TensorSpec(np.dtype("bool"), (-1,), "is_right"),
@@ -27,6 +28,7 @@ def signature(patch: Patch) -> ModelSignature:
 
 
 def example(patch: Patch) -> dict[str, NDArray[Any]]:
+    """Return one blank eye, with which MLflow checks that a logged model runs."""
     return {"patches": np.zeros((1, *patch.shape), np.uint8), "is_right": np.zeros(1, bool)}
 
 
@@ -41,4 +43,5 @@ class _Model:
 
 
 def _load_pyfunc(data_path: str) -> _Model:
+    """Load a model's folder. MLflow looks for a function of this name."""
     return _Model(Path(data_path))

@@ -1,6 +1,7 @@
 """What a run keeps in MLflow, so that it can be compared with, rebuilt, or found by person."""
 
 import shutil
+import tempfile
 from importlib.metadata import distributions
 from pathlib import Path
 
@@ -21,26 +22,31 @@ _PIPELINE = ("dvc.yaml", ".dvcignore", "stages")
 
 
 def write_record(folder: Path, params: Params, predictions: pl.DataFrame) -> None:
+    """Write into `folder` the present run's people, predictions, packages, pipeline and code."""
     people = _people_in(layout.SAMPLES)
-    for keys, place in ((params.train_on, layout.train_on), (params.test_on, layout.test_on)):
-        people += [f"{key}/{name}" for key in keys for name in _people_in(place(key))]
+    for key in params.train_on:
+        people += [f"{key}/{name}" for name in _people_in(layout.train_on(key))]
+    for key in params.test_on:
+        people += [f"{key}/{name}" for name in _people_in(layout.test_on(key))]
     write_json(folder / PEOPLE, people)
     write_parquet(recorded_predictions(predictions), folder / PREDICTIONS)
     write_text(folder / PACKAGES, "".join(f"{line}\n" for line in installed_packages()))
-
-    own_code = {model.code for model in params.ablation.values()} - {MODELS_PATH}
-    sources = {path: path for path in (*_FILES, *map(Path, (*_PIPELINE, *own_code)))}
-    for name, source in (sources | {Path("src/gazeline"): PACKAGE}).items():
-        copy = folder / WORKSPACE / name
-        copy.parent.mkdir(parents=True, exist_ok=True)
-        if source.is_dir():
-            shutil.copytree(source, copy, ignore=shutil.ignore_patterns("__pycache__"))
-        elif source.exists():
-            shutil.copyfile(source, copy)
-    shutil.make_archive(str(folder / WORKSPACE), "zip", folder / WORKSPACE)
     if layout.DVC_LOCK.exists():
         shutil.copyfile(layout.DVC_LOCK, folder / layout.DVC_LOCK)  # where MLflow's UI shows it
-    shutil.rmtree(folder / WORKSPACE)
+
+    own_networks = {model.code for model in params.ablation.values()} - {MODELS_PATH}
+    with tempfile.TemporaryDirectory() as scratch:
+        for name in (*_FILES, *_PIPELINE, *own_networks):
+            _copy(Path(name), Path(scratch, name))
+        _copy(PACKAGE, Path(scratch, "src/gazeline"))
+        shutil.make_archive(str(folder / WORKSPACE), "zip", scratch)
+
+
+def _copy(source: Path, copy: Path) -> None:
+    if source.is_dir():
+        shutil.copytree(source, copy, ignore=shutil.ignore_patterns("__pycache__"))
+    elif source.exists():
+        shutil.copyfile(source, copy)
 
 
 def _people_in(store: Path) -> list[str]:
@@ -49,6 +55,6 @@ def _people_in(store: Path) -> list[str]:
 
 
 def installed_packages() -> list[str]:
-    return sorted(
-        {f"{package.name}=={package.version}" for package in distributions()}, key=str.lower
-    )
+    """Return every installed package, as lines for `pip install -r`."""
+    lines = {f"{package.name}=={package.version}" for package in distributions()}
+    return sorted(lines, key=str.lower)

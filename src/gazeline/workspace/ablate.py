@@ -15,7 +15,11 @@ from gazeline.workspace.upgrade import upgrade_workspace
 
 
 def run_ablation(folder: Path | str = ".", models: Sequence[str] = ()) -> dict[str, Any]:
-    """Add `models`, or else all that read this patch, run, and return the metrics."""
+    """Add models to the ablation in `params.yaml`, run the pipeline, and return its metrics.
+
+    Each of `models` is a built-in name or `module:Class`. With none, every built-in model that
+    reads the workspace's patch is added.
+    """
     upgrade_workspace(folder)
     params = load_params(Path(folder) / layout.PARAMS)
     alike = [name for name in MODEL_NAMES if DESIGNS[name].patch == params.normalize.patch]
@@ -31,9 +35,11 @@ def run_ablation(folder: Path | str = ".", models: Sequence[str] = ()) -> dict[s
 def _ablation_model(folder: Path, name: str) -> AblationModel:
     if name in MODEL_NAMES:
         return AblationModel(name, MODELS_PATH)
-    if not (own := OWN_NAME.fullmatch(name)):
+    own = OWN_NAME.fullmatch(name)
+    if not own:
         raise GazelineError(
             f"No model {name!r}. Use {', '.join(MODEL_NAMES)}, or module:Class for your own, "
             "such as my_net:Net for the class Net in my_net.py."
         )
-    return AblationModel(name, own[1] if (folder / own[1]).is_dir() else f"{own[1]}.py")
+    module = own[1]
+    return AblationModel(name, module if (folder / module).is_dir() else f"{module}.py")

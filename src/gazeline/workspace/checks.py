@@ -40,25 +40,30 @@ def check_run(workspace: Path, params: Params) -> None:
 
 
 def check_datasets(workspace: Path, params: Params) -> None:
-    """Each must be readable, and share nobody with another, which would flatter the model."""
-    settings, owners = params.normalize, dict[tuple[str, str], str]()
-    own: list[tuple[Normalize | OtherDataset, Request]] = []
-    if settings.dataset != "demo":
-        own.append((settings, own_request(settings)))
-    other = Request(own_request(settings).patch)
-    places = own + [(each, other) for each in (*params.train_on.values(), *params.test_on.values())]
-    for number, (place, request) in enumerate(places):
-        folder = workspace / place.path
+    """Refuse a dataset that cannot be read, or that has someone whom the model is trained on."""
+    main_request = own_request(params.normalize)
+    other_request = Request(main_request.patch)
+    # Each dataset's params, what is asked of it, and whether the model is trained on it.
+    used: list[tuple[Normalize | OtherDataset, Request, bool]] = []
+    if params.normalize.dataset != "demo":
+        used.append((params.normalize, main_request, True))
+    used += [(other, other_request, True) for other in params.train_on.values()]
+    used += [(other, other_request, False) for other in params.test_on.values()]
+
+    trained_in: dict[tuple[str, str], str] = {}  # the folder of each cohort's each person
+    for settings, request, is_trained_on in used:
+        folder = workspace / settings.path
         _check_watchable(workspace, folder)
-        dataset = open_dataset(place.dataset, folder, request)
+        dataset = open_dataset(settings.dataset, folder, request)
         for person in dataset.people:
-            if twin := owners.get((dataset.cohort, person.name)):
+            identity = (dataset.cohort, person.name)
+            if identity in trained_in:
                 raise GazelineError(
-                    f"{person.name} is in both {twin} and {place.path}, so the model would be "
-                    "tested on someone whom it knows. Leave one out."
+                    f"{person.name} is in both {trained_in[identity]} and {settings.path}, so the "
+                    "model would be tested on someone whom it knows. Leave one out."
                 )
-            if number < len(own) + len(params.train_on):
-                owners[dataset.cohort, person.name] = place.path
+            if is_trained_on:
+                trained_in[identity] = settings.path
 
 
 def _check_gpu(workspace: Path, settings: Compute) -> None:
@@ -83,13 +88,14 @@ def _check_gpu(workspace: Path, settings: Compute) -> None:
 
 
 def _check_own_network(workspace: Path, model: AblationModel, patch: str) -> None:
-    # In a process of its own, so that a caller's interpreter never holds a stale copy of the code.
+    """Try the network in another process, so that this one never holds a stale copy of its code."""
     trial = [sys.executable, "-P", "-m", "gazeline.models.own", model.name, model.code, patch]
     if subprocess.run(trial, cwd=workspace, check=False).returncode:
         raise ReportedError(f"{model.name} cannot be used. The cause is on standard error.")
 
 
 def _check_watchable(workspace: Path, folder: Path) -> None:
+    """Refuse a data folder whose changes DVC could not follow, or that a run would change."""
     if workspace.resolve().is_relative_to(folder.resolve()):
         raise GazelineError(
             f"The workspace lies in the data folder {folder}, so every run would change the data. "
