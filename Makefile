@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# One process for each core. A file's tests stay together, since they share finished workspaces.
+PYTEST := $(BIN)/pytest --numprocesses auto --dist loadfile
 
 .PHONY: run test test-slow lint format
 
@@ -7,11 +9,11 @@ run: .venv/installed
 	@$(BIN)/gazeline run
 
 test: lint
-	$(BIN)/pytest
+	$(PYTEST)
 
 test-slow: .venv/installed
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[all]"
-	$(BIN)/pytest -m slow
+	$(PYTEST) -m slow
 
 lint: .venv/installed
 	$(BIN)/ruff check .

@@ -13,6 +13,10 @@ def test_git_ignores_what_commands_write_and_none_of_the_project(tmp_path):
     folders = ("benchmarks", "docs", "experiments", "flows", "src", "stages", "tests")
     project += [f"{folder}/new.py" for folder in folders]
     shutil.copy(ROOT / ".gitignore", tmp_path)
+    written.append("mlruns/mlflow.db")
+    project.append("mlruns/.gitignore")
+    (tmp_path / "mlruns").mkdir()
+    shutil.copy(ROOT / "mlruns/.gitignore", tmp_path / "mlruns")
     subprocess.run(["git", "init", "--quiet"], cwd=tmp_path, check=True)
     ignored = subprocess.check_output(
         ["git", "check-ignore", *written, *project], cwd=tmp_path, text=True

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from gazeline.workspace.create import init_workspace
     from gazeline.workspace.run import run_workspace
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 __all__ = [
     "GazeEstimator",

@@ -125,6 +125,7 @@ def test_refinement_on_the_screen_removes_each_cameras_bias_and_gives_angles_bac
     assert_allclose(points_px, result.select("sc_x_px", "sc_y_px"))
 
 
+@pytest.mark.slow
 def test_eve_runs_under_dvc_with_other_datasets_and_writes_its_leaderboard(
     begin, native_set, tmp_path
 ):

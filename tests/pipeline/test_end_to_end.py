@@ -164,6 +164,7 @@ def test_the_ui_serves_the_run_on_loopback(workspace):
     assert not re.search("Traceback|ERROR|Warning", said())
 
 
+@pytest.mark.slow
 def test_mlflow_serves_the_model_by_the_lines_in_the_docs(workspace, monkeypatch):
     monkeypatch.setenv("MLFLOW_TRACKING_URI", "sqlite:///mlruns/mlflow.db")
     monkeypatch.setenv("MLFLOW_DISABLE_TELEMETRY", "true")
@@ -193,6 +194,7 @@ def test_a_second_repro_runs_nothing(workspace):
     assert repro(workspace) == []
 
 
+@pytest.mark.slow
 def test_a_fresh_run_by_plain_dvc_from_the_wheel_gives_the_same_bytes(
     workspace, tmp_path, wheel, monkeypatch
 ):
@@ -210,6 +212,7 @@ def test_a_fresh_run_by_plain_dvc_from_the_wheel_gives_the_same_bytes(
         assert (tmp_path / path).read_bytes() == (workspace / path).read_bytes()
 
 
+@pytest.mark.slow
 def test_a_refinement_param_retrains_nothing_and_mlflow_is_whole_and_not_doubled(workspace):
     try:
         set_params(workspace / "params.yaml", {"train_pt.steps": 5})
@@ -247,6 +250,7 @@ def test_edited_code_makes_only_its_stages_stale(workspace, tmp_path, file, stal
     assert {stage.split("@")[0] for stage in status} == stale
 
 
+@pytest.mark.slow
 def test_the_ablation_adds_models_to_the_report_and_mlflow_and_tracks_their_code(
     workspace, tmp_path
 ):
@@ -285,6 +289,7 @@ def test_the_ablation_adds_models_to_the_report_and_mlflow_and_tracks_their_code
     ]
 
 
+@pytest.mark.slow
 def test_the_model_predicts_a_dataset_and_replaces_files_only_when_forced(workspace, tmp_path):
     crops = write_crops(tmp_path / "crops", people=2, frames=3)
     shutil.copytree(workspace / "outputs/model", tmp_path / "model")
@@ -307,6 +312,7 @@ def test_the_model_predicts_a_dataset_and_replaces_files_only_when_forced(worksp
     assert "never replaced" in refused.stderr
 
 
+@pytest.mark.slow
 def test_a_version_is_promoted_by_hand_and_used_by_its_uri(workspace, tmp_path):
     folder = shutil.copytree(workspace, tmp_path / "copy", symlinks=True)
     assert "1 (champion)" in command(folder, "gazeline", "promote", 1).stdout
@@ -317,6 +323,7 @@ def test_a_version_is_promoted_by_hand_and_used_by_its_uri(workspace, tmp_path):
 
 
 @pytest.mark.parametrize("real", [False, True])
+@pytest.mark.slow
 def test_unityeyes_output_feeds_training(tmp_path, request, real):
     if real:
         folder = request.getfixturevalue("shared") / "unityeyes"
@@ -368,6 +375,7 @@ def test_a_proxy_is_not_asked_for_a_local_prefect_server_and_a_dead_one_is_named
     assert "unset PREFECT_API_URL" in done.stderr
 
 
+@pytest.mark.slow
 def test_ctrl_c_stops_everything_cleanly_and_keeps_the_checkpoint(tmp_path):
     tiny_workspace(tmp_path, **{"pretrain.epochs": 5000})
     # A test run in the background inherits an ignored SIGINT; a terminal's commands do not.

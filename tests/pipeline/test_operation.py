@@ -125,13 +125,13 @@ def test_a_schedule_fires_by_itself_and_promotes_only_what_is_no_worse(copy, web
     assert set((copy.parent / "hosts.log").read_text().split()) == {"127.0.0.1"}
 
 
-@pytest.mark.parametrize("seed", range(4))
-def test_five_sigkills_in_a_run_change_nothing(finished, tmp_path, seed):
+@pytest.mark.parametrize("seed", range(2))
+def test_ten_sigkills_in_a_run_change_nothing(finished, tmp_path, seed):
     folder, rng = fresh(tmp_path / "ws"), np.random.default_rng(seed)
     stages = command(finished, "dvc", "stage", "list", "--name-only").stdout.split()
     # Between them, the seeds kill in every stage. The first moment is Prefect's start, not link.
-    moments = ["", *stages[1:]][seed::4]
-    assert len(moments) == 5
+    moments = ["", *stages[1:]][seed::2]
+    assert len(moments) == 10
     resumable = set()
 
     def check_resumed(said):
