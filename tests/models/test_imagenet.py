@@ -14,7 +14,7 @@ def test_the_weights_fill_the_backbone_and_keep_an_image_in_range(rng):
     except GazelineError as error:
         pytest.skip(str(error))
     backbone = ResNet18(64, 3).eval()
-    backbone.load_state_dict(weights)
+    backbone.load_state_dict({name: torch.tensor(value) for name, value in weights.items()})
     image = cv2.GaussianBlur(rng.normal(0, 3, (64, 96)), (0, 0), 2)
     features = backbone(torch.tensor(image).float().expand(1, 3, -1, -1))
     assert all(0.05 < level.std() < 20 for level in features)

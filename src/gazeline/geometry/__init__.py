@@ -1,1 +1,1 @@
-"""Angles, the eyeball model, the eye patch and the screen. See docs/conventions.md."""
+"""Angles, cameras, the eyeball model, patches and screens. See docs/conventions.md."""

@@ -14,7 +14,7 @@ Convention = Literal["unscaled", "scaled"]
 
 
 def to_vector(angles_deg: ArrayLike) -> Floats:
-    """(..., 2) angles to (..., 3) unit vectors.
+    """Convert (..., 2) angles to (..., 3) unit vectors.
 
     >>> (to_vector([0, 0]) + 0).tolist()  # into the camera
     [0.0, 0.0, -1.0]
@@ -24,28 +24,30 @@ def to_vector(angles_deg: ArrayLike) -> Floats:
 
 
 def to_angles(vector: ArrayLike) -> Floats:
-    """(..., 3) vectors of any length to (..., 2) angles."""
+    """Convert (..., 3) vectors of any length to (..., 2) angles."""
     x, y, z = np.moveaxis(np.asarray(vector, float), -1, 0)
     pitch, yaw = np.arctan2(-y, np.hypot(x, z)), np.arctan2(-x, -z)
     return np.stack([np.degrees(pitch), np.degrees(yaw)], -1)
 
 
 def angular_error_deg(first_deg: ArrayLike, second_deg: ArrayLike) -> Floats:
-    """The angle between (..., 2) directions. Unlike acos, atan2 stays exact near 0° and 180°."""
+    """Return the (...) angles between two sets of (..., 2) directions."""
     first, second = to_vector(first_deg), to_vector(second_deg)
     sine = np.linalg.norm(np.cross(first, second), axis=-1)
-    return np.asarray(np.degrees(np.arctan2(sine, (first * second).sum(-1))))
+    cosine = (first * second).sum(-1)
+    # Unlike arccos, arctan2 stays exact near 0° and 180°.
+    return np.asarray(np.degrees(np.arctan2(sine, cosine)))
 
 
 def roll(angles_deg: ArrayLike, roll_deg: ArrayLike) -> Floats:
-    """(..., 2) directions after their image is turned clockwise by (...) `roll_deg`."""
+    """Return (..., 2) directions as they are after their image is turned clockwise by (...) `roll_deg`."""
     x, y, z = np.moveaxis(to_vector(angles_deg), -1, 0)
     cos, sin = np.cos(np.radians(roll_deg)), np.sin(np.radians(roll_deg))
     return to_angles(np.stack([cos * x - sin * y, sin * x + cos * y, z], -1))
 
 
 def rotation(angles_deg: ArrayLike) -> Floats:
-    """(..., 3, 3) rotations, without roll, that turn the direction (0, 0) to (..., 2) angles."""
+    """Return the (..., 3, 3) rotations, without roll, from the direction (0, 0) to these angles."""
     z = -to_vector(angles_deg)
     x = np.cross([0.0, 1.0, 0.0], z)
     x /= np.linalg.norm(x, axis=-1, keepdims=True)
@@ -53,7 +55,7 @@ def rotation(angles_deg: ArrayLike) -> Floats:
 
 
 def wrap_deg(angle_deg: Floats, near_deg: ArrayLike = 0) -> Floats:
-    """The same angles within half a turn of `near_deg`. Those that are already keep every digit.
+    """Wrap angles to within half a turn of `near_deg`. Those already there keep every digit.
 
     >>> wrap_deg(np.array([190.0, -0.1, 180.0])).tolist()
     [-170.0, -0.1, 180.0]

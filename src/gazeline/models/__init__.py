@@ -1,1 +1,1 @@
-"""HybridGazeNet, its losses, and the folder that a trained one is saved in."""
+"""The gaze networks, prediction with them in torch, and the files that they are saved in."""

@@ -1,4 +1,4 @@
-"""A saved model: safetensors weights and a JSON card, which load from their folder alone."""
+"""Save and load a model: a folder that holds safetensors weights and a JSON card."""
 
 import hashlib
 from collections.abc import Iterable, Mapping
@@ -20,7 +20,7 @@ WEIGHTS = "model.safetensors"
 
 
 def save_model(network: GazeNetwork, folder: Path, facts: Mapping[str, object]) -> None:
-    """`facts` go on the card, after what is needed to load the weights."""
+    """Write a network's weights, and a card with what is needed to load them and with `facts`."""
     save_tensors(network.state_dict(), folder / WEIGHTS)
     card = {
         "format_version": FORMAT_VERSION,
@@ -32,29 +32,38 @@ def save_model(network: GazeNetwork, folder: Path, facts: Mapping[str, object]) 
 
 
 def weights_hash(folder: Path) -> str:
+    """Return the SHA-256 of a model's weights file."""
     with (folder / WEIGHTS).open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def load_model(folder: Path, needs: Iterable[str] = ()) -> tuple[HybridGazeNet, dict[str, Any]]:
-    """The network, ready to predict, and its card, which must have the keys in `needs`."""
+    """Return a saved network, ready to predict, and its card, which must have the keys `needs`."""
     card = read_card(folder)
     try:
-        if ":" in card["architecture"]["name"]:
-            raise GazelineError(f"{folder} needs its author's code, and a model never runs code.")
-        network = HybridGazeNet(**card["architecture"])
-        if card["preprocessing"] != asdict(network.patch):
-            raise GazelineError(
-                f"{folder} needs patches cut as {card['preprocessing']}, "
-                f"but gazeline cuts them as {asdict(network.patch)}. Train the model again."
-            )
-        if card.setdefault(WEIGHTS_HASH, found := weights_hash(folder)) != found:
-            raise ValueError
+        network = _build_network(folder, card)
+        found_hash = weights_hash(folder)
+        card.setdefault(WEIGHTS_HASH, found_hash)  # older cards have none
+        if card[WEIGHTS_HASH] != found_hash:
+            raise ValueError("the weights are not those that the card was written for")
         network.load_state_dict(load_file(folder / WEIGHTS))
     except (ValueError, KeyError, TypeError, RuntimeError, FileNotFoundError, SafetensorError):
         raise GazelineError(
             f"{folder} is damaged: {CARD} and {WEIGHTS} do not make a model. Copy it again."
         ) from None
-    if missing := [key for key in needs if key not in card]:
-        raise GazelineError(f"{folder / CARD} lacks {missing[0]}. Use a published outputs/model.")
+    for key in needs:
+        if key not in card:
+            raise GazelineError(f"{folder / CARD} lacks {key}. Use a published outputs/model.")
     return network.eval(), card
+
+
+def _build_network(folder: Path, card: Mapping[str, Any]) -> HybridGazeNet:
+    if ":" in card["architecture"]["name"]:  # a user's own network, named module:Class
+        raise GazelineError(f"{folder} needs its author's code, and a model never runs code.")
+    network = HybridGazeNet(**card["architecture"])
+    if card["preprocessing"] != asdict(network.patch):
+        raise GazelineError(
+            f"{folder} needs patches cut as {card['preprocessing']}, "
+            f"but gazeline cuts them as {asdict(network.patch)}. Train the model again."
+        )
+    return network

@@ -1,4 +1,4 @@
-"""A model's card, which can be read without torch."""
+"""Read a model's card, the JSON that says what it is and how it was made, without torch."""
 
 from pathlib import Path
 from typing import Any
@@ -8,11 +8,12 @@ from gazeline.files import read_json
 
 FORMAT_VERSION = 1
 CARD = "card.json"
-TRANSFORM = "person_transform.safetensors"  # beside the card of a published model
-WEIGHTS_HASH = "weights_sha256"
+TRANSFORM = "person_transform.safetensors"  # lies beside the card of a published model
+WEIGHTS_HASH = "weights_sha256"  # a key of the card
 
 
 def read_card(folder: Path) -> dict[str, Any]:
+    """Return the card in a model's folder. Refuse one that is missing, damaged or too new."""
     if not (folder / CARD).is_file():
         raise GazelineError(f"{folder} has no {CARD}. Give a model folder, such as outputs/model.")
     try:
@@ -24,5 +25,6 @@ def read_card(folder: Path) -> dict[str, Any]:
 
 
 def check_card(card: dict[str, Any], model: Path) -> None:
+    """Refuse a card that a newer gazeline wrote. The message names `model`."""
     if card["format_version"] > FORMAT_VERSION:
         raise GazelineError(f"{model} is from a newer gazeline. Upgrade gazeline to read it.")

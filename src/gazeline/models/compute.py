@@ -1,4 +1,7 @@
-"""Where and how networks run. These settings change the last digits, so they are params."""
+"""Choose the device, the threads and the precision that torch runs with.
+
+Each of them changes the last digits of a result, which is why they are params.
+"""
 
 import ctypes
 import platform
@@ -13,7 +16,7 @@ _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from glibc's malloc.h
 
 
 def lacks_gpu(settings: Compute) -> bool:
-    """Whether the params ask for a GPU that this machine does not have."""
+    """Return whether the params ask for a GPU that this machine does not have."""
     return settings.device == "cuda" and not torch.cuda.is_available()
 
 
@@ -44,13 +47,18 @@ def set_up(settings: Compute) -> torch.device:
 
 
 def precision(settings: Compute) -> str:
-    """The precision to train in. `auto` wants bf16 in hardware: emulated, it is the slower."""
+    """Return "bf16" or "fp32", the precision to train in.
+
+    `auto` chooses bf16 only where the hardware has it, since emulated bf16 is slower than fp32.
+    """
     require_training_device(settings)
     if settings.precision != "auto":
         return settings.precision
     if settings.device == "cuda":
-        return "bf16" if torch.cuda.is_bf16_supported(including_emulation=False) else "fp32"
-    return "bf16" if torch.cpu._is_avx512_bf16_supported() else "fp32"
+        has_bf16 = torch.cuda.is_bf16_supported(including_emulation=False)
+    else:
+        has_bf16 = torch.cpu._is_avx512_bf16_supported()
+    return "bf16" if has_bf16 else "fp32"
 
 
 def _keep_freed_memory() -> None:

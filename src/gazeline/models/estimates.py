@@ -1,4 +1,7 @@
-"""What any runtime gives for a batch of eyes, and for a whole store."""
+"""The gaze estimates that a model gives, whether torch or ONNX Runtime runs it.
+
+This module does not import torch. `models.prediction` has the half that does.
+"""
 
 from collections.abc import Callable
 from statistics import NormalDist
@@ -12,14 +15,14 @@ from gazeline.geometry.patch import Image
 from gazeline.progress import track
 from gazeline.storage.samples.store import Rows, Store, in_batches
 
-COVERAGE = 0.9  # sigma is scaled so that a normal interval holds this share of the errors
+COVERAGE = 0.9  # sigma is calibrated so that a normal interval holds this share of the errors
 SIGMAS_FOR_COVERAGE = NormalDist().inv_cdf(0.5 + COVERAGE / 2)
 
 _BATCH_SIZE = 32
 
 
 class Estimates(NamedTuple):
-    """For N eyes. Nothing here is mirrored, and what a network does not find is NaN."""
+    """The estimates for N patches. Nothing is mirrored, and what a network does not find is NaN."""
 
     gaze_deg: Floats  # (N, 2)
     sigma_deg: Floats  # (N, 2)
@@ -27,19 +30,30 @@ class Estimates(NamedTuple):
 
     @property
     def quality(self) -> Floats:
-        """The paper's e^-alpha, from the calibrated sigma: 0.25 is a sigma of 4° on both axes."""
+        """Return the (N,) image quality of the HybridGazeNet paper, e^-alpha.
+
+        It is one over the root mean square of the calibrated sigmas, so 4° on both axes gives 0.25.
+        """
         return np.asarray(np.square(self.sigma_deg).mean(-1) ** -0.5)
 
 
+# A runtime runs one model on a batch of patches.
 Runtime = Callable[[Image, View], Estimates]
 
 
 def estimate_store(run: Runtime, store: Store, rows: Rows, *, landmarks: bool = False) -> Estimates:
-    """Landmarks are most of the memory, and are left empty unless asked for."""
+    """Run a model on some rows of a store, batch by batch.
+
+    Landmarks would take most of the memory, so they are left empty unless they are asked for.
+    """
     parts = []
     for batch in track(in_batches(rows, _BATCH_SIZE), "predicting"):
         part = run(store.patches(batch), store.view(batch))
-        parts.append(
-            part if landmarks else part._replace(landmarks_px=np.empty((len(batch), 0, 2)))
-        )
-    return Estimates(*map(np.concatenate, zip(*parts, strict=True)))
+        if not landmarks:
+            part = part._replace(landmarks_px=np.empty((len(batch), 0, 2)))
+        parts.append(part)
+    return Estimates(
+        gaze_deg=np.concatenate([part.gaze_deg for part in parts]),
+        sigma_deg=np.concatenate([part.sigma_deg for part in parts]),
+        landmarks_px=np.concatenate([part.landmarks_px for part in parts]),
+    )

@@ -1,4 +1,11 @@
-"""HybridGazeNet, which computes gaze from the iris and the eyeball, and plainer networks."""
+"""HybridGazeNet (arXiv 2111.11691), and the plainer networks that leave out parts of it.
+
+    image ─ ResNet-18 ┬ FPN decoder ─ heatmaps ─ soft-argmax ─ landmarks ┬ Eq. 2 ─ gaze
+                      ├ radius head ─────────────────────────────────────┘
+                      └ uncertainty head ─ alpha
+
+A model without the eyeball's geometry regresses gaze from the pooled features instead.
+"""
 
 import torch
 from torch import Tensor, nn
@@ -11,9 +18,20 @@ from gazeline.models.reconstruction import reconstruct_deg, soft_argmax_px
 from gazeline.models.resnet import ResNet18
 from gazeline.storage.designs import DESIGNS
 
+# The radius head gives the log of the radius over the mean one, in this unit. So an untrained
+# network starts near the mean, and the radius is always positive.
+_LOG_RADIUS_UNIT = 0.1
+
 
 class HybridGazeNet(GazeNetwork):
-    """`name` is one of `DESIGNS`, and decides which heads there are."""
+    """Any of the built-in models.
+
+    Args:
+        name: A key of `storage.designs.DESIGNS`, which decides the heads that there are.
+        width: The channels in the backbone's first stage.
+        decoder_width: The channels in the FPN decoder.
+        views: How many views test-time augmentation averages.
+    """
 
     def __init__(self, name: str, width: int, decoder_width: int, views: int = 1) -> None:
         design = DESIGNS[name]
@@ -22,32 +40,39 @@ class HybridGazeNet(GazeNetwork):
         super().__init__(architecture, patch=patch, views=views, uses_synthetic=design.synthetic)
         self.angular_loss = design.angular_loss
         self.backbone = ResNet18(width, patch.channels)
-        features = self.backbone.channels[-1]
-        self.gaze_head = None if design.geometry else nn.Linear(features, 2)
-        self.radius_head = nn.Linear(features, 1) if design.radius else None
-        self.uncertainty_head = nn.Linear(features, 2) if design.uncertainty else None
-        self.decoder = (
-            FpnDecoder(self.backbone.channels, decoder_width) if design.landmarks else None
-        )
+        channels = self.backbone.channels
+        self.gaze_head = None if design.geometry else nn.Linear(channels[-1], 2)
+        self.radius_head = nn.Linear(channels[-1], 1) if design.radius else None
+        self.uncertainty_head = nn.Linear(channels[-1], 2) if design.uncertainty else None
+        self.decoder = FpnDecoder(channels, decoder_width) if design.landmarks else None
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
-    def forward(self, patches: Tensor) -> Output:
-        levels = self.backbone(2 * patches - 1)
+    def forward(self, images: Tensor) -> Output:
+        """Run the network on (N, C, H, W) images, from 0 to 1."""
+        levels = self.backbone(2 * images - 1)
         heatmaps = None if self.decoder is None else self.decoder(levels)
-        with torch.autocast(patches.device.type, enabled=False):
-            return self._read(levels[-1].float().mean((2, 3)), heatmaps)
+        # Half a pixel is a degree, so the heads and the geometry stay in fp32.
+        with torch.autocast(images.device.type, enabled=False):
+            pooled = levels[-1].float().mean((2, 3))
+            return self._run_heads(pooled, heatmaps)
 
-    def _read(self, pooled: Tensor, heatmaps: Tensor | None) -> Output:
-        landmarks_px = None if heatmaps is None else soft_argmax_px(heatmaps)
+    def _run_heads(self, pooled: Tensor, heatmaps: Tensor | None) -> Output:
+        landmarks_px = None
+        if heatmaps is not None:
+            landmarks_px = soft_argmax_px(heatmaps)
+
         radius_px = None
         if self.radius_head is not None:
-            radius_px = MEAN_RADIUS_MM * PX_PER_MM * (0.1 * self.radius_head(pooled)[:, 0]).exp()
+            log_ratio = _LOG_RADIUS_UNIT * self.radius_head(pooled)[:, 0]
+            radius_px = MEAN_RADIUS_MM * PX_PER_MM * log_ratio.exp()
+
         if self.gaze_head is not None:
             axis_deg = ANGLE_UNIT_DEG * self.gaze_head(pooled)
         else:
             assert landmarks_px is not None
             assert radius_px is not None
             axis_deg = reconstruct_deg(landmarks_px, radius_px)
+
         alpha = torch.zeros_like(axis_deg)
         if self.uncertainty_head is not None:
             # The floor at 0 keeps easy synthetic eyes from outweighing real ones through e^-alpha.
@@ -56,7 +81,11 @@ class HybridGazeNet(GazeNetwork):
 
 
 class FpnDecoder(nn.Module):
-    """Heatmaps from the backbone's levels, coarsest first: the unseen centre needs context."""
+    """A feature pyramid network that draws one heatmap for each landmark.
+
+    It starts from the backbone's coarsest level, since the eyeball's centre cannot be seen and
+    must be found from context.
+    """
 
     def __init__(self, channels: list[int], width: int) -> None:
         super().__init__()
@@ -72,10 +101,12 @@ class FpnDecoder(nn.Module):
         self.head = nn.Conv2d(width, LANDMARK_COUNT, 1)
 
     def forward(self, levels: list[Tensor]) -> Tensor:
+        """Map the backbone's levels to (N, 10, H / 4, W / 4) heatmaps that each sum to 1."""
         merged: Tensor = self.lateral[-1](levels[-1])
         for level in reversed(range(len(self.merge))):
             enlarged = functional.interpolate(merged, scale_factor=2)
             merged = self.merge[level](enlarged + self.lateral[level](levels[level]))
         with torch.autocast(merged.device.type, enabled=False):
             logits: Tensor = self.head(merged.float()).contiguous()
+        # This is the spatial softmax, Eq. 7 of the HybridGazeNet paper.
         return logits.flatten(2).softmax(-1).view_as(logits)

@@ -1,21 +1,23 @@
-"""ResNet-18's weights from ImageNet."""
+"""Download ResNet-18's ImageNet weights. They stay NumPy arrays, so torch is not needed."""
 
-from huggingface_hub import hf_hub_download
-from safetensors.torch import load_file
-from torch import Tensor
+from typing import Any
+
+import huggingface_hub  # which loads its parts only when they are used
+from numpy.typing import NDArray
+from safetensors.numpy import load_file
 
 from gazeline.errors import GazelineError
 
 _REPOSITORY = "timm/resnet18.a1_in1k"
 _REVISION = "491b427b45c94c7fb0e78b5474cc919aff584bbf"
-# The weights expect pixels over a deviation of 0.226, and the backbone is given them over 0.5.
+# The weights expect pixels divided by a standard deviation of 0.226. Ours are divided by 0.5.
 _INPUT_GAIN = 0.5 / 0.226
 
 
-def imagenet_weights() -> dict[str, Tensor]:
-    """For `ResNet18(64, 3)`. They are downloaded once, into Hugging Face's cache."""
+def imagenet_weights() -> dict[str, NDArray[Any]]:
+    """Return the weights of `ResNet18(64, 3)`, which Hugging Face's cache keeps after one call."""
     try:
-        path = hf_hub_download(_REPOSITORY, "model.safetensors", revision=_REVISION)
+        path = huggingface_hub.hf_hub_download(_REPOSITORY, "model.safetensors", revision=_REVISION)
     except OSError as error:
         raise GazelineError(
             f"Cannot download {_REPOSITORY} from Hugging Face ({type(error).__name__}). Go online, "

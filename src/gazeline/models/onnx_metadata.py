@@ -1,4 +1,4 @@
-"""What the writer and the readers of an ONNX model agree on."""
+"""The names and metadata in an exported ONNX model, which its writer and its readers share."""
 
 import base64
 import hashlib
@@ -14,31 +14,35 @@ from gazeline.models.card import CARD, TRANSFORM, check_card, read_card
 
 INPUTS = ["patches", "is_right"]
 OUTPUTS = ["gaze_deg", "sigma_deg", "landmarks_px"]
-METADATA_PREFIX = "gazeline."  # then a key of the card, with its value as JSON
 
-TRANSFORM_KEY = "person_transform"  # one more key, for the transform's file in base64
+# Each entry of the card is stored in the metadata under this prefix, with its value as JSON.
+METADATA_PREFIX = "gazeline."
+TRANSFORM_KEY = "person_transform"  # one more entry, with the person transform's file in base64
 
-# Damaged weights would still load, so the file holds the hash of itself with this in its place.
-CHECKSUM, BLANK_CHECKSUM = "checksum", "-" * 64
+# ONNX Runtime would load damaged weights and give wrong answers. So the entry `CHECKSUM` holds the
+# SHA-256 of the whole file, taken with `BLANK_CHECKSUM` in the entry's place.
+CHECKSUM = "checksum"
+BLANK_CHECKSUM = "-" * 64
 
 
 def with_checksum(content: bytes) -> bytes:
+    """Return an ONNX file's bytes with the blank checksum filled in."""
     return content.replace(BLANK_CHECKSUM.encode(), hashlib.sha256(content).hexdigest().encode())
 
 
 def checksum_matches(content: bytes, checksum: str) -> bool:
-    return (
-        hashlib.sha256(content.replace(checksum.encode(), BLANK_CHECKSUM.encode())).hexdigest()
-        == checksum
-    )
+    """Return whether an ONNX file's bytes are those that its checksum was taken of."""
+    blanked = content.replace(checksum.encode(), BLANK_CHECKSUM.encode())
+    return hashlib.sha256(blanked).hexdigest() == checksum
 
 
 def is_model(path: Path) -> bool:
+    """Return whether a path names an ONNX file or a model's folder."""
     return path.suffix.lower() == ".onnx" or (path / CARD).exists()
 
 
 def card_of(model: Path) -> dict[str, Any]:
-    """Of a folder or of an exported file."""
+    """Return the card of a model's folder or of an exported ONNX file."""
     if model.is_dir():
         return read_card(model)
     import onnx  # noqa: PLC0415 (refine seldom needs it)
@@ -62,6 +66,7 @@ def transform_of(model: Path, card: Mapping[str, Any]) -> bytes | None:
 
 
 def card_in(metadata: Mapping[str, str], model: Path) -> dict[str, Any]:
+    """Return the card in the metadata of the ONNX file `model`."""
     card = {
         key.removeprefix(METADATA_PREFIX): json.loads(value)
         for key, value in metadata.items()

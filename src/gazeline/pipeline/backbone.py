@@ -1,11 +1,15 @@
-"""The backbone's first weights, as a file, so that training works offline."""
+"""Save the backbone's initial weights as a file, so that training works offline."""
 
+from safetensors.numpy import save
+
+from gazeline.files import atomic_write
 from gazeline.models.imagenet import imagenet_weights
-from gazeline.models.tensors import save_tensors
 from gazeline.storage import layout
 from gazeline.storage.settings import Params
 
 
 def run(params: Params) -> None:
-    is_random = params.model.initial_weights == "random"
-    save_tensors({} if is_random else imagenet_weights(), layout.BACKBONE)
+    """Write ImageNet's weights. For random ones the file holds no tensors, but DVC needs it."""
+    weights = imagenet_weights() if params.model.initial_weights == "imagenet" else {}
+    with atomic_write(layout.BACKBONE) as path:
+        path.write_bytes(save(weights))
