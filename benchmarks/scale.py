@@ -24,7 +24,7 @@ from gazeline.storage.samples.shards import write_store
 from gazeline.storage.samples.store import Store
 from gazeline.synthesis import labelled
 from gazeline.training.data import Eyes, HybridBatches
-from gazeline.training.loop import Recipe, start, train_epoch
+from gazeline.training.loop import Recipe, initial_state, train_epoch
 
 _PEOPLE, _DAY_FRAMES = 4, 250
 
@@ -65,7 +65,7 @@ def measure(folder: Path) -> tuple[float, float, float]:
     real = Eyes(store, store.training_rows(store.roles))
     batches = HybridBatches(Eyes(Store(folder / "synthetic"), np.arange(1)), real, 256, 0)
     recipe = Recipe(params.train, params.loss, params.augment, params.compute, 0, 1)
-    train_epoch(start(HybridGazeNet("baseline", 4, 4), batches, recipe), batches, recipe, 0)
+    train_epoch(initial_state(HybridGazeNet("baseline", 4, 4), batches, recipe), batches, recipe, 0)
     return between_s - started_s, time.perf_counter() - between_s, peaks_kb[0] / 1e6
 
 

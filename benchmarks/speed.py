@@ -21,7 +21,7 @@ from gazeline.storage.samples.store import Store
 from gazeline.storage.settings import Params
 from gazeline.synthesis import labelled
 from gazeline.training.data import Eyes, HybridBatches
-from gazeline.training.loop import Recipe, start, train_epoch
+from gazeline.training.loop import Recipe, initial_state, train_epoch
 
 _PLAIN = "plain loop, fp32"
 
@@ -41,7 +41,7 @@ def images_per_s(folder: Path, params: Params, width: int, *, plain: bool) -> fl
         synthetic, real = (Eyes(store, part) for part in rows)
         batches = HybridBatches(synthetic, real, settings.batch_size, settings.synthetic_share)
         images = len(real.rows) + len(batches) * batches.synthetic_count
-        epoch = partial(train_epoch, start(network, batches, recipe), batches, recipe, 0)
+        epoch = partial(train_epoch, initial_state(network, batches, recipe), batches, recipe, 0)
     epoch()
     started_s = time.perf_counter()
     epoch()

@@ -10,7 +10,7 @@ from support import dark_centre_px
 from gazeline.geometry.eyeball import landmarks_px
 from gazeline.models.reconstruction import reconstruct_deg
 from gazeline.storage.settings import Augment
-from gazeline.training.augmentation import augment, mirror_some
+from gazeline.training.augmentation import augment, random_mirror
 from gazeline.training.data import Batch
 
 NOTHING = Augment(0, 0, 0, 0, 1, 0, 0, 0, 0)
@@ -32,7 +32,7 @@ def test_labels_move_with_the_image(rng):
 
     moved = augment(batch, Augment(6, 0.2, 30, 1, 2, 0, 0, 0, 0), rng)
     assert np.abs(moved.gaze_deg - gaze_deg).max() > 5
-    level, moved = moved, mirror_some(moved, rng)
+    level, moved = moved, random_mirror(moved, rng)
     kappa_deg = moved.kappa_deg(torch.tensor([1.0, 4.0]), torch.zeros(1, 2)).numpy()
     assert 5 < (kappa_deg[:, 1] == -4).sum() < 25
     assert_allclose(kappa_deg, [1, 4] * moved.gaze_deg / level.gaze_deg)

@@ -9,7 +9,7 @@ from gazeline.storage.samples.shards import write_store
 from gazeline.storage.samples.store import Store
 from gazeline.synthesis.labelled import SOURCE
 from gazeline.training import data
-from gazeline.training.augmentation import augment, mirror_some
+from gazeline.training.augmentation import augment, random_mirror
 from gazeline.training.data import Eyes, HybridBatches
 
 CPU = torch.device("cpu")
@@ -24,7 +24,7 @@ def stores(prepared):
 def test_an_epoch_has_each_real_eye_once_after_its_share_of_synthetic_ones(
     stores, rng, share, synthetic
 ):
-    batches = list(HybridBatches(*stores, 20, share).epoch(rng, CPU, blend=0))
+    batches = list(HybridBatches(*stores, 20, share).epoch(rng, CPU, mixup_share=0))
     assert {len(batch.radius_px) for batch in batches} == {synthetic}
     seen_deg = np.concatenate([batch.gaze_deg[synthetic:, 1] for batch in batches])
     mirrored_deg = stores[1].store.gaze_deg[:50, 1] * np.tile([1, -1], 25)
@@ -42,7 +42,7 @@ def test_the_baseline_gets_as_many_images_and_all_are_real(stores, rng):
 
 
 @pytest.mark.parametrize("head_known", [True, False])
-def test_a_blend_takes_an_eye_of_like_pose_from_its_own_rows_alone(tmp_path, rng, head_known):
+def test_mixup_takes_an_eye_of_like_pose_from_its_own_rows_alone(tmp_path, rng, head_known):
     # A shade for each pose and person; the last person is not among the rows.
     poses = [(0, 0), (10, 0), (0, 30)] if head_known else [(0, None), (10, None), (20, None)]
     samples = [
@@ -56,19 +56,19 @@ def test_a_blend_takes_an_eye_of_like_pose_from_its_own_rows_alone(tmp_path, rng
     rows = np.tile(np.arange(3), 20)
     added = []
     for _ in range(8):
-        images, gaze_deg, owners = eyes.take_blended(rows, CPU, 0.5, rng)
+        images, gaze_deg, eye_shares = eyes.take_with_mixup(rows, CPU, 0.5, rng)
         assert_allclose(gaze_deg, eyes.store.gaze_deg[rows], atol=1e-9)
         added.append(255 * images.mean((1, 2, 3)).numpy() - 80 * rows)
-        assert_allclose(owners @ [0, 20], added[-1], atol=0.01)
+        assert_allclose(eye_shares @ [0, 20], added[-1], atol=0.01)
     assert -0.01 < np.min(added) < 0.01
     assert 8 < np.max(added) < 10.01
 
 
 def test_each_real_eye_has_its_own_kappa_and_synthetic_ones_none(stores, rng):
     real = Eyes(stores[1].store, np.array([0, 1, 2, 3, 24, 26]))  # two eyes, and another's left
-    batch = next(HybridBatches(stores[0], real, 8, 0.25).epoch(rng, CPU, blend=0))
-    own_deg = torch.tensor([[1.0, 0], [2, 0], [6, 0]])
-    kappa_deg = batch.kappa_deg(torch.tensor([10.0, 0]), own_deg)[:, 0].numpy()
+    batch = next(HybridBatches(stores[0], real, 8, 0.25).epoch(rng, CPU, mixup_share=0))
+    offsets_deg = torch.tensor([[1.0, 0], [2, 0], [6, 0]])
+    kappa_deg = batch.kappa_deg(torch.tensor([10.0, 0]), offsets_deg)[:, 0].numpy()
     by_pitch = dict(zip(batch.gaze_deg[2:, 0].round(6), kappa_deg[2:], strict=True))
     pitches_deg = real.store.gaze_deg[[0, 2, 24, 26], 0].round(6)
     assert kappa_deg[:2].tolist() == [10, 10]
@@ -89,6 +89,6 @@ def test_eyes_kept_on_the_device_are_the_same_eyes(stores, monkeypatch):
 def test_batches_are_made_on_their_device_and_read_nothing_back(stores, prepared, rng):
     """Torch's meta device has no values, and refuses to be mixed with the CPU, as a GPU does."""
     device = torch.device("meta")
-    clean = next(HybridBatches(*stores, 50, 0.2).epoch(rng, device, blend=0.5))
-    batch = mirror_some(augment(clean, prepared.augment, rng), rng)
+    clean = next(HybridBatches(*stores, 50, 0.2).epoch(rng, device, mixup_share=0.5))
+    batch = random_mirror(augment(clean, prepared.augment, rng), rng)
     assert {part.device for part in (batch.images, *vars(batch.targets()).values())} == {device}

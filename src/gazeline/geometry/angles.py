@@ -40,7 +40,7 @@ def angular_error_deg(first_deg: ArrayLike, second_deg: ArrayLike) -> Floats:
 
 
 def roll(angles_deg: ArrayLike, roll_deg: ArrayLike) -> Floats:
-    """Return (..., 2) directions as they are after their image is turned clockwise by (...) `roll_deg`."""
+    """Return (..., 2) directions after their image is turned clockwise by (...) `roll_deg`."""
     x, y, z = np.moveaxis(to_vector(angles_deg), -1, 0)
     cos, sin = np.cos(np.radians(roll_deg)), np.sin(np.radians(roll_deg))
     return to_angles(np.stack([cos * x - sin * y, sin * x + cos * y, z], -1))

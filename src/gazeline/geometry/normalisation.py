@@ -52,7 +52,12 @@ class Normalisation:
         virtual = np.array([[focal_px, 0, x_px], [0, focal_px, y_px], [0, 0, 1]])
         # The lens is undistorted in the same step, so only the patch's own pixels are touched.
         x, y = cv2.initUndistortRectifyMap(
-            self.camera.matrix, self.camera.distortion, self.rotation, virtual, size_px, cv2.CV_32FC1
+            self.camera.matrix,
+            self.camera.distortion,
+            self.rotation,
+            virtual,
+            size_px,
+            cv2.CV_32FC1,
         )
         return np.asarray(cv2.remap(image, x, y, cv2.INTER_LINEAR, None, cv2.BORDER_REPLICATE))
 

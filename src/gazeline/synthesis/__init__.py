@@ -1,1 +1,1 @@
-"""The eye renderer, and the synthetic eyes and people made with it."""
+"""Synthetic eyes: gazeline's renderer, the demo's people, and a reader for UnityEyes."""

@@ -1,4 +1,4 @@
-"""The demo dataset: rendered people who look at a screen for a while, and blink."""
+"""Render the demo dataset, whose people look at a screen for a while, and blink."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -21,21 +21,23 @@ SOURCE = Source(
 _FRAME_RATE_HZ = 2
 _SCREEN_MM = np.array([530.0, 300.0])  # the camera sits on the middle of its top edge
 _BLINK_SHARE = 0.04
-# Angle kappa of a left eye as (pitch, yaw): it looks further toward the nose than it points.
-_KAPPA_DEG, _KAPPA_SPREAD_DEG = (1.0, 3.0), 1.8
+_SACCADE_CHANCE = 0.8  # that the target changes between two frames
+# A left eye's angle kappa, as (pitch, yaw): it looks further toward the nose than it points.
+_MEAN_KAPPA_DEG = (1.0, 3.0)
+_KAPPA_SD_DEG = 1.8  # between people
 
 
 def render_people(people: int, frames: int) -> Iterator[Sample]:
-    """Always the same people, as in a real dataset."""
+    """Yield both eyes in each frame. Like a real dataset, the people depend on no seed."""
     for number in track(range(people), "rendering synthetic people"):
-        # The last word keeps these people apart from the synthetic training eyes.
+        # The seed's last number keeps these people apart from the synthetic training eyes.
         rng = np.random.default_rng([0, number, 1])
         yield from _record(f"synthetic-{number:02d}", frames, rng)
 
 
 def _record(person: str, frames: int, rng: np.random.Generator) -> Iterator[Sample]:
     look, light = Look.random(rng), Light.random(rng)
-    kappa_deg = rng.normal(_KAPPA_DEG, _KAPPA_SPREAD_DEG)
+    kappa_deg = rng.normal(_MEAN_KAPPA_DEG, _KAPPA_SD_DEG)
     times_s = np.arange(frames) / _FRAME_RATE_HZ
     seat_mm = rng.normal([0, 60, 620], [12, 12, 25])
     gazes_deg = to_angles(_targets_mm(frames, rng) - seat_mm)
@@ -43,8 +45,9 @@ def _record(person: str, frames: int, rng: np.random.Generator) -> Iterator[Samp
     heads_deg = 0.3 * gazes_deg + sway_deg
 
     for frame, (gaze_deg, head_deg) in enumerate(zip(gazes_deg, heads_deg, strict=True)):
-        openness = rng.uniform(0, 0.3) if rng.uniform() < _BLINK_SHARE else rng.uniform(0.9, 1.05)
-        # A right eye is a left eye in a mirrored room.
+        is_blink = rng.uniform() < _BLINK_SHARE
+        openness = rng.uniform(0, 0.3) if is_blink else rng.uniform(0.9, 1.05)
+        # A right eye is drawn as a left eye in a mirrored room, and its patch is mirrored back.
         for eye, side in (("left", 1), ("right", -1)):
             pose = Pose(
                 gaze_deg=gaze_deg * [1, side] - kappa_deg,
@@ -71,7 +74,9 @@ def _record(person: str, frames: int, rng: np.random.Generator) -> Iterator[Samp
 
 
 def _targets_mm(frames: int, rng: np.random.Generator) -> Floats:
-    """(frames, 3) fixations in the camera's frame, which favour the middle of the screen."""
+    """Draw (frames, 3) targets in the camera's frame, which favour the middle of the screen."""
     fixations_mm = (rng.beta(1.6, 1.6, (frames, 2)) - [0.5, 0]) * _SCREEN_MM
-    moved = rng.uniform(size=frames) < 0.8
-    return np.pad(fixations_mm[np.cumsum(moved) - moved[0]], ((0, 0), (0, 1)))
+    has_moved = rng.uniform(size=frames) < _SACCADE_CHANCE
+    has_moved[0] = False
+    targets_mm = fixations_mm[np.cumsum(has_moved)]
+    return np.column_stack([targets_mm, np.zeros(frames)])

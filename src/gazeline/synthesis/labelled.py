@@ -1,4 +1,4 @@
-"""Synthetic training eyes: each is another person, with landmarks and a radius."""
+"""Render the synthetic training eyes. Each is a new person, with landmarks and a radius."""
 
 from collections.abc import Iterator
 
@@ -18,22 +18,25 @@ SOURCE = Source(
 )
 
 _MAX_TURN_DEG = 50  # of the eye in its socket
+_BLINK_SHARE = 0.05  # a few eyes are partly or wholly shut, so the network learns when to be unsure
 
 
 def render_eyes(settings: Synthesize, seed: int) -> Iterator[Sample]:
-    """Left eyes, with gaze and head pose drawn evenly from their ranges."""
+    """Yield left eyes, whose gaze and head pose are drawn uniformly from the settings' ranges."""
     for number in track(range(settings.count), "rendering eyes"):
         yield _render_one(settings, np.random.default_rng([seed, number]), str(number))
 
 
 def _render_one(settings: Synthesize, rng: np.random.Generator, image: str) -> Sample:
-    gaze_deg = rng.uniform(*np.transpose([settings.pitch_deg, settings.yaw_deg]))
-    head_deg = rng.uniform(*np.transpose([settings.head_pitch_deg, settings.head_yaw_deg]))
+    gaze_deg = np.array([rng.uniform(*settings.pitch_deg), rng.uniform(*settings.yaw_deg)])
+    head_deg = np.array(
+        [rng.uniform(*settings.head_pitch_deg), rng.uniform(*settings.head_yaw_deg)]
+    )
+    is_blink = rng.uniform() < _BLINK_SHARE
     pose = Pose(
         gaze_deg=gaze_deg,
         head_deg=head_deg.clip(gaze_deg - _MAX_TURN_DEG, gaze_deg + _MAX_TURN_DEG),
-        # A few eyes are nearly shut, so that the network learns when to be unsure.
-        openness=rng.uniform(0, 0.8) if rng.uniform() < 0.05 else rng.uniform(0.85, 1.1),
+        openness=rng.uniform(0, 0.8) if is_blink else rng.uniform(0.85, 1.1),
         offset_mm=rng.normal(0, 0.7, 2),
     )
     eye = render(Look.random(rng), pose, Light.random(rng), rng)

@@ -1,4 +1,4 @@
-"""The lids: two curves that lie on the eyeball, follow its gaze, and turn with the head."""
+"""Draw the lids: two curves that lie on the eyeball, follow its gaze, and turn with the head."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -11,26 +11,27 @@ from gazeline.geometry.patch import HEIGHT_PX, WIDTH_PX
 from gazeline.synthesis.scene import Look, Pose
 from gazeline.synthesis.shading import bump, inside, mix
 
-_ALONG = np.linspace(0, 1, 48)
+_ALONG = np.linspace(0, 1, 48)  # where the points of a margin lie, from the inner corner outward
 
 
 @dataclass(frozen=True)
 class Lids:
-    """Each margin as (48, 3) points in the camera's frame, from the inner corner outward."""
+    """The lids' margins: (48, 3) points in the camera's frame, from the inner corner outward."""
 
     upper_mm: Floats
     lower_mm: Floats
 
     @classmethod
     def posed(cls, look: Look, pose: Pose) -> Self:
+        """Place a person's lids for one gaze, head pose and openness."""
         head = rotation(pose.head_deg)
         iris_y_mm = look.radius_mm * (head.T @ to_vector(pose.gaze_deg))[1]
-        chord_mm = look.inner_corner_mm + np.outer(
-            _ALONG, look.outer_corner_mm - look.inner_corner_mm
-        )
+        span_mm = look.outer_corner_mm - look.inner_corner_mm
+        chord_mm = look.inner_corner_mm + np.outer(_ALONG, span_mm)
         # Ligaments tie the corners to the eye's muscles, so they follow it a little too.
         chord_mm[:, 1] += (0.15 + 0.2 * _ALONG) * iris_y_mm
-        upper_arch, lower_arch = map(_arch, look.lid_skews, look.lid_points)
+        upper_arch = _arch(look.lid_skews[0], look.lid_points[0])
+        lower_arch = _arch(look.lid_skews[1], look.lid_points[1])
         lower_mm = (look.lower_lid_mm + 0.25 * iris_y_mm) * lower_arch
         upper_mm = (0.55 * iris_y_mm - look.upper_lid_mm) * upper_arch
         upper_mm = lower_mm - pose.openness * np.maximum(lower_mm - upper_mm, 0)
@@ -46,11 +47,11 @@ class Lids:
 
     @property
     def middle_mm(self) -> Floats:
-        """Midway between the corners, as the camera sees it."""
+        """Return the (x, y) midway between the corners, as the camera sees it."""
         return np.asarray(self.upper_mm[0, :2] + self.upper_mm[-1, :2]) / 2
 
     def heights_mm(self, x_mm: Floats) -> tuple[Floats, Floats]:
-        """The y of the upper and the lower margin in each column of pixels."""
+        """Return the y of the upper and the lower margin in each column of pixels."""
 
         def height(margin_mm: Floats) -> Floats:
             # A margin that turns back has gone out of sight behind the eyeball.
@@ -60,12 +61,12 @@ class Lids:
         return height(self.upper_mm), height(self.lower_mm)
 
     def past_corners_mm(self, x_mm: Floats) -> tuple[Floats, Floats]:
-        """How far each column lies to the right of the inner and of the outer corner."""
+        """Return how far each column lies to the right of the inner and of the outer corner."""
         return x_mm - float(self.upper_mm[0, 0]), x_mm - float(self.upper_mm[:, 0].max())
 
 
 def draw_margins(image: Floats, x_mm: Floats, y_mm: Floats, lids: Lids, look: Look) -> Floats:
-    """A dark line on the upper lid, which runs on as a fold, and a wet one on the lower."""
+    """Draw a wet line on the lower lid, and a dark one on the upper that runs on as a fold."""
     x_mm = x_mm[0]
     upper_mm, lower_mm = lids.heights_mm(x_mm)
     past_inner_mm, past_outer_mm = lids.past_corners_mm(x_mm)
@@ -80,8 +81,9 @@ def draw_margins(image: Floats, x_mm: Floats, y_mm: Floats, lids: Lids, look: Lo
 
 
 def draw_lashes(lids: Lids, look: Look, pose: Pose, centre_px: Floats, px_per_mm: float) -> Floats:
-    """How much of each pixel the lashes hide."""
+    """Return the share of each pixel that the lashes hide."""
     rng = np.random.default_rng(look.texture_seed)
+    # They are drawn at twice the size, which antialiases them.
     canvas = np.zeros((2 * HEIGHT_PX, 2 * WIDTH_PX), np.uint8)
     # The upper lashes swing down as the lid shuts.
     lift = 0.6 - (0.6 + 0.12 * look.lash_mm) * pose.openness
@@ -98,5 +100,5 @@ def draw_lashes(lids: Lids, look: Look, pose: Pose, centre_px: Floats, px_per_mm
 
 
 def _arch(skew: float, point: float) -> Floats:
-    """From 0 at the corners to 1."""
+    """Return a lid's shape, which rises from 0 at the corners to 1."""
     return np.asarray(np.abs(np.sin(np.pi * _ALONG**skew)) ** point)

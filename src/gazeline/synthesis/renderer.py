@@ -19,15 +19,20 @@ _ROW, _COLUMN = np.mgrid[:HEIGHT_PX, :WIDTH_PX].astype(np.float32)
 
 @dataclass(frozen=True)
 class RenderedEye:
+    """A grey eye patch, with the exact labels of its eyeball."""
+
     patch: Image
-    landmarks_px: Floats
+    landmarks_px: Floats  # (10, 2)
     radius_px: float
 
 
 def render(look: Look, pose: Pose, light: Light, rng: np.random.Generator) -> RenderedEye:
-    """Centre the patch between the eye's corners, as a crop of a real face is."""
+    """Render a left eye, centred between its corners as a crop of a real face is."""
     lids, head = Lids.posed(look, pose), rotation(pose.head_deg)
-    px_per_mm = PX_PER_MM * (look.spectacles.magnification if look.spectacles else 1)
+    px_per_mm = PX_PER_MM
+    if look.spectacles:
+        px_per_mm *= look.spectacles.magnification
+    # Every layer is drawn in millimetres from the eyeball's centre, which lies at `centre_px`.
     centre_px = CENTRE_PX - (lids.middle_mm + pose.offset_mm) * px_per_mm
     x_mm = (_COLUMN - float(centre_px[0])) / px_per_mm
     y_mm = (_ROW - float(centre_px[1])) / px_per_mm
@@ -50,10 +55,11 @@ def render(look: Look, pose: Pose, light: Light, rng: np.random.Generator) -> Re
 
     radius_px = look.radius_mm * px_per_mm
     labels_px = landmarks_px(pose.gaze_deg, centre_px, radius_px, look.iris_radius_mm * px_per_mm)
-    return RenderedEye(photograph(image, light, rng), labels_px, radius_px)
+    return RenderedEye(_photograph(image, light, rng), labels_px, radius_px)
 
 
-def photograph(image: Floats, light: Light, rng: np.random.Generator) -> Image:
+def _photograph(image: Floats, light: Light, rng: np.random.Generator) -> Image:
+    """Turn light into a patch as a camera does: blur, noise, gamma, sharpening, exposure, JPEG."""
     uneven = image * (1 + 0.06 * mottle(rng, 64))
     blurred = np.asarray(cv2.GaussianBlur(uneven, (0, 0), light.blur_px))
     encoded = np.maximum(blurred + light.noise * mottle(rng, 2), 0) ** 0.6

@@ -1,7 +1,8 @@
-"""What the renderer draws: a person's look, and the moment in which they are seen.
+"""Describe what the renderer draws: a person's look, the light, and the pose in one moment.
 
 Lengths are in the head's frame, from the centre of the left eyeball: x outward, y down, z back.
-Shades are shares of the light that is reflected.
+Shades are shares of the light that is reflected. The anatomy was set by comparing mean images with
+those of validation people, as docs/method.md describes.
 """
 
 from dataclasses import dataclass
@@ -16,9 +17,9 @@ from gazeline.synthesis.spectacles import Spectacles
 
 @dataclass(frozen=True)
 class Look:
-    """What stays the same for one person."""
+    """The anatomy and colouring of one person, which stay the same from frame to frame."""
 
-    radius_mm: float
+    radius_mm: float  # from the eyeball's centre to the iris plane
     iris_radius_mm: float
     iris_shade: float
     sclera_shade: float
@@ -35,24 +36,25 @@ class Look:
     lid_thickness_mm: float
     hood_mm: float  # the thickness of the dark line on the upper lid
     tail_mm: float  # how far that line runs on past the outer corner
-    waterline: float
-    crease_mm: float
+    waterline: float  # the brightness of the wet line on the lower lid
+    crease_mm: float  # how far the fold lies above the upper lid
     crease_depth: float
-    bag_mm: float
+    bag_mm: float  # how far the skin under the eye bulges
     wrinkle_darkness: float
     orbit_darkness: float
-    socket_mm: float
-    nose_mm: float
-    temple_mm: float
-    lash_mm: float
+    socket_mm: float  # how deep the eye is set
+    nose_mm: float  # how far forward the bridge of the nose stands
+    temple_mm: float  # how far outward the face ends
+    lash_mm: float  # the length of the upper lashes
     lash_darkness: float
-    brow_mm: float
+    brow_mm: float  # the height of the brow
     brow_darkness: float
     spectacles: Spectacles | None
     texture_seed: int
 
     @classmethod
     def random(cls, rng: np.random.Generator) -> Self:
+        """Draw a random person."""
         uniform = rng.uniform
         skin_shade = 0.12 + 0.68 * uniform() ** 0.45
         return cls(
@@ -92,21 +94,22 @@ class Look:
 
     @property
     def sphere_radius_mm(self) -> float:
+        """Return the radius of the white sphere, on which the iris's edge lies."""
         return float(np.hypot(self.radius_mm, self.iris_radius_mm))
 
 
 @dataclass(frozen=True)
 class Light:
-    """The room and the camera."""
+    """The light in the room, and the flaws of the camera."""
 
     direction: Floats  # a unit vector toward the lamp, in the camera's frame
     fill_direction: Floats  # toward a second lamp, which only glints
-    ambient: float
+    ambient: float  # the share of the light that comes from all sides
     lid_shadow: float
     glint: float
     glint_width: float
-    background: float
-    pupil_share: float
+    background: float  # the brightness of what is behind the head
+    pupil_share: float  # the pupil's radius over the iris's
     blur_px: float
     noise: float
     sharpening: float
@@ -114,6 +117,7 @@ class Light:
 
     @classmethod
     def random(cls, rng: np.random.Generator) -> Self:
+        """Draw a random room and camera."""
         uniform = rng.uniform
         lamps = rng.normal([0, -0.45, -1], [0.45, 0.3, 0], (2, 3))
         direction, fill_direction = lamps / np.linalg.norm(lamps, axis=1, keepdims=True)
@@ -135,7 +139,7 @@ class Light:
 
 @dataclass(frozen=True)
 class Pose:
-    """One moment, with (pitch, yaw) in the camera's frame."""
+    """The eye and the head in one moment. Angles are (pitch, yaw) in the camera's frame."""
 
     gaze_deg: Floats  # the optical axis
     head_deg: Floats

@@ -1,4 +1,4 @@
-"""The face round the eye: a lit relief with folds and a brow, between the nose and the temple."""
+"""Draw the face round the eye: a lit relief with folds and a brow, from nose to temple."""
 
 import numpy as np
 
@@ -17,16 +17,23 @@ def draw_skin(
     look: Look,
     light: Light,
 ) -> Floats:
-    """The skin's brightness."""
+    """Return the skin's brightness at each pixel. `head` is the head's (3, 3) rotation."""
     rng = np.random.default_rng(look.texture_seed)
 
     def place(forward_mm: float) -> tuple[Floats, Floats]:
-        """Each feature lies a little elsewhere in each face, or a network reads pose from it."""
+        """Return the pixels' x and y from a feature, whose place varies from face to face.
+
+        If it did not, a network would read head pose from a cue that real faces lack.
+        """
         right_mm, down_mm, nearer_mm = rng.normal(0, [2.5, 1.2, 2]).tolist()
         x, y = on_plane(x_mm, y_mm, head, forward_mm + nearer_mm)
         return x - right_mm, y - down_mm
 
-    (x, y), (brow_x, brow_y), (inner_x, inner_y), (orbit_x, orbit_y) = map(place, (10, 16, 10, 9))
+    x, y = place(forward_mm=10)
+    brow_x, brow_y = place(forward_mm=16)
+    inner_x, inner_y = place(forward_mm=10)
+    orbit_x, orbit_y = place(forward_mm=9)
+
     below_brow_mm = brow_y + look.brow_mm - 0.008 * (brow_x - 3) ** 2
     upper_mm, lower_mm = lids.heights_mm(x_mm[0])
     past_inner_mm, past_outer_mm = lids.past_corners_mm(x_mm[0])
@@ -66,7 +73,7 @@ def draw_skin(
 def draw_nose(
     image: Floats, x_mm: Floats, y_mm: Floats, head: Floats, look: Look, light: Light
 ) -> Floats:
-    """The bridge of the nose, which hides the inner corner when the head turns far."""
+    """Draw the bridge of the nose, which hides the inner corner when the head turns far."""
     x, y = on_plane(x_mm, y_mm, head, look.nose_mm)
     edge_mm = -x - 28 + 0.25 * y + 0.02 * y**2
     lit = look.skin_shade * (light.ambient + (1 - light.ambient) * inside(edge_mm, 12))
@@ -74,7 +81,7 @@ def draw_nose(
 
 
 def _lighting(relief_mm: Floats, head: Floats, light: Light) -> tuple[Floats, Floats]:
-    """The diffuse and the glossy light that a relief sends to the camera."""
+    """Return the diffuse and the glossy light that a relief sends to the camera."""
     slope_y, slope_x = np.gradient(relief_mm * PX_PER_MM)
     length = np.sqrt(1 + slope_x**2 + slope_y**2)
 
@@ -83,11 +90,13 @@ def _lighting(relief_mm: Floats, head: Floats, light: Light) -> tuple[Floats, Fl
         return np.asarray(-(slope_x * x + slope_y * y + z) / length)
 
     diffuse = light.ambient + (1 - light.ambient) * np.maximum(facing(light.direction), 0)
-    return diffuse, bump(np.sqrt(np.abs(1 - facing(light.direction + np.array([0, 0, -1])))), 0.17)
+    halfway = light.direction + np.array([0, 0, -1])  # between the lamp and the camera
+    gloss = bump(np.sqrt(np.abs(1 - facing(halfway))), 0.17)
+    return diffuse, gloss
 
 
 def _wrinkles(below_mm: Floats, x: Floats, rng: np.random.Generator) -> Floats:
-    """Two broken lines that run beside the lower lid."""
+    """Return the coverage of two broken lines that run beside the lower lid."""
     lines = sum(
         bump(below_mm - depth_mm - slope * x, 0.4)
         for depth_mm, slope in rng.uniform([1.5, -0.05], [6, 0.15], (2, 2)).tolist()

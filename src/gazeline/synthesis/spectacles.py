@@ -1,4 +1,4 @@
-"""Spectacles: a rim before the eye, its shadow and shine, and reflections on the lens."""
+"""Draw spectacles: a rim in front of the eye, its shadow and shine, and reflections on the lens."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -11,6 +11,8 @@ from gazeline.synthesis.shading import bump, inside, mix, mottle, on_plane
 
 @dataclass(frozen=True)
 class Spectacles:
+    """The lens and frame in front of one eye."""
+
     half_width_mm: float
     half_height_mm: float
     drop_mm: float  # how far the lens has slid below the eye
@@ -22,6 +24,7 @@ class Spectacles:
 
     @classmethod
     def random(cls, rng: np.random.Generator) -> Self:
+        """Draw a random pair, with a wire or a plastic frame."""
         uniform = rng.uniform
         is_wire = uniform() < 0.6
         return cls(
@@ -38,8 +41,10 @@ class Spectacles:
     def draw(
         self, image: Floats, x_mm: Floats, y_mm: Floats, head: Floats, rng: np.random.Generator
     ) -> Floats:
+        """Return `image` with the spectacles over it. `head` is the head's (3, 3) rotation."""
         x, y = on_plane(x_mm, y_mm, head, self.forward_mm)
         across, down = (x - 1) / self.half_width_mm, (y - self.drop_mm) / self.half_height_mm
+        # The lens is a superellipse, and this is about how far inside its edge each pixel lies.
         on_lens_mm = (1 - np.cbrt(np.abs(across) ** 3 + np.abs(down) ** 3)) * self.half_height_mm
         reflection = inside(mottle(rng, 16) - 1.3, 0.4) * rng.uniform(0, 0.6) ** 3
         image = image * (1 - 0.15 * bump(on_lens_mm - 2.5, 1.5)) + reflection * inside(on_lens_mm)

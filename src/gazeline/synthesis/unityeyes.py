@@ -1,4 +1,4 @@
-"""A folder of UnityEyes output, N.jpg beside N.json, as synthetic training eyes."""
+"""Read a folder of UnityEyes output, with N.jpg beside N.json, as synthetic training eyes."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -29,21 +29,23 @@ _MAX_JSON_BYTES = 2**20
 
 
 def find_labels(folder: Path) -> list[Path]:
-    if labels := find_files(folder, ".json"):
-        return labels
-    raise GazelineError(
-        f"{folder} holds no UnityEyes output. Give the folder with 1.jpg and 1.json."
-    )
+    """Return the label files in a folder. Refuse a folder that has none."""
+    labels = find_files(folder, ".json")
+    if not labels:
+        raise GazelineError(
+            f"{folder} holds no UnityEyes output. Give the folder with 1.jpg and 1.json."
+        )
+    return labels
 
 
 def read(settings: Synthesize) -> Iterator[Sample | Skipped]:
-    """The first `count` eyes whose gaze is within the settings' range."""
+    """Yield the first `count` eyes whose gaze is within the settings' range, and unusable files."""
     folder = Path(settings.path)
     low_deg, high_deg = np.transpose([settings.pitch_deg, settings.yaw_deg])
     kept = outside = 0
     for path in track(find_labels(folder), "reading UnityEyes"):
         try:
-            sample = _sample(path)
+            sample = _read_sample(path)
         except UnusableError as reason:
             yield Skipped(path.relative_to(folder).as_posix(), str(reason))
             continue
@@ -62,7 +64,7 @@ def read(settings: Synthesize) -> Iterator[Sample | Skipped]:
         say(f"{message}, and are left out.")
 
 
-def _sample(path: Path) -> Sample:
+def _read_sample(path: Path) -> Sample:
     if path.stat().st_size > _MAX_JSON_BYTES:
         raise UnusableError("over 1 MiB")
     try:
@@ -79,9 +81,11 @@ def _sample(path: Path) -> Sample:
         # Unity counts y upward from the bottom edge, with pixel centres on the halves.
         return np.asarray(points[..., :2] * [1, -1] + [-0.5, height_px - 0.5])
 
-    x_px, y_px = in_image(margin[[0, 8]]).mean(axis=0)
+    corners = margin[[0, 8]]
+    x_px, y_px = in_image(corners).mean(axis=0)
     crop = Crop((x_px, y_px), height_px / _VIEW_HEIGHT_MM)
-    points = np.vstack([iris.mean(axis=0), iris[::4], [width_px / 2, height_px / 2, 0]])
+    eyeball_centre = [width_px / 2, height_px / 2, 0]
+    landmarks = np.vstack([iris.mean(axis=0), iris[::4], eyeball_centre])
     pitch_deg, yaw_deg = to_angles(look[:3] * [1, -1, 1])
     return Sample(
         patch=cut_patch(image, crop),
@@ -90,7 +94,7 @@ def _sample(path: Path) -> Sample:
         eye="left",
         true_pitch_deg=pitch_deg,
         true_yaw_deg=yaw_deg,
-        landmarks_px=crop.to_patch(in_image(points)).tolist(),
+        landmarks_px=crop.to_patch(in_image(landmarks)).tolist(),
         radius_px=_RADIUS_MM * PX_PER_MM,
     )
 

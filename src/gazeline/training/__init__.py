@@ -1,1 +1,5 @@
-"""Training. It imports only torch, numpy, pyarrow, OpenCV and safetensors, for bare GPU nodes."""
+"""Train the gaze networks.
+
+So that it runs on a bare GPU node, this package needs only torch, NumPy, pyarrow, OpenCV and
+safetensors.
+"""

@@ -14,13 +14,14 @@ from gazeline.training.jobs import train
 
 
 def main() -> None:
+    """Run the trainings that the command line names, in order."""
     parser = argparse.ArgumentParser("python -m gazeline.training", description=__doc__)
     parser.add_argument("params", type=Path, help="the JSON that `gazeline params` printed")
     parser.add_argument("trainings", nargs="+", help="pretrain, a fold's number, or final")
     arguments = parser.parse_args()
     with exit_on_error():
         try:
-            params: Params = _build(Params, read_json(arguments.params))
+            params: Params = _from_json(Params, read_json(arguments.params))
         except (KeyError, TypeError, ValueError):
             parser.error(f"{arguments.params} is not what `gazeline params` prints")
         known = layout.trainings(params.split.folds)
@@ -31,12 +32,15 @@ def main() -> None:
                 train(name, params)
 
 
-def _build(kind: Any, value: Any) -> Any:
+def _from_json(kind: Any, value: Any) -> Any:
+    """Build nested dataclasses from JSON values, since a bare node has no pydantic to do it."""
     if get_origin(kind) is dict:
-        return {key: _build(get_args(kind)[1], member) for key, member in value.items()}
-    if not is_dataclass(kind) or not isinstance(kind, type):
-        return value
-    return kind(**{field.name: _build(field.type, value[field.name]) for field in fields(kind)})
+        _, member_kind = get_args(kind)
+        return {key: _from_json(member_kind, member) for key, member in value.items()}
+    if isinstance(kind, type) and is_dataclass(kind):
+        members = {field.name: _from_json(field.type, value[field.name]) for field in fields(kind)}
+        return kind(**members)
+    return value
 
 
 if __name__ == "__main__":

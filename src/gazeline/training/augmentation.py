@@ -1,6 +1,6 @@
-"""Random changes to a whole batch at once, on the device that trains.
+"""Augment a whole batch at once, on the device that trains.
 
-Labels move with the image, and a rotation turns the gaze too.
+The labels move with the image, and a rotation turns the gaze too. Mixup is in `training.data`.
 """
 
 from dataclasses import replace
@@ -11,111 +11,125 @@ from torch import Tensor
 from torch.nn import functional
 
 from gazeline.geometry.angles import Floats, roll
-from gazeline.geometry.mirroring import View, mirror_landmarks
+from gazeline.geometry.mirroring import mirror_gaze, mirror_images, mirror_landmarks
 from gazeline.storage.settings import Augment
 from gazeline.training.data import Batch
 
-_CHANCE = 0.25  # of each change that destroys detail
+_DEGRADE_CHANCE = 0.25  # for each change that destroys detail, so that many images stay sharp
 
 
 def augment(batch: Batch, settings: Augment, rng: np.random.Generator) -> Batch:
-    """Move each eye, then apply the paper's five changes. `batch` itself is left as it is."""
-    moved = _move(batch, settings, rng)
+    """Return a randomly changed copy of a batch.
+
+    Each eye is shifted, scaled and rotated. Then come the paper's five changes: occluding lines,
+    downscaling, blur, contrast and brightness.
+    """
+    moved = _random_affine(batch, settings, rng)
     images = moved.images
-    for change in (_occlude, _downscale, _blur):
-        chosen = torch.from_numpy(np.flatnonzero(rng.uniform(size=len(images)) < _CHANCE))
+    for degrade in (_occlude, _downscale, _blur):
+        chosen = torch.from_numpy(np.flatnonzero(rng.uniform(size=len(images)) < _DEGRADE_CHANCE))
         if len(chosen):
-            images[chosen] = change(images[chosen], settings, rng)
-    gain, offset = images.new_tensor(rng.uniform(-1, 1, (2, len(images), 1, 1, 1)))
-    gain = 1 + settings.contrast * gain
-    images.mul_(gain).add_((1 - gain) / 2 + settings.brightness * offset).clamp_(0, 1)
+            images[chosen] = degrade(images[chosen], settings, rng)
+
+    contrast, brightness = images.new_tensor(rng.uniform(-1, 1, (2, len(images), 1, 1, 1)))
+    gain = 1 + settings.contrast * contrast
+    offset = (1 - gain) / 2 + settings.brightness * brightness  # the gain leaves mid-grey as it is
+    images.mul_(gain).add_(offset).clamp_(0, 1)
     return moved
 
 
-def mirror_some(batch: Batch, rng: np.random.Generator) -> Batch:
-    """Show half of the eyes as their mirror images."""
-    mirrored, synthetic = rng.uniform(size=len(batch.images)) < 0.5, len(batch.radius_px)
-    chosen = torch.tensor(mirrored, device=batch.images.device)[:, None, None, None]
-    view, synthetic_view = (View(x, np.zeros(len(x))) for x in (mirrored, mirrored[:synthetic]))
+def random_mirror(batch: Batch, rng: np.random.Generator) -> Batch:
+    """Return a copy of a batch in which about half of the eyes are mirrored, labels and all."""
+    chosen = rng.uniform(size=len(batch.images)) < 0.5
     return replace(
         batch,
-        images=torch.where(chosen, batch.images.flip(-1), batch.images),
-        gaze_deg=view.gaze_to_model(batch.gaze_deg),
-        landmarks_px=mirror_landmarks(batch.landmarks_px, synthetic_view.is_right),
-        mirrored=mirrored,
+        images=mirror_images(batch.images, torch.tensor(chosen, device=batch.images.device)),
+        gaze_deg=mirror_gaze(batch.gaze_deg, chosen),
+        landmarks_px=mirror_landmarks(batch.landmarks_px, chosen[: batch.synthetic_count]),
+        mirrored=chosen,
     )
 
 
-def _move(batch: Batch, settings: Augment, rng: np.random.Generator) -> Batch:
-    count, synthetic = len(batch.images), len(batch.radius_px)
+def _random_affine(batch: Batch, settings: Augment, rng: np.random.Generator) -> Batch:
+    """Rotate and scale each image about its centre, and shift it."""
+    count = len(batch.images)
     roll_deg = settings.rotation_deg * rng.uniform(-1, 1, count)
     scale = 1 + settings.scale * rng.uniform(-1, 1, count)
     cos, sin = scale * np.cos(np.radians(roll_deg)), scale * np.sin(np.radians(roll_deg))
     linear = np.stack([cos, -sin, sin, cos], -1).reshape(count, 2, 2)
     centre_px = (_size_px(batch.images) - 1) / 2
     shift_px = centre_px - linear @ centre_px + settings.shift_px * rng.uniform(-1, 1, (count, 2))
+    synthetic = slice(batch.synthetic_count)
     return replace(
         batch,
         images=_warp(batch.images, linear, shift_px),
         gaze_deg=roll(batch.gaze_deg, roll_deg),
-        landmarks_px=batch.landmarks_px @ linear[:synthetic].mT + shift_px[:synthetic, None],
-        radius_px=batch.radius_px * scale[:synthetic],
+        landmarks_px=batch.landmarks_px @ linear[synthetic].mT + shift_px[synthetic, None],
+        radius_px=batch.radius_px * scale[synthetic],
     )
 
 
 def _warp(images: Tensor, linear: Floats, shift_px: Floats) -> Tensor:
-    """Send each point p to `linear @ p + shift_px`."""
-    inverse, centre_px = np.linalg.inv(linear), (_size_px(images) - 1) / 2
+    """Send each point p of each image to `linear @ p + shift_px`."""
+    inverse = np.linalg.inv(linear)
+    centre_px = (_size_px(images) - 1) / 2
     # grid_sample wants the source of each pixel, from -1 at the first centre to 1 at the last.
     matrix = np.concatenate([inverse, -inverse @ shift_px[..., None]], -1) / centre_px[:, None]
     matrix[..., 2] -= 1
-    x_px, y_px = _pixels(images)
+    x_px, y_px = _pixel_grid(images)
     per_x, per_y, origin = images.new_tensor(matrix[..., None, None, :]).unbind(-1)
     grid = (per_x * x_px + origin + per_y * y_px).permute(0, 2, 3, 1)
     return functional.grid_sample(images, grid, padding_mode="border", align_corners=True)
 
 
 def _occlude(images: Tensor, settings: Augment, rng: np.random.Generator) -> Tensor:
-    x_px, y_px = _pixels(images)
+    """Draw antialiased lines between random points, each in its own shade and thickness."""
+    x_px, y_px = _pixel_grid(images)
+    width_px, height_px = _size_px(images)
+    highest = [width_px, height_px, width_px, height_px, 1, 1]
     for _ in range(settings.lines):
-        draws = rng.uniform(
-            0, [*_size_px(images), *_size_px(images), 1, 1], (len(images), 1, 1, 1, 6)
-        )
-        from_x, from_y, to_x, to_y, shade, width = images.new_tensor(draws).unbind(-1)
-        x, y, span_x, span_y = x_px - from_x, y_px - from_y, to_x - from_x, to_y - from_y
+        draws = images.new_tensor(rng.uniform(0, highest, (len(images), 1, 1, 1, len(highest))))
+        start_x, start_y, end_x, end_y, shade, thickness = draws.unbind(-1)
+        x, y = x_px - start_x, y_px - start_y
+        span_x, span_y = end_x - start_x, end_y - start_y
+        # This is how far along the line its nearest point to each pixel lies, from 0 to 1.
         along = ((x * span_x + y * span_y) / (span_x**2 + span_y**2 + 1e-6)).clamp(0, 1)
-        apart_px = torch.hypot(x - along * span_x, y - along * span_y)
-        images = images.lerp(shade, (1 + width - apart_px).clamp(0, 1))
+        distance_px = torch.hypot(x - along * span_x, y - along * span_y)
+        images = images.lerp(shade, (1 + thickness - distance_px).clamp(0, 1))
     return images
 
 
 def _downscale(images: Tensor, settings: Augment, rng: np.random.Generator) -> Tensor:
-    """One factor for all, since a batch has one size."""
-    small_px = (
-        np.rint(_size_px(images)[::-1] / rng.uniform(1, settings.downscale)).astype(int).tolist()
-    )
-    small = functional.interpolate(images, small_px, mode="bilinear", antialias=True)
+    """Shrink the images and enlarge them again, all by one factor, since a batch has one size."""
+    factor = rng.uniform(1, settings.downscale)
+    small_size = [round(side / factor) for side in images.shape[2:]]
+    small = functional.interpolate(images, small_size, mode="bilinear", antialias=True)
     return functional.interpolate(small, images.shape[2:], mode="bilinear")
 
 
 def _blur(images: Tensor, settings: Augment, rng: np.random.Generator) -> Tensor:
-    """A Gaussian of each image's own width, as one matrix for its rows and one for its columns."""
+    """Blur each image with a Gaussian of its own width, as two matrix products."""
     if not settings.blur_px:
         return images
     sigma_px = images.new_tensor(settings.blur_px * rng.uniform(0.3, 1, (len(images), 1, 1, 1)))
-    across, down = (
-        # The cap keeps far tails away from subnormal numbers, which are very slow.
-        (-0.5 * ((places_px - places_px.T) / sigma_px).square().clamp(max=60)).softmax(-1)
-        for places_px in _pixels(images)
-    )
-    return down @ images @ across.mT
+    x_px, y_px = _pixel_grid(images)
+    return _blur_matrix(y_px, sigma_px) @ images @ _blur_matrix(x_px, sigma_px).mT
+
+
+def _blur_matrix(positions_px: Tensor, sigma_px: Tensor) -> Tensor:
+    squared = ((positions_px - positions_px.T) / sigma_px).square()
+    # The cap keeps far tails away from subnormal numbers, which are very slow.
+    return (-0.5 * squared.clamp(max=60)).softmax(-1)
 
 
 def _size_px(images: Tensor) -> Floats:
+    """Return the images' width and height."""
     return np.array([images.shape[-1], images.shape[-2]], float)
 
 
-def _pixels(images: Tensor) -> tuple[Tensor, Tensor]:
-    """The (1, W) x and the (H, 1) y of the pixels."""
-    x_px, y_px = (torch.arange(float(size), device=images.device) for size in _size_px(images))
+def _pixel_grid(images: Tensor) -> tuple[Tensor, Tensor]:
+    """Return the (1, W) x and the (H, 1) y of the pixels."""
+    width_px, height_px = _size_px(images).tolist()
+    x_px = torch.arange(width_px, device=images.device)
+    y_px = torch.arange(height_px, device=images.device)
     return x_px[None], y_px[:, None]

@@ -1,63 +1,79 @@
-"""The state of a training between epochs, kept so that an interrupted one goes on exactly."""
+"""Hold the state of a training, and save it so that an interrupted one resumes exactly."""
 
 import json
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
 from pathlib import Path
+from typing import cast
 
 import torch
 from safetensors import safe_open
 from torch import Tensor
+from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 
 from gazeline.models.network import GazeNetwork, Output
 from gazeline.models.tensors import save_tensors
 
-Curve = list[dict[str, float]]  # one entry an epoch
+Curve = list[dict[str, float]]  # each epoch's number, mean losses and validation error
+
+
+class Ema:
+    """An exponential moving average (EMA) of a network's weights and batch norm statistics.
+
+    It errs less than the network does, and more steadily, so it is what is validated and kept.
+    """
+
+    def __init__(self, network: GazeNetwork) -> None:
+        self._decay = 0.0
+        self._averaged = AveragedModel(network, multi_avg_fn=self._average, use_buffers=True)
+        # At a count of 0, torch would overwrite the average, even one restored from a checkpoint.
+        self._averaged.n_averaged.fill_(1)
+        self.network = cast(GazeNetwork, self._averaged.module)
+
+    def update(self, network: GazeNetwork, decay: float) -> None:
+        """Keep the share `decay` of the average, and take the rest from `network`."""
+        self._decay = decay
+        self._averaged.update_parameters(network)
+
+    def _average(self, means: Sequence[Tensor], values: Sequence[Tensor], count: object) -> None:
+        # torch passes one dtype at a time. Integers are counters or indices, and have no mean.
+        if means[0].is_floating_point():
+            get_ema_multi_avg_fn(self._decay)(means, values, count)  # type: ignore[no-untyped-call]
 
 
 @dataclass
-class State:
-    """Random state is not here: each epoch draws from a generator seeded with its number."""
+class TrainingState:
+    """Everything that a training carries from one epoch to the next.
+
+    Random state is not part of it, since each epoch draws from a generator seeded with its number.
+    """
 
     network: GazeNetwork
-    averaged: GazeNetwork  # a running mean of the network, which errs less and more steadily
-    own_kappas: Tensor  # (K, 2): one for each eye trained on, so they are not part of the model
+    ema: Ema
+    kappa_offsets: Tensor  # (K, 2): one for each eye trained on, so they are not part of the model
     optimiser: torch.optim.Optimizer
-    forward: Callable[[Tensor], Output]  # the network, on one device or several
+    forward: Callable[[Tensor], Output]  # runs the network, on one device or on several
     curve: Curve = field(default_factory=list)
     best_weights: dict[str, Tensor] = field(default_factory=dict)
 
-    @torch.no_grad()
-    def average(self, share: float) -> None:
-        """Move the running mean by `share` of the way to the network."""
-        means, values = self._floats
-        torch._foreach_lerp_(means, values, share)
-
-    @cached_property
-    def _floats(self) -> list[list[Tensor]]:
-        return [
-            [x for x in (*network.parameters(), *network.buffers()) if x.is_floating_point()]
-            for network in (self.averaged, self.network)
-        ]
-
     def save(self, path: Path) -> None:
+        """Write a checkpoint: one safetensors file, whose tensors are named GROUP/NAME."""
         groups = {
             "network": self.network.state_dict(),
-            "averaged": self.averaged.state_dict(),
+            "averaged": self.ema.network.state_dict(),
             "best": self.best_weights,
-            "eyes": {"kappas": self.own_kappas.detach()},
-            **self.optimiser.state_dict()["state"],
+            "eyes": {"kappas": self.kappa_offsets.detach()},
+            **self.optimiser.state_dict()["state"],  # a group for each parameter, by its number
         }
-        tensors = {
-            f"{group}/{name}": tensor
-            for group, members in groups.items()
-            for name, tensor in members.items()
-        }
+        tensors = {}
+        for group, members in groups.items():
+            for name, tensor in members.items():
+                tensors[f"{group}/{name}"] = tensor
         save_tensors(tensors, path, {"curve": json.dumps(self.curve)})
 
     def restore(self, path: Path) -> None:
+        """Take on the state in a checkpoint."""
         groups: dict[str, dict[str, Tensor]] = defaultdict(dict)
         with safe_open(path, "pt") as file:
             self.curve = json.loads(file.metadata()["curve"])
@@ -65,17 +81,15 @@ class State:
                 group, name = key.split("/", 1)
                 groups[group][name] = file.get_tensor(key)
         self.network.load_state_dict(groups.pop("network"))
-        self.averaged.load_state_dict(groups.pop("averaged"))
+        self.ema.network.load_state_dict(groups.pop("averaged"))
         self.best_weights = groups.pop("best")
-        self.own_kappas.data.copy_(groups.pop("eyes")["kappas"])
+        self.kappa_offsets.data.copy_(groups.pop("eyes")["kappas"])
+        self._restore_optimiser({int(number): members for number, members in groups.items()})
 
-        # Fused Adam walks memory in order, so each moment must be laid out as its weight is.
-        weights = self.optimiser.param_groups[0]["params"]
-        moments = {
-            int(number): {
-                name: torch.empty_like(weights[int(number)]).copy_(value) if value.ndim else value
-                for name, value in members.items()
-            }
-            for number, members in groups.items()
-        }
-        self.optimiser.load_state_dict(self.optimiser.state_dict() | {"state": moments})
+    def _restore_optimiser(self, saved: dict[int, dict[str, Tensor]]) -> None:
+        parameters = self.optimiser.param_groups[0]["params"]
+        for number, members in saved.items():
+            for name in ("exp_avg", "exp_avg_sq"):
+                # Fused Adam walks memory in order, so a moment must be laid out as its weight is.
+                members[name] = torch.empty_like(parameters[number]).copy_(members[name])
+        self.optimiser.load_state_dict(self.optimiser.state_dict() | {"state": saved})

@@ -1,4 +1,4 @@
-"""Hybrid batches of synthetic and real eyes."""
+"""Draw batches of synthetic and real eyes from sample stores, with mixup among the real ones."""
 
 import math
 from collections.abc import Iterator
@@ -11,135 +11,169 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from gazeline.geometry.angles import Floats
-from gazeline.geometry.mirroring import mirror_images
+from gazeline.geometry.mirroring import mirror_gaze, mirror_images
 from gazeline.models.prediction import to_input
 from gazeline.storage.samples.store import Rows, Store, in_batches, subsample
 from gazeline.training.losses import Targets
 
-_RESIDENT_SHARE = 0.3  # of a GPU's free memory, for each store
+# A store stays on the GPU if it fits in this share of the free memory. A training has two stores,
+# and the network needs the rest.
+_GPU_MEMORY_SHARE = 0.3
 _UPLOAD_ROWS = 4096
-_BLEND_CHANCE = 0.6
-_CANDIDATES, _MAX_POOL = 600, 200_000
+
+_MIXUP_CHANCE = 0.6  # for each real eye, so that the network still sees unmixed ones
+# A partner for mixup is the nearest in pose of this many candidates, drawn afresh for each batch
+# from a pool. Both limits keep the cost of a batch the same however large the dataset is.
+_MIXUP_CANDIDATES = 600
+_MAX_MIXUP_POOL = 200_000
 
 
 @dataclass(frozen=True)
 class Eyes:
-    """Some rows of a store."""
+    """Some rows of a store, which are read in the model's view."""
 
     store: Store
     rows: Rows
-    _resident: dict[torch.device, Tensor | None] = field(default_factory=dict, init=False)
+    _uploaded: dict[torch.device, Tensor | None] = field(default_factory=dict, init=False)
 
     def take(self, rows: Rows, device: torch.device) -> tuple[Tensor, Floats]:
-        """(N, C, H, W) images and their (N, 2) gaze. A GPU keeps a store that fits in it."""
-        if device not in self._resident:
-            self._resident[device] = self._upload(device)
-        resident = self._resident[device]
-        patches = self._read(rows).to(device) if resident is None else resident[torch.tensor(rows)]
+        """Return the (N, C, H, W) images of some of these rows, and their (N, 2) gaze."""
+        if device not in self._uploaded:
+            self._uploaded[device] = self._upload(device)
+        uploaded = self._uploaded[device]
+        if uploaded is None:
+            patches = self._read(rows).to(device)
+        else:
+            patches = uploaded[torch.tensor(rows)]
         return to_input(patches), self.store.view(rows).gaze_to_model(self.store.gaze_deg[rows])
 
-    def take_blended(
-        self, rows: Rows, device: torch.device, most: float, rng: np.random.Generator
+    def take_with_mixup(
+        self, rows: Rows, device: torch.device, max_share: float, rng: np.random.Generator
     ) -> tuple[Tensor, Floats, Floats]:
-        """As `take`, with up to the share `most` of another eye of like pose mixed into some.
+        """Take rows, and mix into some of them up to `max_share` of an eye with a similar pose.
 
-        Datasets have few people, and a network learns them by heart. A blend is a new person.
-        The last part is (N, `eye_count`): the share that each person's eye has in each image.
+        Datasets have few people, whom a network would memorise. A mixed image is a new person.
+
+        Returns:
+            The images and gaze, as `take` gives them, and the (N, `eye_count`) share that each
+            person's left or right eye has in each image.
         """
         images, gaze_deg = self.take(rows, device)
-        owners = self._owners(rows)
-        if not most:
-            return images, gaze_deg, owners
-        candidates = rng.integers(len(self._pool), size=_CANDIDATES)
-        apart_deg = np.abs(self._pose_deg(rows)[:, None] - self._poses_deg[candidates])
-        nearest = self._pool[candidates[np.nansum(apart_deg, -1).argmin(1)]]
-        others, others_deg = self.take(nearest, device)
-        shares = rng.uniform(0, most, len(rows)) * (rng.uniform(size=len(rows)) < _BLEND_CHANCE)
-        images.lerp_(others, images.new_tensor(shares)[:, None, None, None])
-        return (
-            images,
-            gaze_deg + shares[:, None] * (others_deg - gaze_deg),
-            owners + shares[:, None] * (self._owners(nearest) - owners),
-        )
+        eye_shares = self._one_hot_eyes(rows)
+        if not max_share:
+            return images, gaze_deg, eye_shares
+
+        partners = self._mixup_partners(rows, rng)
+        partner_images, partner_deg = self.take(partners, device)
+        shares = rng.uniform(0, max_share, len(rows))
+        shares[rng.uniform(size=len(rows)) >= _MIXUP_CHANCE] = 0
+        images.lerp_(partner_images, images.new_tensor(shares)[:, None, None, None])
+        gaze_deg = gaze_deg + shares[:, None] * (partner_deg - gaze_deg)
+        eye_shares = eye_shares + shares[:, None] * (self._one_hot_eyes(partners) - eye_shares)
+        return images, gaze_deg, eye_shares
 
     @cached_property
     def eye_count(self) -> int:
-        """How many different eyes there are: two for most people."""
+        """Return how many different eyes the rows show, which is two for most people."""
         return int(self._eye_numbers.max()) + 1
 
     @cached_property
     def _eye_numbers(self) -> NDArray[np.int32]:
-        """For each row of the store, whose eye it is; -1 outside `rows`."""
-        eyes = 2 * self.store.person_numbers(self.rows) + self.store.is_right[self.rows]
+        """Number the different eyes from 0, for each row of the store. Other rows have -1."""
+        eye_ids = 2 * self.store.person_numbers(self.rows) + self.store.is_right[self.rows]
+        # This closes the gaps between the ids without sorting millions of rows.
+        number_of_id = np.cumsum(np.bincount(eye_ids) > 0) - 1
         numbers = np.full(len(self.store), -1, np.int32)
-        numbers[self.rows] = (np.bincount(eyes) > 0).cumsum()[eyes] - 1
+        numbers[self.rows] = number_of_id[eye_ids]
         return numbers
 
-    def _owners(self, rows: Rows) -> Floats:
+    def _one_hot_eyes(self, rows: Rows) -> Floats:
         return np.equal.outer(self._eye_numbers[rows], np.arange(self.eye_count)).astype(float)
 
-    @cached_property
-    def _pool(self) -> Rows:
-        return subsample(self.rows, _MAX_POOL)
+    def _mixup_partners(self, rows: Rows, rng: np.random.Generator) -> Rows:
+        pool, pool_poses_deg = self._mixup_pool
+        candidates = rng.integers(len(pool), size=_MIXUP_CANDIDATES)
+        differences_deg = np.abs(self._pose_deg(rows)[:, None] - pool_poses_deg[candidates])
+        nearest = np.nansum(differences_deg, -1).argmin(1)
+        partners: Rows = pool[candidates[nearest]]
+        return partners
 
     @cached_property
-    def _poses_deg(self) -> Floats:
-        return self._pose_deg(self._pool)
+    def _mixup_pool(self) -> tuple[Rows, Floats]:
+        pool = subsample(self.rows, _MAX_MIXUP_POOL)
+        return pool, self._pose_deg(pool)
 
     def _pose_deg(self, rows: Rows) -> Floats:
-        """(N, 4): the gaze, then the head's direction, which is NaN if it is not known."""
-        view, store = self.store.view(rows), self.store
-        return np.hstack([view.gaze_to_model(x[rows]) for x in (store.gaze_deg, store.head_deg)])
+        """Return (N, 4) angles: the gaze, then the head's direction, which is NaN if unknown."""
+        view = self.store.view(rows)
+        gaze_deg = view.gaze_to_model(self.store.gaze_deg[rows])
+        head_deg = view.gaze_to_model(self.store.head_deg[rows])
+        return np.hstack([gaze_deg, head_deg])
 
     def _read(self, rows: Rows) -> Tensor:
         return torch.from_numpy(mirror_images(self.store.patches(rows), self.store.is_right[rows]))
 
     def _upload(self, device: torch.device) -> Tensor | None:
+        """Copy the patches to the device, or return None if they do not fit there."""
         shape = (len(self.store), *self.store.patch.shape)
         if math.prod(shape) > _room_bytes(device):
             return None
-        resident = torch.empty(shape, dtype=torch.uint8, device=device)
+        uploaded = torch.empty(shape, dtype=torch.uint8, device=device)
         for rows in in_batches(self.rows, _UPLOAD_ROWS):
-            resident[torch.tensor(rows)] = self._read(rows).to(device)
-        return resident
+            uploaded[torch.tensor(rows)] = self._read(rows).to(device)
+        return uploaded
 
 
 def _room_bytes(device: torch.device) -> float:
-    """A CPU reads through the memory map, so that a store may be larger than memory."""
-    return _RESIDENT_SHARE * torch.cuda.mem_get_info(device)[0] if device.type == "cuda" else 0
+    if device.type != "cuda":
+        return 0  # a CPU reads through the memory map, so that a store may be larger than memory
+    free_bytes, _ = torch.cuda.mem_get_info(device)
+    return _GPU_MEMORY_SHARE * free_bytes
 
 
 @dataclass(frozen=True)
 class Batch:
-    """N eyes, of which the first S are synthetic."""
+    """N eyes in the model's view, of which the first S are synthetic."""
 
     images: Tensor  # (N, C, H, W), from 0 to 1
     gaze_deg: Floats  # (N, 2)
     landmarks_px: Floats  # (S, 10, 2)
     radius_px: Floats  # (S,)
-    owners: Floats  # (N - S, K): the share that each of K people's eyes has in a real image
-    mirrored: NDArray[np.bool_]  # (N,)
+    eye_shares: Floats  # (N - S, K): the share that each of K real eyes has in each real image
+    mirrored: NDArray[np.bool_]  # (N,): which images augmentation has mirrored
 
-    def kappa_deg(self, mean_deg: Tensor, own_deg: Tensor) -> Tensor:
-        """(N, 2) angles between each eye's axes, from their mean and the (K, 2) departures from it.
+    @property
+    def synthetic_count(self) -> int:
+        """Return S, the number of synthetic eyes."""
+        return len(self.radius_px)
 
-        A mirror turns the angle with the eye.
+    def kappa_deg(self, mean_deg: Tensor, offsets_deg: Tensor) -> Tensor:
+        """Return each image's (N, 2) angle kappa, from the (2,) mean and each eye's (K, 2) offset.
+
+        The offsets are centred, so that `mean_deg` is the mean. Kappa is mirrored with its image.
         """
-        owners = own_deg.new_tensor(np.pad(self.owners, ((len(self.radius_px), 0), (0, 0))))
-        signs = np.where(self.mirrored[:, None], [1, -1], 1)
-        return (mean_deg + owners @ (own_deg - own_deg.mean(0))) * mean_deg.new_tensor(signs)
+        shares = offsets_deg.new_tensor(
+            np.pad(self.eye_shares, ((self.synthetic_count, 0), (0, 0)))
+        )
+        kappa_deg = mean_deg + shares @ (offsets_deg - offsets_deg.mean(0))
+        return mirror_gaze(kappa_deg, torch.tensor(self.mirrored, device=kappa_deg.device))
 
     def targets(self) -> Targets:
-        labels = (self.gaze_deg, self.landmarks_px, self.radius_px)
-        return Targets(*map(self.images.new_tensor, labels))
+        """Return the labels as tensors, on the images' device."""
+        return Targets(
+            gaze_deg=self.images.new_tensor(self.gaze_deg),
+            landmarks_px=self.images.new_tensor(self.landmarks_px),
+            radius_px=self.images.new_tensor(self.radius_px),
+        )
 
 
 @dataclass(frozen=True)
 class HybridBatches:
-    """An epoch shows each real eye once; with no real eyes, each synthetic one.
+    """The batches of the paper's hybrid training, in which a share of the eyes is synthetic.
 
-    Without `uses_synthetic`, more real eyes fill the synthetic share, so that every model in
-    the ablation trains on as many images.
+    An epoch shows each real eye once or, if there are none, each synthetic one. Without
+    `uses_synthetic`, more real eyes fill the synthetic share, so that every model in an ablation
+    trains on as many images.
     """
 
     synthetic: Eyes
@@ -153,32 +187,46 @@ class HybridBatches:
             return math.ceil(len(self.synthetic.rows) / self.batch_size)
         return math.ceil(len(self.real.rows) / (self.batch_size - self.synthetic_count))
 
-    def epoch(
-        self, rng: np.random.Generator, device: torch.device, blend: float
-    ) -> Iterator[Batch]:
-        synthetic_rows = rng.permutation(self.synthetic.rows)
-        real_rows = synthetic_rows[:0]
-        if self.real is not None:
-            places = len(self) * self.synthetic_count
-            synthetic_rows = np.resize(synthetic_rows, places if self.uses_synthetic else 0)
-            real_count = len(self.real.rows) + places - len(synthetic_rows)
-            real_rows = np.resize(rng.permutation(self.real.rows), real_count)
-        # Batches differ in size by one at most, so that batch norm never meets a tiny last one.
-        steps = (np.array_split(rows, len(self)) for rows in (synthetic_rows, real_rows))
-        for rows, more_rows in zip(*steps, strict=True):
-            images, gaze_deg = self.synthetic.take(rows, device)
-            owners: Floats = np.zeros((0, self.eye_count))
-            if self.real is not None:
-                real, real_deg, owners = self.real.take_blended(more_rows, device, blend, rng)
-                images = torch.cat([images, real]) if len(rows) else real  # which may be faces
-                gaze_deg = np.vstack([gaze_deg, real_deg])
-            eyeballs = self.synthetic.store.eyeballs(rows)
-            yield Batch(images, gaze_deg, *eyeballs, owners, np.zeros(len(images), bool))
-
     @property
     def eye_count(self) -> int:
+        """Return how many eyes have a kappa of their own. With no real ones, one stands in."""
         return 1 if self.real is None else self.real.eye_count
 
     @property
     def synthetic_count(self) -> int:
+        """Return the places for synthetic eyes in each batch, which always leave a real one."""
         return min(round(self.batch_size * self.synthetic_share), self.batch_size - 1)
+
+    def epoch(
+        self, rng: np.random.Generator, device: torch.device, mixup_share: float
+    ) -> Iterator[Batch]:
+        """Yield one epoch's batches. `mixup_share` is the most of another eye that is mixed in."""
+        synthetic_rows, real_rows = self._shuffled_rows(rng)
+        # Batches differ in size by one at most, so that batch norm never meets a tiny last one.
+        synthetic_parts = np.array_split(synthetic_rows, len(self))
+        real_parts = np.array_split(real_rows, len(self))
+        for synthetic_part, real_part in zip(synthetic_parts, real_parts, strict=True):
+            images, gaze_deg = self.synthetic.take(synthetic_part, device)
+            landmarks_px, radius_px = self.synthetic.store.eyeballs(synthetic_part)
+            eye_shares: Floats = np.zeros((0, self.eye_count))
+            if self.real is not None:
+                real_images, real_deg, eye_shares = self.real.take_with_mixup(
+                    real_part, device, mixup_share, rng
+                )
+                # Real images may be faces, which cannot be joined even to an empty set of eyes.
+                images = torch.cat([images, real_images]) if len(images) else real_images
+                gaze_deg = np.vstack([gaze_deg, real_deg])
+            mirrored = np.zeros(len(images), bool)
+            yield Batch(images, gaze_deg, landmarks_px, radius_px, eye_shares, mirrored)
+
+    def _shuffled_rows(self, rng: np.random.Generator) -> tuple[Rows, Rows]:
+        """Return an epoch's synthetic and real rows. `np.resize` repeats rows that run out."""
+        synthetic_rows = rng.permutation(self.synthetic.rows)
+        no_rows = synthetic_rows[:0]
+        if self.real is None:
+            return synthetic_rows, no_rows
+        real_rows = rng.permutation(self.real.rows)
+        synthetic_places = len(self) * self.synthetic_count
+        if self.uses_synthetic:
+            return np.resize(synthetic_rows, synthetic_places), real_rows
+        return no_rows, np.resize(real_rows, len(real_rows) + synthetic_places)

@@ -1,7 +1,7 @@
-"""One training on several devices, under torchrun, with the gradient that one device would find.
+"""Spread one training over several devices, under torchrun, with one device's gradient.
 
 Every process makes the same whole batch, runs its share through the network, and takes the loss of
-everyone's outputs. So the shares need no weights, whatever their mix of real and synthetic eyes.
+all the outputs. So the shares need no weighting, whatever their mix of real and synthetic eyes.
 """
 
 import os
@@ -17,22 +17,27 @@ from gazeline.errors import GazelineError
 from gazeline.models.network import GazeNetwork, Output
 from gazeline.storage.settings import Compute
 
-RENDEZVOUS_VARIABLE = "GAZELINE_RANKS_MEET_AT"  # a file:// URL; without it, at torchrun's own port
+# This environment variable holds the file:// URL at which the processes meet. Without it, they
+# meet at torchrun's own port.
+RENDEZVOUS_VARIABLE = "GAZELINE_RANKS_MEET_AT"
 
 
 @contextmanager
 def process_group(settings: Compute) -> Iterator[None]:
-    """Join the other processes, if torchrun started this one."""
+    """Join the other processes for the length of the block, if torchrun started this one."""
     if "WORLD_SIZE" not in os.environ:
         yield
         return
-    if (count := int(os.environ["WORLD_SIZE"])) != settings.devices:
+    count = int(os.environ["WORLD_SIZE"])
+    if count != settings.devices:
         raise GazelineError(f"torchrun has {count} processes. Set compute.devices to {count}.")
     if settings.device == "cuda":
         torch.cuda.set_device(int(os.environ["LOCAL_RANK"]))
-    backend, rank = "nccl" if settings.device == "cuda" else "gloo", int(os.environ["RANK"])
     distributed.init_process_group(
-        backend, os.getenv(RENDEZVOUS_VARIABLE), rank=rank, world_size=count
+        backend="nccl" if settings.device == "cuda" else "gloo",
+        init_method=os.getenv(RENDEZVOUS_VARIABLE),
+        rank=int(os.environ["RANK"]),
+        world_size=count,
     )
     try:
         yield
@@ -41,47 +46,53 @@ def process_group(settings: Compute) -> Iterator[None]:
 
 
 def is_leader() -> bool:
-    """Only one process writes and reports."""
+    """Return whether this is the one process that writes files and reports."""
     return not distributed.is_initialized() or distributed.get_rank() == 0
 
 
 def wait_for_all() -> None:
+    """Wait until every process has come this far."""
     if distributed.is_initialized():
         distributed.barrier()
 
 
-def shared_forward(network: GazeNetwork) -> Callable[[Tensor], Output]:
-    """From a whole batch to its whole output."""
+def distributed_forward(network: GazeNetwork) -> Callable[[Tensor], Output]:
+    """Return a function from a whole batch to its whole output, which the processes share out."""
     if not distributed.is_initialized():
         return network
     for module in network.modules():
         if type(module) is nn.BatchNorm2d:
-            module.__class__ = _SharedNorm
-    # Kappa enters after the outputs are gathered, so every process has its whole gradient.
+            module.__class__ = _SyncBatchNorm  # in place, since the optimiser holds its parameters
+    # Kappa is hidden from DDP. It enters after the outputs are gathered, so every process already
+    # has its whole gradient.
     network.kappa.requires_grad_(False)
-    parallel = DistributedDataParallel(_AsTuple(network), find_unused_parameters=True)
+    parallel = DistributedDataParallel(_TupleOutput(network), find_unused_parameters=True)
     network.kappa.requires_grad_(True)
     rank, count = distributed.get_rank(), distributed.get_world_size()
 
     def forward(images: Tensor) -> Output:
-        start, end = (len(images) * place // count for place in (rank, rank + 1))
-        parts = parallel(images[start:end])
-        whole = [part if part is None else _gathered(part, start, len(images)) for part in parts]
-        return Output(*cast("list[Tensor]", whole))
+        total = len(images)
+        share = slice(total * rank // count, total * (rank + 1) // count)
+        parts = parallel(images[share])
+        gathered = [None if part is None else _all_gather(part, share, total) for part in parts]
+        return Output(*cast("list[Tensor]", gathered))
 
     return forward
 
 
-def _gathered(own: Tensor, start: int, total: int) -> Tensor:
-    whole = own.new_zeros(total, *own.shape[1:])
-    whole[start : start + len(own)] = own.detach()
+def _all_gather(local: Tensor, share: slice, total: int) -> Tensor:
+    """Join every process's rows into one tensor. Only this process's rows carry a gradient."""
+    whole = local.new_zeros(total, *local.shape[1:])
+    whole[share] = local.detach()
     distributed.all_reduce(whole)
-    # Nothing in value, but DDP takes the mean of the gradients, where their sum is wanted.
-    whole[start : start + len(own)] += distributed.get_world_size() * (own - own.detach())
+    # This adds zero, but scales the gradient: DDP takes the gradients' mean, and we need their sum.
+    whole[share] += distributed.get_world_size() * (local - local.detach())
     return whole
 
 
-class _AsTuple(nn.Module):
+class _TupleOutput(nn.Module):
+    """A network that gives the fields of its `Output` as a tuple, for DDP."""
+
     def __init__(self, network: GazeNetwork) -> None:
         super().__init__()
         self.network = network
@@ -90,7 +101,9 @@ class _AsTuple(nn.Module):
         return tuple(vars(self.network(images)).values())
 
 
-class _Summed(torch.autograd.Function):
+class _AllReduce(torch.autograd.Function):
+    """A differentiable sum over all processes."""
+
     @staticmethod
     def forward(_context: object, values: Tensor) -> Tensor:
         values = values.clone()
@@ -99,28 +112,28 @@ class _Summed(torch.autograd.Function):
 
     @staticmethod
     def backward(context: object, *gradients: Tensor) -> Tensor:
-        return _Summed.forward(context, gradients[0])
+        return _AllReduce.forward(context, gradients[0])
 
 
-class _SharedNorm(nn.BatchNorm2d):
-    """Batch norm over every process's share. torch's own works on CUDA alone."""
+class _SyncBatchNorm(nn.BatchNorm2d):
+    """Batch norm over every process's share. torch's SyncBatchNorm does not run on a CPU."""
 
     def forward(self, features: Tensor) -> Tensor:
         if not self.training or self.running_mean is None or self.running_var is None:
             return super().forward(features)
-        variance, mean = (
-            x.double() for x in torch.var_mean(features.float(), (0, 2, 3), correction=0)
-        )
-        own = (
-            torch.stack([torch.ones_like(mean), mean, variance + mean**2]) * features[:, 0].numel()
-        )
-        count, total, squares = _Summed.apply(own)  # type: ignore[no-untyped-call]
-        mean, variance = total / count, squares / count - (total / count) ** 2
+        variance, mean = torch.var_mean(features.float(), (0, 2, 3), correction=0)
+        variance, mean = variance.double(), mean.double()
+        local_count = features[:, 0].numel()
+        local_sums = torch.stack([torch.ones_like(mean), mean, variance + mean**2]) * local_count
+        count, total, squares = _AllReduce.apply(local_sums)  # type: ignore[no-untyped-call]
+        mean = total / count
+        variance = squares / count - (total / count) ** 2
+
+        momentum = 0 if self.momentum is None else self.momentum
         with torch.no_grad():
-            self.running_mean.lerp_(mean.float(), self.momentum or 0)
-            self.running_var.lerp_((variance * count / (count - 1)).float(), self.momentum or 0)
+            self.running_mean.lerp_(mean.float(), momentum)
+            self.running_var.lerp_((variance * count / (count - 1)).float(), momentum)
         scale = self.weight * (variance + self.eps).rsqrt().float()
         shift = self.bias - scale * mean.float()
-        return torch.addcmul(shift[:, None, None], features, scale[:, None, None]).to(
-            features.dtype
-        )
+        normalised = torch.addcmul(shift[:, None, None], features, scale[:, None, None])
+        return normalised.to(features.dtype)

@@ -1,4 +1,4 @@
-"""The training loop."""
+"""The training loop. `fit` runs the epochs, and `train_epoch` runs the steps of one."""
 
 import copy
 import math
@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from gazeline.errors import GazelineError
 from gazeline.geometry.angles import angular_error_deg
@@ -17,18 +18,20 @@ from gazeline.models.network import GazeNetwork
 from gazeline.models.prediction import estimate
 from gazeline.progress import say, track
 from gazeline.storage.settings import Augment, Compute, Loss, Optimise
-from gazeline.training.augmentation import augment, mirror_some
-from gazeline.training.checkpoint import Curve, State
+from gazeline.training.augmentation import augment, random_mirror
+from gazeline.training.checkpoint import Curve, Ema, TrainingState
 from gazeline.training.data import Eyes, HybridBatches
-from gazeline.training.distributed import is_leader, shared_forward
+from gazeline.training.distributed import distributed_forward, is_leader
 from gazeline.training.losses import hybrid_losses
 
 VALIDATION_ERROR = "validation_error_deg"
 
-_WARM_UP_SHARE = 0.1
-# An eye's own kappa must move faster than the network can learn that person by heart.
-_OWN_KAPPA_UNIT_DEG = 40.0
-_OWN_KAPPA_WEIGHT = 0.01  # on its square, which leaves to the network what it can really see
+_WARM_UP_SHARE = 0.1  # of the cosine schedule, while Adam's estimates of the gradient settle
+# Each real eye's offset from the mean kappa is learnt in this large unit, so that it moves faster
+# than the network can memorise that person.
+_KAPPA_OFFSET_UNIT_DEG = 40.0
+# This L2 penalty on the offsets leaves to the network whatever it can really see in an image.
+_KAPPA_OFFSET_PENALTY = 0.01
 
 
 @dataclass(frozen=True)
@@ -51,23 +54,26 @@ def fit(
     checkpoint: Path,
     on_epoch: Callable[[Curve], None],
 ) -> Curve:
-    """Train in place, going on from `checkpoint` if it exists. End on the best epoch's weights."""
-    state = start(network, batches, recipe)
+    """Train a network in place, and leave it with the EMA weights of its best epoch.
+
+    The training resumes from `checkpoint` if that exists, and writes it after every epoch. It then
+    calls `on_epoch` with the curve so far, and at the end it returns the whole curve.
+    """
+    state = initial_state(network, batches, recipe)
     if checkpoint.exists():
         state.restore(checkpoint)
         say(f"  resuming after epoch {len(state.curve)}")
 
     epochs = range(len(state.curve), recipe.last_epoch)
-    steps = track(range(len(epochs) * len(batches)), "training")
+    progress = track(range(len(epochs) * len(batches)), "training")
     for epoch in epochs:
-        entry = {"epoch": epoch + 1, **train_epoch(state, batches, recipe, epoch, steps.__next__)}
+        losses = train_epoch(state, batches, recipe, epoch, on_step=lambda: next(progress))
+        entry = {"epoch": epoch + 1, **losses}
         if validation is not None:
-            gaze_deg = estimate(state.averaged, validation.store, validation.rows).gaze_deg
-            errors_deg = angular_error_deg(gaze_deg, validation.store.gaze_deg[validation.rows])
-            entry[VALIDATION_ERROR] = float(errors_deg.mean())
+            entry[VALIDATION_ERROR] = _mean_error_deg(state.ema.network, validation)
         state.curve.append(entry)
         if best_epoch(state.curve) == epoch + 1:
-            state.best_weights = copy.deepcopy(state.averaged.state_dict())
+            state.best_weights = copy.deepcopy(state.ema.network.state_dict())
         if is_leader():
             state.save(checkpoint)
             on_epoch(state.curve)
@@ -76,77 +82,93 @@ def fit(
     return state.curve
 
 
-def start(network: GazeNetwork, batches: HybridBatches, recipe: Recipe) -> State:
+def initial_state(network: GazeNetwork, batches: HybridBatches, recipe: Recipe) -> TrainingState:
+    """Move a network to its device, and give it an optimiser and an EMA."""
     network.to(compute.set_up(recipe.compute))
-    own_kappas = torch.zeros(batches.eye_count, 2, device=network.device, requires_grad=True)
+    kappa_offsets = torch.zeros(batches.eye_count, 2, device=network.device, requires_grad=True)
     optimiser = torch.optim.Adam(
-        [*network.parameters(), own_kappas],
+        [*network.parameters(), kappa_offsets],
         weight_decay=recipe.optimise.weight_decay,
         decoupled_weight_decay=recipe.optimise.optimiser == "adamw",
         fused=True,
     )
-    averaged = copy.deepcopy(network)
-    averaged.views = 1  # enough to compare epochs
-    return State(network, averaged, own_kappas, optimiser, shared_forward(network))
-
-
-def best_epoch(curve: Curve) -> int:
-    """The epoch, counted from 1, with the lowest validation error; without one, the last."""
-    return int(min(reversed(curve), key=lambda entry: entry.get(VALIDATION_ERROR, 0))["epoch"])
-
-
-def learning_rate(settings: Optimise, done_share: float) -> float:
-    if settings.schedule == "steps":  # the paper's: a tenth after 20 and 60 of 100 epochs
-        return settings.learning_rate * 0.1 ** ((done_share > 0.2) + (done_share > 0.6))
-    if settings.schedule == "tenths":  # ETH-XGaze's: a tenth after every ten epochs
-        return settings.learning_rate * 0.1 ** math.floor(done_share * settings.epochs / 10)
-    if settings.schedule == "halving":  # InitNet's
-        return settings.learning_rate * 0.5 ** math.floor(done_share * settings.epochs)
-    warm_up = min(done_share / _WARM_UP_SHARE, 1)
-    return settings.learning_rate * warm_up * (1 + math.cos(math.pi * done_share)) / 2
+    ema = Ema(network)
+    ema.network.views = 1  # comparing epochs needs no test-time augmentation
+    return TrainingState(network, ema, kappa_offsets, optimiser, distributed_forward(network))
 
 
 def train_epoch(
-    state: State,
+    state: TrainingState,
     batches: HybridBatches,
     recipe: Recipe,
     epoch: int,
     on_step: Callable[[], object] = lambda: None,
 ) -> dict[str, float]:
-    """The mean of each loss. Nothing is read back before the end, so that a GPU never waits."""
+    """Train for the epoch with this number, counted from 0, and return the mean of each loss."""
     network, optimiser = state.network.train(), state.optimiser
-    averaged_steps = max(recipe.optimise.averaged_share * recipe.optimise.epochs * len(batches), 1)
-    device, bf16 = network.device, compute.precision(recipe.compute) == "bf16"
+    use_bf16 = compute.precision(recipe.compute) == "bf16"
+    ema_steps = max(recipe.optimise.averaged_share * recipe.optimise.epochs * len(batches), 1)
     rng = np.random.default_rng([recipe.seed, epoch])
-    torch.manual_seed(int(rng.integers(2**32)))  # for dropout in a researcher's own network
-    sums: dict[str, torch.Tensor | float] = defaultdict(float)
-    for step, clean in enumerate(batches.epoch(rng, device, recipe.augment.blend)):
+    torch.manual_seed(int(rng.integers(2**32)))  # for dropout in a user's own network
+
+    # The sums stay on the device until the epoch ends, so that a GPU never waits for a read.
+    sums: dict[str, Tensor | float] = defaultdict(float)
+    for step, plain_batch in enumerate(batches.epoch(rng, network.device, recipe.augment.blend)):
         on_step()
+        batch = augment(plain_batch, recipe.augment, rng)
+        if network.views > 1:  # test-time augmentation will show it mirror images
+            batch = random_mirror(batch, rng)
+
+        with torch.autocast(network.device.type, torch.bfloat16, enabled=use_bf16):
+            output = state.forward(batch.images)
+        offsets_deg = _KAPPA_OFFSET_UNIT_DEG * state.kappa_offsets
+        kappa_deg = batch.kappa_deg(network.kappa_deg, offsets_deg)
+        targets = batch.targets()
+        losses = hybrid_losses(output, kappa_deg, targets, recipe.loss, network.angular_loss)
+        losses["gaze"] = losses["gaze"] + _KAPPA_OFFSET_PENALTY * offsets_deg.square().mean()
+
         done_share = (epoch + (step + 0.5) / len(batches)) / recipe.optimise.epochs
         optimiser.param_groups[0]["lr"] = learning_rate(recipe.optimise, done_share)
-
-        batch = augment(clean, recipe.augment, rng)
-        if network.views > 1:
-            batch = mirror_some(batch, rng)
-        with torch.autocast(device.type, torch.bfloat16, enabled=bf16):
-            output = state.forward(batch.images)
-        own_deg = _OWN_KAPPA_UNIT_DEG * state.own_kappas
-        kappa_deg = batch.kappa_deg(network.kappa_deg, own_deg)
-        losses = hybrid_losses(
-            output, kappa_deg, batch.targets(), recipe.loss, network.angular_loss
-        )
-        losses["gaze"] = losses["gaze"] + _OWN_KAPPA_WEIGHT * own_deg.square().mean()
-
         optimiser.zero_grad()
         torch.autograd.backward(list(losses.values()))
         optimiser.step()
-        state.average(1 / min(averaged_steps, epoch * len(batches) + step + 1))
+
+        # For its first `ema_steps` the EMA is a plain mean, so the initial weights leave no trace.
+        steps_done = epoch * len(batches) + step + 1
+        state.ema.update(network, decay=1 - 1 / min(ema_steps, steps_done))
         for name, loss in losses.items():
             sums[name] += loss.detach()
 
     means = {f"{name}_loss": float(total) / len(batches) for name, total in sums.items()}
-    if not all(map(math.isfinite, means.values())):
+    if not all(math.isfinite(mean) for mean in means.values()):
         raise GazelineError(
             f"The loss is not finite in epoch {epoch + 1}. Lower the learning_rate."
         )
     return means
+
+
+def learning_rate(settings: Optimise, done_share: float) -> float:
+    """Return the learning rate once `done_share` of the training, from 0 to 1, is done."""
+    if settings.schedule == "steps":  # HybridGazeNet's: a tenth after 20 and 60 of 100 epochs
+        drops = sum(1 for milestone in (0.2, 0.6) if done_share > milestone)
+        return settings.learning_rate * 0.1**drops
+    if settings.schedule == "tenths":  # ETH-XGaze's: a tenth after every ten epochs
+        return settings.learning_rate * 0.1 ** math.floor(done_share * settings.epochs / 10)
+    if settings.schedule == "halving":  # InitNet's: a half after every epoch
+        return settings.learning_rate * 0.5 ** math.floor(done_share * settings.epochs)
+    warm_up = min(done_share / _WARM_UP_SHARE, 1)
+    return settings.learning_rate * warm_up * (1 + math.cos(math.pi * done_share)) / 2
+
+
+def best_epoch(curve: Curve) -> int:
+    """Return the latest epoch, counted from 1, with the lowest validation error.
+
+    Without validation, that is the last epoch.
+    """
+    best = min(reversed(curve), key=lambda entry: entry.get(VALIDATION_ERROR, 0))
+    return int(best["epoch"])
+
+
+def _mean_error_deg(network: GazeNetwork, eyes: Eyes) -> float:
+    gaze_deg = estimate(network, eyes.store, eyes.rows).gaze_deg
+    return float(angular_error_deg(gaze_deg, eyes.store.gaze_deg[eyes.rows]).mean())

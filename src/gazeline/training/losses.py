@@ -1,4 +1,7 @@
-"""The losses of hybrid training: gaze on every eye, landmarks and radius on synthetic ones."""
+"""The losses of hybrid training: gaze on every eye, and landmarks and radius on synthetic ones.
+
+The equation numbers are those of the HybridGazeNet paper.
+"""
 
 from dataclasses import dataclass
 
@@ -13,7 +16,7 @@ from gazeline.storage.settings import Loss
 
 @dataclass(frozen=True)
 class Targets:
-    """Labels of N eyes. The first S are synthetic, and only they have an eyeball."""
+    """The labels of N eyes. The first S are synthetic, and only they have an eyeball's labels."""
 
     gaze_deg: Tensor  # (N, 2)
     landmarks_px: Tensor  # (S, 10, 2)
@@ -23,47 +26,65 @@ class Targets:
 def hybrid_losses(
     output: Output, kappa_deg: Tensor, targets: Targets, settings: Loss, angular: bool = False
 ) -> dict[str, Tensor]:
-    """The weighted terms of Eq. 11 that the network has heads for. Their sum is the loss."""
-    synthetic, axis_deg = len(targets.radius_px), output.optical_axis_deg
-    visual_deg = axis_deg + kappa_deg if settings.learns_kappa else axis_deg
-    gaze_deg = torch.cat([axis_deg[:synthetic], visual_deg[synthetic:]])
+    """Return the weighted terms of Eq. 11 that the network has heads for. Their sum is the loss.
+
+    Args:
+        output: The network's output for N eyes.
+        kappa_deg: The (N, 2) or (2,) angle from the optical axis to the visual axis.
+        targets: The labels of those eyes.
+        settings: The terms' weights.
+        angular: Whether gaze has the angular loss, in place of Eq. 15.
+    """
+    synthetic_count = len(targets.radius_px)
+    # A synthetic label is the optical axis, and a real one is the visual axis.
+    optical_deg = output.optical_axis_deg
+    visual_deg = optical_deg + kappa_deg if settings.learns_kappa else optical_deg
+    gaze_deg = torch.cat([optical_deg[:synthetic_count], visual_deg[synthetic_count:]])
     if angular:
-        losses = {"gaze": settings.gaze_weight * angular_loss_deg(gaze_deg, targets.gaze_deg)}
+        gaze = angular_loss_deg(gaze_deg, targets.gaze_deg)
     else:
-        losses = {
-            "gaze": settings.gaze_weight * gaze_loss(gaze_deg, targets.gaze_deg, output.alpha)
-        }
-    if synthetic and output.heatmaps is not None:
-        wanted = target_heatmaps(targets.landmarks_px, settings.heatmap_sigma_px)
-        apart = (output.heatmaps[:synthetic] - wanted).abs().sum((1, 2, 3)).mean()
-        losses["heatmap"] = settings.heatmap_weight * apart
-    if synthetic and output.radius_px is not None:
-        apart_px = functional.l1_loss(output.radius_px[:synthetic], targets.radius_px)
-        losses["radius"] = settings.radius_weight * apart_px
+        gaze = gaze_loss(gaze_deg, targets.gaze_deg, output.alpha)
+    losses = {"gaze": settings.gaze_weight * gaze}
+
+    if synthetic_count and output.heatmaps is not None:
+        true_heatmaps = target_heatmaps(targets.landmarks_px, settings.heatmap_sigma_px)
+        residuals = output.heatmaps[:synthetic_count] - true_heatmaps
+        losses["heatmap"] = settings.heatmap_weight * residuals.abs().sum((1, 2, 3)).mean()  # Eq. 8
+    if synthetic_count and output.radius_px is not None:
+        error_px = functional.l1_loss(output.radius_px[:synthetic_count], targets.radius_px)
+        losses["radius"] = settings.radius_weight * error_px  # Eq. 9, which is also Eq. 3
     return losses
 
 
 def gaze_loss(gaze_deg: Tensor, true_deg: Tensor, alpha: Tensor) -> Tensor:
-    """Eq. 15, with the quadratic part under 1° that gives it a lower bound."""
+    """Return the uncertainty-weighted loss, Eq. 15, of (N, 2) gaze with (N, 2) alpha.
+
+    With an alpha of 0 it is the L1 loss of Eq. 10. Here it is quadratic under 1°, since as printed
+    Eq. 15 has no lower bound.
+    """
     error = functional.smooth_l1_loss(gaze_deg, true_deg, reduction="none")
     return (torch.exp(-alpha) * error + alpha / 2).sum(-1).mean()
 
 
 def angular_loss_deg(gaze_deg: Tensor, true_deg: Tensor) -> Tensor:
-    """InitNet's loss. As printed, its arccosine has no gradient where the two are equal."""
+    """Return the mean angle between (N, 2) directions, which is InitNet's loss.
+
+    It uses atan2, since the arccosine as printed has no gradient where the two are equal.
+    """
     pitch, yaw = torch.stack([gaze_deg, true_deg]).deg2rad().unbind(-1)
-    first, second = torch.stack([pitch.cos() * yaw.sin(), pitch.sin(), pitch.cos() * yaw.cos()], -1)
-    sine = torch.linalg.vector_norm(torch.linalg.cross(first, second), dim=-1)
-    return torch.atan2(sine, (first * second).sum(-1)).rad2deg().mean()
+    gaze, true = torch.stack([pitch.cos() * yaw.sin(), pitch.sin(), pitch.cos() * yaw.cos()], -1)
+    sine = torch.linalg.vector_norm(torch.linalg.cross(gaze, true), dim=-1)
+    return torch.atan2(sine, (gaze * true).sum(-1)).rad2deg().mean()
 
 
 def target_heatmaps(landmarks_px: Tensor, sigma_px: float) -> Tensor:
-    """(..., 2) points to (..., h, w) Gaussians that each sum to 1."""
-    across, down = (
-        # The floor keeps far tails away from subnormal numbers, which are very slow.
-        (-0.5 * ((centres_px - landmarks_px[..., axis, None]) / sigma_px).square())
-        .softmax(-1)
-        .clamp(min=1e-12)
-        for axis, centres_px in enumerate(cell_centres_px(landmarks_px.device))
-    )
+    """Draw (..., 2) points as (..., h, w) Gaussians that each sum to 1."""
+    x_px, y_px = cell_centres_px(landmarks_px.device)
+    across = _gaussian(x_px - landmarks_px[..., 0, None], sigma_px)
+    down = _gaussian(y_px - landmarks_px[..., 1, None], sigma_px)
     return down[..., :, None] * across[..., None, :]
+
+
+def _gaussian(distance_px: Tensor, sigma_px: float) -> Tensor:
+    # The floor keeps far tails away from subnormal numbers, which are very slow.
+    return (-0.5 * (distance_px / sigma_px).square()).softmax(-1).clamp(min=1e-12)
