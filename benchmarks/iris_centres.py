@@ -18,6 +18,7 @@ from gazeline.storage.samples.store import Store
 
 
 def main() -> None:
+    """Print the median and the 90th percentile of the distance, in the images' pixels."""
     parser = argparse.ArgumentParser(description=__doc__, epilog="Run it in the workspace.")
     parser.add_argument("centres", type=Path, help="CSV: IMAGE, RIGHT_IRIS_X, … LEFT_IRIS_Y")
     centres = pl.read_csv(parser.parse_args().centres).rows_by_key("IMAGE", named=True, unique=True)
@@ -26,22 +27,21 @@ def main() -> None:
     if corners_px is None:
         parser.error("the dataset has no eye_corner_locations.csv")
 
-    misses_px = []
+    errors_px = []
     for fold in map(str, params.split.folds):
         rows = store.rows_of(read_roles(fold).test)
-        found_px = estimate(
-            load_model(layout.network(fold))[0], store, rows, landmarks=True
-        ).landmarks_px
+        network, _ = load_model(layout.network(fold))
+        found_px = estimate(network, store, rows, landmarks=True).landmarks_px
         samples = store.table(rows, ["image", "eye"]).to_pylist()
         for sample, points_px in zip(samples, found_px, strict=True):
             image, eye = sample["image"], sample["eye"]
             crop = columbia.crops(image, corners_px[image])[eye]
-            wanted_px = crop.to_patch([centres[image][f"{eye.upper()}_IRIS_{x}"] for x in "XY"])
-            apart_px = np.linalg.norm(points_px[IRIS_CENTRE] - wanted_px)
-            misses_px.append(apart_px * crop.px_per_mm / PX_PER_MM)
-    median_px, far_px = np.quantile(misses_px, [0.5, 0.9])
+            true_px = crop.to_patch([centres[image][f"{eye.upper()}_IRIS_{x}"] for x in "XY"])
+            distance_px = np.linalg.norm(points_px[IRIS_CENTRE] - true_px)
+            errors_px.append(distance_px * crop.px_per_mm / PX_PER_MM)
+    median_px, p90_px = np.quantile(errors_px, [0.5, 0.9])
     print(
-        f"{len(misses_px)} eyes, in image pixels: median {median_px:.2f}, 90% within {far_px:.2f}"
+        f"{len(errors_px)} eyes, in image pixels: median {median_px:.2f}, 90% within {p90_px:.2f}"
     )
 
 

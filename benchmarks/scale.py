@@ -30,6 +30,7 @@ _PEOPLE, _DAY_FRAMES = 4, 250
 
 
 def write_days(folder: Path, samples: int) -> None:
+    """Write this many samples of noise in MPIIGaze's normalised layout."""
     rng = np.random.default_rng(0)
     eye = {
         "image": rng.integers(0, 256, (_DAY_FRAMES, 36, 60), np.uint8),
@@ -44,7 +45,7 @@ def write_days(folder: Path, samples: int) -> None:
 
 
 def measure(folder: Path) -> tuple[float, float, float]:
-    """The seconds to normalise and to train, and the peak of private memory in GB."""
+    """Return the seconds to normalise and to train, and the peak of private memory in GB."""
     peaks_kb = [0]
 
     def watch() -> None:
@@ -70,15 +71,18 @@ def measure(folder: Path) -> tuple[float, float, float]:
 
 
 def main() -> None:
+    """Measure each size in a new process, and print its times beside the smaller one's."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--samples", type=int, default=400_000)
-    most, results = parser.parse_args().samples, []
-    for samples in (most // 10, most):
+    largest = parser.parse_args().samples
+    results = []
+    for samples in (largest // 10, largest):
         pool = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
         with tempfile.TemporaryDirectory() as scratch, pool:
             write_days(Path(scratch, "data"), samples)
             results.append(pool.submit(measure, Path(scratch)).result())
-        (cut_s, train_s, peak_gb), ratios = results[-1], np.divide(results[-1], results[0])
+        cut_s, train_s, peak_gb = results[-1]
+        ratios = np.divide(results[-1], results[0])
         print(
             f"{samples:,} samples: normalised in {cut_s:.1f} s ({ratios[0]:.1f}×), an epoch in "
             f"{train_s:.1f} s ({ratios[1]:.1f}×), {peak_gb:.2f} GB of private memory"

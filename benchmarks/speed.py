@@ -27,16 +27,17 @@ _PLAIN = "plain loop, fp32"
 
 
 def images_per_s(folder: Path, params: Params, width: int, *, plain: bool) -> float:
-    """Over one epoch, after one that warms up."""
+    """Return the images trained on in a second, over one epoch that follows one of warm-up."""
     store, settings = Store(folder), params.train
     network = HybridGazeNet(
         params.model.name, width, params.model.decoder_width, params.model.views
     )
     recipe = Recipe(settings, params.loss, params.augment, params.compute, 0, settings.epochs)
     if plain:
-        images, epoch = len(store), PlainLoop(network, store, recipe).epoch
+        images = len(store)
+        epoch = PlainLoop(network, store, recipe).epoch
     else:
-        # Some of the rendered eyes stand in for real ones, so that blending is timed too.
+        # Some of the rendered eyes stand in for real ones, so that mixup is timed too.
         rows = np.split(np.arange(len(store)), [round(len(store) * settings.synthetic_share)])
         synthetic, real = (Eyes(store, part) for part in rows)
         batches = HybridBatches(synthetic, real, settings.batch_size, settings.synthetic_share)
@@ -49,6 +50,7 @@ def images_per_s(folder: Path, params: Params, width: int, *, plain: bool) -> fl
 
 
 def main() -> None:
+    """Time each loop in turn, and print its speed beside the plain loop's."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--params", type=Path, default=Path(__file__).parents[1] / "params.yaml")
     parser.add_argument("--width", type=int, default=64)
@@ -73,10 +75,10 @@ def main() -> None:
         print(f"renderer: {eyes.count / (time.perf_counter() - started_s):.0f} eyes/s")
         for _ in range(arguments.rounds):  # in turns, so that a busy moment slows all alike
             for name, settings in loops.items():
-                timing = (Path(scratch), settings, arguments.width)
-                rates[name].append(
-                    pool.submit(images_per_s, *timing, plain=name == _PLAIN).result()
+                timing = pool.submit(
+                    images_per_s, Path(scratch), settings, arguments.width, plain=name == _PLAIN
                 )
+                rates[name].append(timing.result())
 
     for name, values in rates.items():
         rate = statistics.median(values)

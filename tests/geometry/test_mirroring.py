@@ -1,8 +1,10 @@
 import numpy as np
+import pytest
+import torch
 from numpy.testing import assert_allclose, assert_array_equal
 
 from gazeline.geometry.eyeball import landmarks_px
-from gazeline.geometry.mirroring import View, mirror_images, mirror_landmarks
+from gazeline.geometry.mirroring import View, mirror_gaze, mirror_images, mirror_landmarks
 
 
 def test_mirroring_twice_is_the_identity(rng):
@@ -30,3 +32,15 @@ def test_mirrored_landmarks_are_those_of_the_mirrored_eye():
 def test_a_quarter_turn_swaps_the_sigmas():
     view = View(np.zeros(2, bool), np.array([0, 90]))
     assert_allclose(view.sigma_from_model(np.array([[1.0, 3]] * 2)), [[1, 3], [3, 1]])
+
+
+@pytest.mark.parametrize("chosen", [None, [True, False, True]])
+def test_tensors_are_mirrored_as_arrays_are(rng, chosen):
+    array_mask = None if chosen is None else np.array(chosen)
+    tensor_mask = None if chosen is None else torch.tensor(chosen)
+    for mirror, shape in ((mirror_gaze, (3, 2)), (mirror_landmarks, (3, 10, 2))):
+        values = rng.uniform(0, 60, shape)
+        assert_array_equal(mirror(torch.tensor(values), tensor_mask), mirror(values, array_mask))
+    patches = rng.integers(0, 256, (3, 4, 6, 3), np.uint8)
+    images = mirror_images(torch.tensor(patches).permute(0, 3, 1, 2), tensor_mask)
+    assert_array_equal(images.permute(0, 2, 3, 1), mirror_images(patches, array_mask))

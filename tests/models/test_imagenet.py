@@ -1,11 +1,13 @@
 import cv2
 import pytest
 import torch
+from safetensors.torch import load_file
 from support import command
 
 from gazeline.errors import GazelineError
 from gazeline.models.imagenet import imagenet_weights
 from gazeline.models.resnet import ResNet18
+from gazeline.storage import layout
 
 
 def test_the_weights_fill_the_backbone_and_keep_an_image_in_range(rng):
@@ -18,6 +20,17 @@ def test_the_weights_fill_the_backbone_and_keep_an_image_in_range(rng):
     image = cv2.GaussianBlur(rng.normal(0, 3, (64, 96)), (0, 0), 2)
     features = backbone(torch.tensor(image).float().expand(1, 3, -1, -1))
     assert all(0.05 < level.std() < 20 for level in features)
+
+
+def test_the_stage_needs_no_torch_for_random_weights(tiny):
+    script = """
+import sys
+from gazeline.pipeline import backbone
+from gazeline.storage.params import load_params
+backbone.run(load_params())
+print("torch" in sys.modules)"""
+    assert command(".", "python", "-c", script).stdout == "False\n"
+    assert load_file(layout.BACKBONE) == {}
 
 
 def test_offline_the_message_names_the_ways_on(tmp_path, monkeypatch):

@@ -16,7 +16,7 @@ CPU = torch.device("cpu")
 
 
 @pytest.fixture
-def stores(prepared):
+def stores(trained):
     return Eyes(Store(layout.SYNTHETIC), np.arange(9)), Eyes(Store(layout.SAMPLES), np.arange(50))
 
 
@@ -86,9 +86,9 @@ def test_eyes_kept_on_the_device_are_the_same_eyes(stores, monkeypatch):
     assert torch.equal(resident.take(rows, CPU)[0], mapped)
 
 
-def test_batches_are_made_on_their_device_and_read_nothing_back(stores, prepared, rng):
+def test_batches_are_made_on_their_device_and_read_nothing_back(stores, trained, rng):
     """Torch's meta device has no values, and refuses to be mixed with the CPU, as a GPU does."""
     device = torch.device("meta")
     clean = next(HybridBatches(*stores, 50, 0.2).epoch(rng, device, mixup_share=0.5))
-    batch = random_mirror(augment(clean, prepared.augment, rng), rng)
+    batch = random_mirror(augment(clean, trained.augment, rng), rng)
     assert {part.device for part in (batch.images, *vars(batch.targets()).values())} == {device}
