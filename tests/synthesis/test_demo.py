@@ -13,9 +13,14 @@ def test_demo_people_have_two_eyes_that_share_a_frame_and_a_target():
         assert (left.image, left.true_yaw_deg) == (right.image, right.true_yaw_deg)
 
 
+@pytest.fixture(scope="module")
+def six_people():
+    return list(render_people(6, 20))
+
+
 @pytest.mark.parametrize("side", ["left", "right"])
-def test_both_demo_eyes_move_left_in_the_image_for_positive_yaw(side):
-    eyes = [eye for eye in render_people(6, 20) if eye.eye == side]
+def test_both_demo_eyes_move_left_in_the_image_for_positive_yaw(six_people, side):
+    eyes = [eye for eye in six_people if eye.eye == side]
     darkness = np.array([(255.0 - eye.patch[24:32]).mean(0) ** 8 for eye in eyes])
     column = (darkness @ np.arange(96) / darkness.sum(1)).reshape(6, 20)
     moved_px = (column - column.mean(1, keepdims=True)).ravel()

@@ -8,7 +8,7 @@ The `mirror_` functions take NumPy arrays or torch tensors, and torch is never i
 """
 
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,9 +22,8 @@ Array = TypeVar("Array", bound=Any)  # a NumPy array or a torch tensor
 
 def mirror_images(images: Array, chosen: Any = None) -> Array:
     """Mirror an (N, H, W) or (N, H, W, 3) array of patches, or an (N, C, H, W) tensor."""
-    if isinstance(images, np.ndarray):
-        return _select(chosen, images[:, :, ::-1], images)
-    return _select(chosen, images.flip(-1), images)
+    mirrored = images[:, :, ::-1] if isinstance(images, np.ndarray) else images.flip(-1)
+    return cast(Array, _select(chosen, mirrored, images))
 
 
 def mirror_gaze(gaze_deg: Array, chosen: Any = None) -> Array:
@@ -33,14 +32,16 @@ def mirror_gaze(gaze_deg: Array, chosen: Any = None) -> Array:
     >>> mirror_gaze(np.array([[5, 20], [5, 20]]), np.array([False, True])).tolist()
     [[5, 20], [5, -20]]
     """
-    return _select(chosen, gaze_deg * _constant([1, -1], like=gaze_deg), gaze_deg)
+    mirrored_deg = gaze_deg * _constant([1, -1], like=gaze_deg)
+    return cast(Array, _select(chosen, mirrored_deg, gaze_deg))
 
 
 def mirror_landmarks(landmarks_px: Array, chosen: Any = None) -> Array:
     """Mirror (N, 10, 2) landmarks of the grey eye patch. The iris's edge stays clockwise."""
     signs = _constant([-1, 1], like=landmarks_px)
     shift_px = _constant([WIDTH_PX - 1, 0], like=landmarks_px)
-    return _select(chosen, landmarks_px[:, MIRRORED_LANDMARKS] * signs + shift_px, landmarks_px)
+    mirrored_px = landmarks_px[:, MIRRORED_LANDMARKS] * signs + shift_px
+    return cast(Array, _select(chosen, mirrored_px, landmarks_px))
 
 
 @dataclass(frozen=True)
@@ -78,15 +79,13 @@ def _constant(values: list[int], like: Any) -> Any:
     return like.new_tensor(values)
 
 
-def _select(chosen: Any, mirrored: Any, original: Array) -> Array:
+def _select(chosen: Any, mirrored: Any, original: Any) -> Any:
     """Take the chosen samples from `mirrored`, and the rest from `original`."""
-    result: Array
     if chosen is None:
-        result = mirrored
-    elif isinstance(original, np.ndarray):
-        result = original.astype(mirrored.dtype)
-        result[chosen] = mirrored[chosen]
-    else:
-        mask = chosen.reshape([-1] + [1] * (original.ndim - 1))
-        result = mirrored.where(mask, original)
-    return result
+        return mirrored
+    if isinstance(original, np.ndarray):
+        selected = original.astype(mirrored.dtype)  # a copy
+        selected[chosen] = mirrored[chosen]
+        return selected
+    mask = chosen.reshape([-1] + [1] * (original.ndim - 1))
+    return mirrored.where(mask, original)

@@ -62,7 +62,10 @@ def precision(settings: Compute) -> str:
 
 
 def _keep_freed_memory() -> None:
-    """glibc hands large blocks back to the kernel, and every step would fault them in again."""
+    """Tell glibc to keep large blocks of freed memory, which makes training on a CPU faster.
+
+    By default it hands them back to the kernel, and every step faults them in again.
+    """
     if platform.libc_ver()[0] == "glibc":
         for option in (_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD):
             ctypes.CDLL(None).mallopt(option, 2**30)
