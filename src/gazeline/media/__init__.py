@@ -1,1 +1,1 @@
-"""Images, video and camera files, for datasets and prediction alike."""
+"""This package reads images, video and camera files, for datasets and prediction alike."""

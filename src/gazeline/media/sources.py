@@ -1,4 +1,4 @@
-"""Frames from whatever a user names: a video, a picture, a folder of pictures or a camera."""
+"""Get frames from whatever a user names: a video, a picture, a folder of pictures or a camera."""
 
 import os
 import re
@@ -18,95 +18,120 @@ from gazeline.media.paths import find_files
 from gazeline.media.video import Frame, video_frames
 from gazeline.progress import say, track
 
-_PICTURES = (*SUFFIXES, ".heic", ".heif", ".avif")  # the last get a reason, and not silence
-_CAMERA = r"\d{1,3}|/dev/video\d+"
-_CAMERA_SIZE_PX = (1280, 720)  # a camera starts at 640×480, where eyes are needlessly small
+# The last three cannot be decoded. They are listed so that the user hears why they are skipped.
+_PICTURE_SUFFIXES = (*SUFFIXES, ".heic", ".heif", ".avif")
+_CAMERA_PATTERN = r"\d{1,3}|/dev/video\d+"
+_CAMERA_SIZE_PX = (1280, 720)  # A camera starts at 640×480, where eyes are needlessly small.
 
 
 @dataclass(frozen=True)
 class FrameSource:
+    """An input to prediction, which is not opened until `frames` is iterated.
+
+    Attributes:
+        kind: What sort of input it is.
+        name: The name that the people in it are named after.
+        path: Its file or folder, or None for a camera.
+        frames: A function that yields its frames in order.
+    """
+
     kind: Literal["video", "picture", "folder", "camera"]
-    name: str  # that its faces are named after
+    name: str
     path: Path | None
     frames: Callable[[], Generator[Frame]]
 
     @property
     def has_times(self) -> bool:
+        """Return whether the frames are one recording, in which each has a time."""
         return self.kind in ("video", "camera")
 
 
 def find_source(given: Path | str | int, size_px: tuple[int, int] | None = None) -> FrameSource:
-    """A number is a camera, which is asked for `size_px`."""
-    path = Path(str(given))
+    """Work out which input a user means.
+
+    Args:
+        given: A file, a folder or a camera's number.
+        size_px: The width and height to ask a camera for.
+    """
     if given == "":
         raise GazelineError("The input is empty. Name a file, a folder or a camera's number.")
+    path = Path(str(given))
     if path.is_dir():
-        return FrameSource(
-            "folder", _text(path.resolve().name), path, partial(_pictures, path, _listed(path))
-        )
-    if path.is_file() and path.suffix.lower() in _PICTURES:
-        return FrameSource("picture", _text(path.stem), path, partial(_picture, path))
+        frames = partial(_folder_frames, path, _list_pictures(path))
+        return FrameSource("folder", _printable(path.resolve().name), path, frames)
+    if path.is_file() and path.suffix.lower() in _PICTURE_SUFFIXES:
+        return FrameSource("picture", _printable(path.stem), path, partial(_picture_frames, path))
     if path.is_file():
-        return FrameSource("video", _text(path.stem), path, partial(video_frames, path))
-    if re.fullmatch(_CAMERA, str(given)):
-        return FrameSource("camera", "camera", None, partial(_camera, str(given), size_px))
+        return FrameSource("video", _printable(path.stem), path, partial(video_frames, path))
+    if re.fullmatch(_CAMERA_PATTERN, str(given)):
+        frames = partial(_camera_frames, str(given), size_px or _CAMERA_SIZE_PX)
+        return FrameSource("camera", "camera", None, frames)
     raise GazelineError(f"{given} is no file or folder. For a camera, give its number, such as 0.")
 
 
-def _listed(folder: Path) -> list[Path]:
-    if not (paths := find_files(folder, *_PICTURES)):
+def _list_pictures(folder: Path) -> list[Path]:
+    """Return a folder's pictures in natural order, in which 2.png comes before 10.png."""
+    paths = find_files(folder, *_PICTURE_SUFFIXES)
+    if not paths:
         raise GazelineError(
             f"{folder} holds no {', '.join(SUFFIXES)} file. Give videos one at a time, and a "
             "dataset with --dataset."
         )
-    # 2.png comes before 10.png.
-    return sorted(paths, key=lambda path: re.sub(r"\d+", lambda run: run[0].zfill(20), str(path)))
+    return sorted(paths, key=_with_padded_numbers)
 
 
-def _picture(path: Path) -> Generator[Frame]:
-    if (frame := _read(path, path.name)).problem:
+def _with_padded_numbers(path: Path) -> str:
+    return re.sub(r"\d+", lambda number: number[0].zfill(20), str(path))
+
+
+def _picture_frames(path: Path) -> Generator[Frame]:
+    frame = _read_picture(path, path.name)
+    if frame.problem:
         raise GazelineError(f"{path} is {frame.problem}.")
     yield frame
 
 
-def _pictures(folder: Path, paths: list[Path]) -> Generator[Frame]:
+def _folder_frames(folder: Path, paths: list[Path]) -> Generator[Frame]:
     for path in track(paths, "pictures"):
-        yield _read(path, path.relative_to(folder).as_posix())
+        yield _read_picture(path, path.relative_to(folder).as_posix())
 
 
-def _read(path: Path, name: str) -> Frame:
+def _read_picture(path: Path, name: str) -> Frame:
     try:
-        return Frame(read_image(path, 3), name=_text(name))
+        return Frame(read_image(path, 3), name=_printable(name))
     except UnusableError as reason:
-        mend = "; save it as JPEG" * (path.suffix.lower() not in SUFFIXES)
-        return Frame(None, name=_text(name), problem=f"{reason}{mend}")
+        problem = str(reason)
+        if path.suffix.lower() not in SUFFIXES:
+            problem += "; save it as JPEG"
+        return Frame(None, name=_printable(name), problem=problem)
 
 
-def _text(name: str) -> str:
-    """A file's name may be any bytes, and a table holds text."""
+def _printable(name: str) -> str:
+    """Escape the bytes of a file's name that are not UTF-8, since a table holds only text."""
     return os.fsencode(name).decode(errors="backslashreplace")
 
 
-def _camera(name: str, size_px: tuple[int, int] | None) -> Generator[Frame]:
-    cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)  # each driver would complain
+def _camera_frames(name: str, size_px: tuple[int, int]) -> Generator[Frame]:
+    # Otherwise each of OpenCV's drivers prints its own complaint about a missing camera.
+    cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
     camera = cv2.VideoCapture(int(name.removeprefix("/dev/video")))
     try:
-        width_px, height_px = size_px or _CAMERA_SIZE_PX
-        camera.set(cv2.CAP_PROP_FOURCC, cv2.VideoWriter.fourcc(*"MJPG"))  # raw frames come slowly
-        camera.set(cv2.CAP_PROP_FRAME_WIDTH, width_px)
-        camera.set(cv2.CAP_PROP_FRAME_HEIGHT, height_px)
-        camera.set(cv2.CAP_PROP_BUFFERSIZE, 1)  # a queued frame would get too late a time
+        camera.set(cv2.CAP_PROP_FOURCC, cv2.VideoWriter.fourcc(*"MJPG"))  # Raw frames are slower.
+        camera.set(cv2.CAP_PROP_FRAME_WIDTH, size_px[0])
+        camera.set(cv2.CAP_PROP_FRAME_HEIGHT, size_px[1])
+        camera.set(cv2.CAP_PROP_BUFFERSIZE, 1)  # A queued frame would get too late a time.
         is_read, image = camera.read()
         if not is_read:
             raise GazelineError(
                 f"Camera {name} is missing, in use or not allowed. Cameras count from 0."
             )
         say(f"Reading camera {name} at {image.shape[1]}×{image.shape[0]}. Ctrl-C stops and saves.")
-        start_s = now_s = time.monotonic()
+        start_s, time_s = time.monotonic(), 0.0
         while is_read:
             rgb = np.asarray(cv2.cvtColor(image, cv2.COLOR_BGR2RGB), np.uint8)
-            yield Frame(rgb, round(now_s - start_s, 6))
-            (is_read, image), now_s = camera.read(), time.monotonic()
-        raise GazelineError(f"Camera {name} stopped after {now_s - start_s:.1f} s.")
+            yield Frame(rgb, round(time_s, 6))
+            is_read, image = camera.read()
+            time_s = time.monotonic() - start_s
+        raise GazelineError(f"Camera {name} stopped after {time_s:.1f} s.")
     finally:
         camera.release()

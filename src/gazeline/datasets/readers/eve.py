@@ -24,7 +24,7 @@ from gazeline.geometry.normalisation import DISTANCE_MM, rescaled_deg
 from gazeline.geometry.patch import FACE, PATCHES, centred, cut_patch
 from gazeline.geometry.screen import Screen
 from gazeline.media.paths import damaged, require_file
-from gazeline.media.video import read_frames
+from gazeline.media.video import every_nth_frame
 from gazeline.storage.samples.sample import Published, Role, Sample, Source
 
 SOURCE = Source(
@@ -122,7 +122,7 @@ def _samples(clip: _Clip, person: str, request: Request) -> Items:
             why = f"it has {len(times_ns)} lines, and {clip.labels.name} {count} frames"
             raise damaged(clip.timestamps, why)
         labels = [_Labels.read(file, part, len(times_ns), clip.step, request) for part in parts]
-    for row, frame in enumerate(read_frames(clip.video, len(times_ns), clip.step)):
+    for row, frame in enumerate(every_nth_frame(clip.video, clip.step, len(times_ns))):
         if frame.shape[1] != len(parts) * frame.shape[0]:
             raise damaged(clip.video, f"its frames are not {len(parts)} squares side by side")
         time_ns = times_ns[row * clip.step]
