@@ -1,1 +1,1 @@
-"""One reader for each dataset, and the split of its people into folds."""
+"""This package reads gaze datasets into sample stores, and splits their people into folds."""

@@ -1,20 +1,29 @@
-"""A dataset to a store, person by person on all cores. A finished person is not read again."""
+"""Read a dataset into a sample store, with one person on each core.
 
+Each person's samples are written to a shard in a cache, under a hash of their files, the request
+and the code that reads them. A person is read again only when one of those changes.
+"""
+
+import ast
 import itertools
+import math
 import os
 import shutil
-from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict, replace
-from math import prod
+from importlib.util import find_spec, resolve_name
 from pathlib import Path
 from threading import Event
 
+import numpy as np
+
 from gazeline.datasets.dataset import Dataset, Items, Person, Request
-from gazeline.errors import GazelineError
-from gazeline.files import code_digest, digest, read_json, write_json
+from gazeline.errors import GazelineError, UnusableError
+from gazeline.files import digest, read_json, write_json
+from gazeline.geometry.patch import Patch
 from gazeline.machine import core_count
 from gazeline.progress import say, track
+from gazeline.storage.samples.sample import Sample
 from gazeline.storage.samples.shards import (
     INDEX,
     PATCHES,
@@ -27,106 +36,196 @@ from gazeline.storage.samples.store import Store, log_summary
 
 _HASHES = "hashes.json"
 _SPARE_BYTES = 200 * 2**20
-_INDEX_BYTES = 100  # of a sample
+_INDEX_BYTES_PER_SAMPLE = 100
+_ONLY_MESSAGES = {"gazeline.errors", "gazeline.progress"}  # They change no sample.
 
 
 def build_store(dataset: Dataset, request: Request, folder: Path, cache: Path) -> Store:
-    """Write the store `folder`, with `cache` for each person's shard."""
+    """Write a dataset's samples to a store in `folder`, and keep each person's shard in `cache`.
+
+    Raises:
+        GazelineError: A file is damaged, too many images are unusable, or the disk is too full.
+    """
     shards = write_shards(dataset, request, cache)
     check_skipped_share([shard for _, shard in shards])
     gather_store(folder, dataset.source, request.patch, shards)
-    return log_summary(Store(folder))
+    store = Store(folder)
+    log_summary(store)
+    return store
 
 
 def write_shards(
-    dataset: Dataset, request: Request, cache: Path, most: int | None = None
+    dataset: Dataset, request: Request, cache: Path, max_samples: int | None = None
 ) -> list[tuple[Path, Shard]]:
-    """Each person's shard, of `most` samples at most, and its stem. Other people's are deleted."""
-    homes = {person_cache(cache, person.name): person for person in dataset.people}
+    """Bring each person's shard up to date, and delete those of people who have left the dataset.
+
+    Args:
+        dataset: The people to read.
+        request: What the dataset was opened with.
+        cache: The folder of shards.
+        max_samples: The most samples to read of each person.
+
+    Returns:
+        For each person, the path of their shard's files without a suffix, and the shard.
+    """
     if dataset.notice:
         say(dataset.notice)
     cache.mkdir(parents=True, exist_ok=True)
-    _require_room(homes, request, cache, most)
-    code = code_digest("datasets", "faces", "geometry", "media", "storage")
-    recipe = [asdict(replace(request, face_model=None)), most, code]
+    _require_disk_space(dataset, request.patch, cache, max_samples)
+    code = digest(*shard_code(dataset.reader).values())
+    recipe = digest(asdict(replace(request, face_model=None)), max_samples, code)
     stop = Event()
-    # Threads will do: decoding, warping and hashing all release the interpreter's lock.
+
+    def update_shard(person: Person) -> tuple[Path, Shard]:
+        items = itertools.islice(_checked_items(person, request.patch, stop), max_samples)
+        folder = person_cache(cache, person.name)
+        folder.mkdir(exist_ok=True)
+        hashes = _hash_files(person, folder / _HASHES, stop)
+        stem = folder / digest(recipe, person.name, person.role, person.facts, hashes)
+        return stem, _load_or_write_shard(stem, person, items)
+
+    # Threads are enough, since decoding, warping and hashing all release the GIL.
     with ThreadPoolExecutor(core_count()) as pool:
         try:
-            jobs = [pool.submit(_shard, *place, recipe, most, stop) for place in homes.items()]
+            jobs = [pool.submit(update_shard, person) for person in dataset.people]
             shards = [job.result() for job in track(jobs, "cutting patches")]
         finally:
             stop.set()
-    for home in set(cache.iterdir()) - set(homes):
-        shutil.rmtree(home)
+    for folder in set(cache.iterdir()) - {stem.parent for stem, _ in shards}:
+        shutil.rmtree(folder)
     return shards
 
 
 def person_cache(cache: Path, person: str) -> Path:
+    """Return the folder in `cache` that holds a person's shard."""
     return cache / digest(person)[:16]
 
 
-def _shard(
-    home: Path, person: Person, recipe: object, most: int | None, stop: Event
-) -> tuple[Path, Shard]:
-    home.mkdir(exist_ok=True)
-    hashes = _hashes(home / _HASHES, person, stop)
-    stem = home / digest(recipe, person.name, person.role, person.facts, hashes)
+def shard_code(reader: str | None) -> dict[str, Path]:
+    """Return the source file of each module that decides what a reader's shards hold.
+
+    Those are this module, the reader, the shard writer, and all of gazeline that the last two
+    import, directly or not. The imports are followed here so that a new reader needs no list.
+    """
+    files = {__name__: Path(__file__)}
+    pending = [write_shard.__module__]
+    if reader is not None:
+        pending.append(reader)
+    while pending:
+        module = pending.pop()
+        if module in files or module in _ONLY_MESSAGES:
+            continue
+        spec = find_spec(module)
+        if spec is None or spec.origin is None:
+            raise ModuleNotFoundError(module)
+        files[module] = Path(spec.origin)
+        pending += _gazeline_imports(files[module], spec.parent)
+    return dict(sorted(files.items()))
+
+
+def _gazeline_imports(path: Path, package: str | None) -> list[str]:
+    """Return the modules of gazeline that a source file imports, inside functions too."""
+    modules = []
+    for node in ast.walk(ast.parse(path.read_bytes())):
+        if isinstance(node, ast.Import):
+            modules += [alias.name for alias in node.names]
+        elif isinstance(node, ast.ImportFrom):
+            parent = resolve_name("." * node.level + (node.module or ""), package)
+            for alias in node.names:
+                submodule = f"{parent}.{alias.name}"
+                modules.append(submodule if _is_gazeline_module(submodule) else parent)
+    return [module for module in modules if _is_gazeline_module(module)]
+
+
+def _is_gazeline_module(name: str) -> bool:
+    try:
+        return name.split(".", maxsplit=1)[0] == "gazeline" and find_spec(name) is not None
+    except ModuleNotFoundError:  # The name is of something inside a module.
+        return False
+
+
+def _load_or_write_shard(stem: Path, person: Person, items: Items) -> Shard:
+    description = stem.with_suffix(".json")
     if all(stem.with_suffix(suffix).exists() for suffix in (".json", PATCHES, INDEX)):
-        return stem, Shard.from_json(read_json(stem.with_suffix(".json")))
-    # Unlinked and not written over, since a store may still share these files.
-    for stale in set(home.iterdir()) - {home / _HASHES}:
-        stale.unlink()
-    items = _until(stop, itertools.islice(person.read(), most))
+        return Shard.from_json(read_json(description))
+    # The old shard is unlinked and not written over, since a store may hold hard links to it.
+    for path in list(stem.parent.iterdir()):
+        if path.name != _HASHES:
+            path.unlink()
     shard = write_shard(stem, person.name, person.role, items)
-    write_json(stem.with_suffix(".json"), asdict(shard))  # last, as the sign that it is whole
-    return stem, shard
+    write_json(description, asdict(shard))  # It comes last, as the sign that the shard is whole.
+    return shard
 
 
-def _hashes(memory: Path, person: Person, stop: Event) -> list[tuple[str, str | None]]:
-    """Of the person's files, under names that survive a move. Only changed files are read."""
-    known = read_json(memory) if memory.exists() else {}
+def _hash_files(person: Person, hash_cache: Path, stop: Event) -> list[tuple[str, str | None]]:
+    """Return the name and hash of each of a person's files, with None for a missing one.
+
+    The names are relative, so that moving a dataset changes nothing. A file is read only if its
+    inode, size or times are not in `hash_cache`.
+    """
+    known = read_json(hash_cache) if hash_cache.exists() else {}
     root = Path(os.path.commonpath(person.files)).parent if person.files else Path()
-    hashes, stamps = [], {}
+    hashes, by_stamp = [], {}
     for path in person.files:
-        _check(stop)
-        content = None
+        _raise_if_stopped(stop)
+        file_hash = None
         if path.is_file():
             stat = path.stat()
             stamp = f"{stat.st_ino} {stat.st_size} {stat.st_mtime_ns} {stat.st_ctime_ns}"
-            content = stamps[stamp] = known.get(stamp) or digest(path)
-        hashes.append((path.relative_to(root).as_posix(), content))
-    write_json(memory, stamps)
+            file_hash = known[stamp] if stamp in known else digest(path)
+            by_stamp[stamp] = file_hash
+        hashes.append((path.relative_to(root).as_posix(), file_hash))
+    write_json(hash_cache, by_stamp)
     return hashes
 
 
-def _until(stop: Event, items: Items) -> Items:
-    for item in items:
-        _check(stop)
-        yield item
+def _checked_items(person: Person, patch: Patch, stop: Event) -> Items:
+    """Yield what a reader gives for a person, and name the mistakes that a new reader may make."""
+    try:
+        for item in person.read():
+            _raise_if_stopped(stop)
+            if isinstance(item, Sample):
+                _check_sample(item, person, patch)
+            yield item
+    except UnusableError as reason:
+        raise GazelineError(
+            f"A file of {person.name} cannot be used: {reason}. To name it and go on, the reader "
+            "must catch UnusableError and yield Skipped."
+        ) from None
 
 
-def _check(stop: Event) -> None:
+def _check_sample(sample: Sample, person: Person, patch: Patch) -> None:
+    """Refuse a sample that would corrupt the store, which keeps patches as bare bytes."""
+    if sample.patch.shape != patch.shape or sample.patch.dtype != np.uint8:
+        raise GazelineError(
+            f"The reader gave {sample.patch.dtype} of shape {sample.patch.shape} for {sample.image}"
+            f", but {patch} are uint8 of shape {patch.shape}. Pass request.patch to cut_patch."
+        )
+    if sample.person != person.name:
+        raise GazelineError(
+            f"The reader gave a sample of {sample.person!r} for the person {person.name!r}."
+        )
+
+
+def _raise_if_stopped(stop: Event) -> None:
+    """End a worker thread after another has failed, or after Ctrl-C."""
     if stop.is_set():
         raise InterruptedError
 
 
-def _require_room(
-    homes: dict[Path, Person], request: Request, cache: Path, most: int | None
+def _require_disk_space(
+    dataset: Dataset, patch: Patch, cache: Path, max_samples: int | None
 ) -> None:
-    sample_bytes = prod(request.patch.shape) + _INDEX_BYTES
-    needed_bytes = sum(
-        max(sample_bytes * min(person.count, most or person.count) - sum(_sizes(home)), 0)
-        for home, person in homes.items()
-    )
+    sample_bytes = math.prod(patch.shape) + _INDEX_BYTES_PER_SAMPLE
+    needed_bytes = _SPARE_BYTES
+    for person in dataset.people:
+        count = person.count if max_samples is None else min(person.count, max_samples)
+        cached = person_cache(cache, person.name).glob("*")
+        needed_bytes += max(count * sample_bytes - sum(path.stat().st_size for path in cached), 0)
     free_bytes = shutil.disk_usage(cache).free
-    if needed_bytes + _SPARE_BYTES > free_bytes:
+    if needed_bytes > free_bytes:
         raise GazelineError(
-            f"These samples need about {(needed_bytes + _SPARE_BYTES) / 1e9:.1f} GB more in "
-            f"{cache.resolve()}, and {free_bytes / 1e9:.1f} GB is free. Make room, use fewer "
-            "people or, for video, lower normalize.rate_hz."
+            f"These samples need about {needed_bytes / 1e9:.1f} GB more in {cache.resolve()}, and "
+            f"{free_bytes / 1e9:.1f} GB is free. Make room, use fewer people or, for video, lower "
+            "normalize.rate_hz."
         )
-
-
-def _sizes(home: Path) -> Iterator[int]:
-    return (path.stat().st_size for path in home.glob("*"))

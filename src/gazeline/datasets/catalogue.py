@@ -1,7 +1,8 @@
-"""One module for each dataset, under its name, with `find(folder, request) -> Dataset`."""
+"""Open a dataset by its name, with the module of that name in `gazeline.datasets.readers`."""
 
 import importlib
 import pkgutil
+from dataclasses import replace
 from pathlib import Path
 
 from gazeline.datasets import readers
@@ -13,32 +14,40 @@ from gazeline.storage.settings import Normalize
 
 
 def reader_names() -> list[str]:
+    """Return the names of all datasets that can be read."""
     return [module.name for module in pkgutil.iter_modules(readers.__path__)]
 
 
 def find_dataset(name: str, folder: Path, request: Request) -> Dataset:
-    """Refuse a wrong folder at once. No image is read until a person's samples are."""
+    """Find a dataset's people in a folder, without reading any image.
+
+    Raises:
+        GazelineError: There is no reader of this name, or the folder has not its layout.
+    """
     if name not in reader_names():
         raise GazelineError(f"No dataset {name!r}. Use {', '.join(reader_names())}.")
-    dataset: Dataset = importlib.import_module(f"{readers.__name__}.{name}").find(folder, request)
-    return dataset
+    reader = importlib.import_module(f"{readers.__name__}.{name}")
+    dataset: Dataset = reader.find(folder, request)
+    return replace(dataset, reader=reader.__name__)
 
 
 def open_dataset(name: str, folder: Path, request: Request) -> Dataset:
-    """As `find_dataset`, if it can give the patch that is asked for."""
+    """Call `find_dataset`, and refuse a dataset that cannot give the requested patch."""
     dataset = find_dataset(name, folder, request)
     if request.patch not in dataset.patches:
+        available = " or ".join(str(patch) for patch in dataset.patches)
         raise GazelineError(
-            f"The model reads {request.patch}, but {name} in {folder} gives only "
-            f"{' or '.join(map(str, dataset.patches))}. Use another model, or other data."
+            f"The model reads {request.patch}, but {name} in {folder} gives only {available}. "
+            "Use another model, or other data."
         )
     return dataset
 
 
 def own_request(settings: Normalize) -> Request:
+    """Return the request for a workspace's own dataset."""
     return Request(PATCHES[settings.patch], settings.release, settings.rate_hz)
 
 
 def other_request(settings: Normalize, convention: Convention, *, for_training: bool) -> Request:
-    """For a dataset beside the workspace's own, whose labels have `convention`."""
+    """Return the request for a `train_on` or `test_on` dataset, with labels in `convention`."""
     return Request(PATCHES[settings.patch], "auto", settings.rate_hz, convention, for_training)

@@ -1,92 +1,149 @@
-"""What is asked of a reader, and what it finds in a folder before it reads any image."""
+"""What a dataset's reader is asked and what it returns, with helpers for making its samples.
+
+A reader is a function `find(folder, request) -> Dataset`. It looks at names and labels only, so a
+wrong folder is refused at once. Images are read later, when each `Person.read` is called.
+"""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from gazeline.geometry.angles import Convention, Floats
-from gazeline.geometry.normalisation import Normalisation
-from gazeline.geometry.patch import EYE, Patch
+from gazeline.geometry.patch import EYE, Image, Patch, centred, cut_patch
 from gazeline.geometry.screen import Screen
 from gazeline.storage.samples.sample import Role, Sample, Skipped, Source
-from gazeline.storage.tables.columns import SCREEN, SCREEN_MM, TO_SCREEN
 
 Items = Iterator[Sample | Skipped]
+
+# The usual normalisation puts a camera with a focal length of 960 px at 600 mm. Its eye images are
+# 60 px wide and its face images 224 px, which is this much of the face.
+EYE_WIDTH_MM = 37.5
+FACE_WIDTH_MM = 140.0
 
 
 @dataclass(frozen=True)
 class Request:
+    """What a reader is asked for.
+
+    Attributes:
+        patch: The size, scale and colour of the patches to cut.
+        release: "normalized", "original" or "auto", for a dataset that has both releases.
+        rate_hz: How many frames to keep from each second of video.
+        convention: The convention to convert labels to, where the dataset makes that possible.
+        for_training: Whether samples that are only ever trained on are wanted too.
+        face_model: The Face Landmarker's file. Every copy of it gives the same results.
+    """
+
     patch: Patch = EYE
-    release: str = "auto"  # of a dataset that has a normalized and an original one
-    rate_hz: float = 10  # of video
-    convention: Convention | None = None  # labels are converted to it where that is possible
+    release: str = "auto"
+    rate_hz: float = 10
+    convention: Convention | None = None
     for_training: bool = True
-    face_model: Path | None = None  # where a copy is; every copy gives the same
+    face_model: Path | None = None
 
 
 @dataclass(frozen=True)
 class Person:
+    """One person of a dataset, whose samples have not been read yet.
+
+    Attributes:
+        name: The name that their samples carry.
+        read: A function that yields a `Sample` for each eye or face, or else a `Skipped`.
+        files: Every file that `read` opens. The person is read again when one of them changes.
+        count: About how many samples they have, for the check of free disk space.
+        facts: Anything else that decides their samples, as a JSON value. This is for their rows of
+            a file that all people share, so that an edit to it does not invalidate everyone.
+        role: Their part in the dataset's own split, if it has one.
+    """
+
     name: str
     read: Callable[[], Items]
-    files: Sequence[Path]  # all that `read` opens
-    count: int  # about how many samples, for the check of free disk
-    facts: object = None  # as JSON, whatever else decides their samples
+    files: Sequence[Path]
+    count: int
+    facts: object = None
     role: Role | None = None
 
 
 @dataclass(frozen=True)
 class Dataset:
+    """What a reader found in a folder.
+
+    Attributes:
+        source: The dataset's name, credit and published results, which models and reports repeat.
+        people: Everyone in the folder.
+        patches: The kinds of patch that its images can give.
+        cohort: Which group of people it shows. Two datasets of one cohort share a person if they
+            share a name.
+        defaults: The params that `gazeline init` sets for it, under dotted keys.
+        write_leaderboard: A function that writes a table of predictions for the people without
+            labels into a folder, in the format of the dataset's leaderboard.
+        notice: What the reader has to assume, which is printed when the images are read.
+        reader: The name of the reader's module. `find_dataset` fills it in.
+    """
+
     source: Source
     people: Sequence[Person]
-    patches: Sequence[Patch]  # those that its images can give
-    cohort: str  # two datasets with the same one, and a name in common, share that person
-    defaults: Mapping[str, object] = field(default_factory=dict)  # params, for `gazeline init`
-    # From refined predictions for the people without labels, into a folder.
+    patches: Sequence[Patch]
+    cohort: str
+    defaults: Mapping[str, object] = field(default_factory=dict)
     write_leaderboard: Callable[[pl.DataFrame, Path], None] | None = None
-    notice: str = ""  # what the reader has to assume, said when it reads
+    notice: str = ""
+    reader: str | None = None
 
-    def without(self, names: set[str]) -> "Dataset":
+    def without(self, names: set[str]) -> Self:
+        """Return the dataset without the people of these names."""
         return replace(self, people=[person for person in self.people if person.name not in names])
 
 
 def gaze_range(
-    pitch: tuple[int, int], yaw: int, head_pitch: int, head_yaw: int
+    *, pitch_deg: tuple[int, int], yaw_deg: int, head_pitch_deg: int, head_yaw_deg: int
 ) -> dict[str, object]:
-    """Params for synthetic eyes that cover a dataset's gaze and head pose, in degrees."""
+    """Return the params that make synthetic eyes cover a dataset's gaze and head poses.
+
+    `pitch_deg` is the lowest and the highest pitch. The other ranges are symmetric about zero.
+    """
     return {
-        "synthesize.pitch_deg": list(pitch),
-        "synthesize.yaw_deg": [-yaw, yaw],
-        "synthesize.head_pitch_deg": [-head_pitch, head_pitch],
-        "synthesize.head_yaw_deg": [-head_yaw, head_yaw],
+        "synthesize.pitch_deg": list(pitch_deg),
+        "synthesize.yaw_deg": [-yaw_deg, yaw_deg],
+        "synthesize.head_pitch_deg": [-head_pitch_deg, head_pitch_deg],
+        "synthesize.head_yaw_deg": [-head_yaw_deg, head_yaw_deg],
     }
 
 
+def patch_from_crop(crop: NDArray[Any], width_mm: float, patch: Patch) -> Image:
+    """Cut a patch from an image that is centred on the eye or face, and is `width_mm` wide."""
+    image = np.ascontiguousarray(crop, np.uint8)
+    return cut_patch(image, centred(image, image.shape[1] / width_mm), patch)
+
+
 def angle_fields(gaze_deg: ArrayLike | None, head_deg: ArrayLike | None = None) -> dict[str, Any]:
-    """None or NaN is not known."""
+    """Return a `Sample`'s fields for two (pitch, yaw) pairs. None or NaN stands for unknown."""
     fields: dict[str, Any] = {}
-    for kind, angles_deg in (("true", gaze_deg), ("head", head_deg)):
-        known = angles_deg is not None and np.isfinite(angles_deg).all()
-        pitch_deg, yaw_deg = np.asarray(angles_deg, float).tolist() if known else (None, None)
-        fields |= {f"{kind}_pitch_deg": pitch_deg, f"{kind}_yaw_deg": yaw_deg}
+    for prefix, angles_deg in (("true", gaze_deg), ("head", head_deg)):
+        pitch_deg = yaw_deg = None
+        if angles_deg is not None and np.isfinite(angles_deg).all():
+            pitch_deg, yaw_deg = np.asarray(angles_deg, float).tolist()
+        fields[f"{prefix}_pitch_deg"] = pitch_deg
+        fields[f"{prefix}_yaw_deg"] = yaw_deg
     return fields
 
 
 def screen_fields(screen: Screen, projection: Floats) -> dict[str, Any]:
-    """`projection` takes the sample's labels to the screen."""
+    """Return a `Sample`'s fields for a screen, or none if the projection has a NaN.
+
+    `projection` is the (3, 3) matrix that takes the sample's gaze vector to the screen's pixels.
+    """
     if not np.isfinite(projection).all():
         return {}
-    sizes = zip(
-        SCREEN + SCREEN_MM, np.hstack([screen.size_px, screen.size_mm]).tolist(), strict=True
-    )
-    return {TO_SCREEN: projection.ravel().tolist(), **dict(sizes)}
-
-
-def turn_fields(view: Normalisation) -> dict[str, Any]:
-    """So that a sample's directions are in the camera's frame and not the virtual one's."""
-    pitch_deg, yaw_deg = view.toward_deg.tolist()
-    return {"roll_deg": view.roll_deg, "toward_pitch_deg": pitch_deg, "toward_yaw_deg": yaw_deg}
+    return {
+        "to_screen": projection.ravel().tolist(),
+        "screen_width_px": float(screen.size_px[0]),
+        "screen_height_px": float(screen.size_px[1]),
+        "screen_width_mm": float(screen.size_mm[0]),
+        "screen_height_mm": float(screen.size_mm[1]),
+    }

@@ -1,4 +1,8 @@
-"""Folds by person. A person keeps their fold for good, so that runs stay comparable."""
+"""Split a dataset's people into folds, and each fold's people into training, validation and test.
+
+The file folds.csv lists each person's fold. People keep theirs as others join or leave, so that
+runs stay comparable.
+"""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping
@@ -18,119 +22,139 @@ _SCHEMA = pl.Schema({"person": pl.String, "fold": pl.Int64})
 
 
 def split_people(people: list[str], settings: Split, path: Path) -> dict[int, Roles]:
-    """Each fold's roles. Newcomers join the smallest fold, and are appended to the file `path`."""
-    count = len(settings.folds)
-    if len(people) < count:
+    """Return the roles in each fold of a cross-validation by person.
+
+    People whom the file `path` does not list yet join the smallest fold, and are appended to it.
+    """
+    fold_count = len(settings.folds)
+    if len(people) < fold_count:
         raise GazelineError(
-            f"{count} folds need {count} people or more, and the dataset has {len(people)}. "
-            f"Add people, or type: gazeline run --set split.folds={len(people)}"
+            f"{fold_count} folds need {fold_count} people or more, and the dataset has "
+            f"{len(people)}. Add people, or type: gazeline run --set split.folds={len(people)}"
         )
     listed = _read_folds(path)
-    everyone = set(people)
-    used = sorted(set(listed.filter(pl.col("person").is_in(people))["fold"]))
-    closes_gap = len(used) == count and used != settings.folds
-    if closes_gap:  # a fold has lost all its people, and split.folds has been lowered to match
+    is_present = pl.col("person").is_in(people)
+    used = sorted(set(listed.filter(is_present)["fold"]))
+    # If a fold has lost all its people and split.folds was lowered to match, close the gap.
+    needs_renumbering = len(used) == fold_count and used != settings.folds
+    if needs_renumbering:
         listed = listed.with_columns(pl.col("fold").replace(used, settings.folds))
-    fold_of = {
-        person: fold for person, fold in listed.select(*_SCHEMA).rows() if person in everyone
-    }
-    newcomers = sorted(everyone - set(fold_of))
-    _refuse_lost_zeros(newcomers, sorted(set(listed["person"]) - everyone), path)
+
+    fold_of = dict(listed.filter(is_present).select("person", "fold").rows())
+    newcomers = sorted(set(people) - set(fold_of))
+    _refuse_lost_zeros(newcomers, sorted(set(listed["person"]) - set(people)), path)
     sizes = Counter(fold_of.values())
     for person in newcomers:
-        fold_of[person] = min(settings.folds, key=sizes.__getitem__)
+        fold_of[person] = min(settings.folds, key=lambda fold: sizes[fold])
         sizes[fold_of[person]] += 1
     if sorted(sizes) != settings.folds:
         raise GazelineError(
-            f"{path} puts people in {len(used)} folds, but split.folds has {count}. Type "
+            f"{path} puts people in {len(used)} folds, but split.folds has {fold_count}. Type "
             f"`gazeline run --set split.folds={len(used)}`, or delete {path} to deal them again."
         )
 
-    roles = {fold: _roles(fold_of, fold, settings) for fold in settings.folds}
-    if newcomers or closes_gap:
-        _write_folds(path, listed, {name: fold_of[name] for name in newcomers})
+    roles = {fold: _roles_in_fold(fold_of, fold, settings) for fold in settings.folds}
+    if newcomers or needs_renumbering:
+        _write_folds(path, listed, {person: fold_of[person] for person in newcomers})
     return roles
 
 
 def split_fixed(roles: Mapping[str, Role | None], settings: Split, path: Path) -> dict[int, Roles]:
-    """The dataset's own split. Where it has nobody to score, its last training people are."""
+    """Return a dataset's own split as fold 0, and list its people in the file `path`.
+
+    Its last training people are held out for validation. If it has no test people with labels,
+    some of them are held out for testing as well.
+    """
     if None in roles.values():
         raise GazelineError("This dataset has no split of its own. Set split.protocol to folds.")
-    train, test = (
-        [name for name in sorted(roles) if roles[name] == role] for role in ("train", "test")
-    )
-    if len(train) < 2 + (not test):
+    train = sorted(person for person, role in roles.items() if role == "train")
+    test = sorted(person for person, role in roles.items() if role == "test")
+    if len(train) < (2 if test else 3):
         raise GazelineError(
             f"The dataset has {len(train)} training people, and needs one to train on, one to "
             "validate on, and one to score unless it has its own. Add people."
         )
-    held = max(round(settings.validation_share * len(train)), 1)
+    held_out = _held_out_count(len(train), settings)
     if not test:
-        count = min(held, len(train) - 2)
-        train, test = train[:-count], train[-count:]
-    held = min(held, len(train) - 1)
+        test_count = min(held_out, len(train) - 2)
+        train, test = train[:-test_count], train[-test_count:]
+    validation_count = min(held_out, len(train) - 1)
+    train, validation = train[:-validation_count], train[-validation_count:]
+
     listed = _read_folds(path)
-    if newcomers := sorted(set(roles) - set(listed["person"])):
+    newcomers = sorted(set(roles) - set(listed["person"]))
+    if newcomers:
         _write_folds(path, listed, dict.fromkeys(newcomers, 0))
-    return {0: Roles(train=train[:-held], validation=train[-held:], test=test)}
+    return {0: Roles(train=train, validation=validation, test=test)}
 
 
 def listed_people(path: Path) -> set[str]:
+    """Return the people in a folds file, or nobody if there is no such file."""
     return set(_read_folds(path)["person"])
 
 
 def listed_folds(path: Path) -> set[int]:
+    """Return the folds that have people in a folds file."""
     return set(_read_folds(path)["fold"])
 
 
 def require_listed_people(present: Iterable[str], forgotten: set[str], path: Path) -> None:
-    """A model that has silently lost people would be worse, and nothing would show it."""
+    """Refuse a dataset that lacks someone whom the folds file lists, unless they were forgotten.
+
+    A model that had silently lost people would be worse, and nothing would show it.
+    """
     listed, present = listed_people(path), set(present)
-    if gone := sorted(listed - present - forgotten):
-        _refuse_lost_zeros(sorted(present - listed), gone, path)
+    missing = sorted(listed - present - forgotten)
+    if missing:
+        _refuse_lost_zeros(sorted(present - listed), missing, path)
+        verb = "is" if len(missing) == 1 else "are"
         raise GazelineError(
-            f"{', '.join(gone[:10])} of {path} {'is' if len(gone) == 1 else 'are'} no longer in "
-            f"the dataset. Is it all mounted? If they have left, delete their rows from {path} "
-            "or, to delete what was made from them too, use `gazeline forget`."
+            f"{', '.join(missing[:10])} of {path} {verb} no longer in the dataset. Is it all "
+            f"mounted? If they have left, delete their rows from {path} or, to delete what was "
+            "made from them too, use `gazeline forget`."
         )
 
 
 def remove_person(path: Path, person: str) -> None:
+    """Delete a person's row from a folds file, if it has one."""
     if person in listed_people(path):
         _write_folds(path, _read_folds(path).remove(person=person), {})
 
 
-def _write_folds(path: Path, listed: pl.DataFrame, newcomers: dict[str, int]) -> None:
-    added = pl.DataFrame(list(newcomers.items()), _SCHEMA, orient="row")
-    write_delimited(pl.concat([listed, added], how="diagonal"), path)
-
-
-def _roles(fold_of: dict[str, int], fold: int, settings: Split) -> Roles:
-    # Validation people come from the next folds, so that each fold has other ones.
-    in_turn = sorted(fold_of, key=lambda person: (fold_of[person] - fold) % len(settings.folds))
-    test = [person for person in in_turn if fold_of[person] == fold]
-    rest = in_turn[len(test) :]
-    if len(rest) < 2:
+def _roles_in_fold(fold_of: dict[str, int], fold: int, settings: Split) -> Roles:
+    test = [person for person in fold_of if fold_of[person] == fold]
+    others = [person for person in fold_of if fold_of[person] != fold]
+    if len(others) < 2:
         raise GazelineError(
             f"Fold {fold} leaves one person, and needs one to train on and one to validate on. "
             "Add people, or raise split.folds."
         )
-    held = min(max(round(settings.validation_share * len(rest)), 1), len(rest) - 1)
-    return Roles(train=sorted(rest[held:]), validation=sorted(rest[:held]), test=sorted(test))
+    # The validation people come from the folds that follow, so that each fold has different ones.
+    others.sort(key=lambda person: (fold_of[person] - fold) % len(settings.folds))
+    count = min(_held_out_count(len(others), settings), len(others) - 1)
+    return Roles(train=sorted(others[count:]), validation=sorted(others[:count]), test=sorted(test))
 
 
-def _refuse_lost_zeros(newcomers: list[str], absent: list[str], path: Path) -> None:
-    by_digits = {person.lstrip("0"): person for person in absent}
+def _held_out_count(people: int, settings: Split) -> int:
+    return max(round(settings.validation_share * people), 1)
+
+
+def _refuse_lost_zeros(newcomers: list[str], missing: list[str], path: Path) -> None:
+    """Refuse a newcomer such as 007 if 7 is missing, as after a spreadsheet has saved the file."""
+    missing_by_digits = {person.lstrip("0"): person for person in missing}
     for person in newcomers:
-        if twin := by_digits.get(person.lstrip("0")):
+        listed_name = missing_by_digits.get(person.lstrip("0"))
+        if listed_name is not None:
             raise GazelineError(
-                f"{path} lists {twin}, but the dataset has {person}. If a spreadsheet dropped the "
-                "zeros, put them back; if they are two people, list both."
+                f"{path} lists {listed_name}, but the dataset has {person}. If a spreadsheet "
+                "dropped the zeros, put them back; if they are two people, list both."
             )
 
 
 def _read_folds(path: Path) -> pl.DataFrame:
-    if not path.exists() or (table := read_delimited(path, key="person")).is_empty():
+    """Return the folds file with any columns that the user has added, which are kept."""
+    table = read_delimited(path, key="person") if path.exists() else pl.DataFrame()
+    if table.is_empty():
         return pl.DataFrame(schema=_SCHEMA)
     cells.require_columns(table, _SCHEMA, path)
     table = cells.with_numbers(table, ["fold"], path)
@@ -138,3 +162,8 @@ def _read_folds(path: Path) -> pl.DataFrame:
     cells.refuse(table, pl.col("fold") % 1 != 0, "fold", "is not a whole number", path)
     cells.refuse(table, ~pl.col("person").is_first_distinct(), "person", "is listed twice", path)
     return table.drop(ROW).cast({"fold": pl.Int64})
+
+
+def _write_folds(path: Path, listed: pl.DataFrame, newcomers: dict[str, int]) -> None:
+    added = pl.DataFrame(list(newcomers.items()), _SCHEMA, orient="row")
+    write_delimited(pl.concat([listed, added], how="diagonal"), path)

@@ -1,4 +1,8 @@
-"""Columbia Gaze, under its native file names, with or without `eye_corner_locations.csv`."""
+"""Read Columbia Gaze, with or without its file of eye corners.
+
+The labels are in the images' names. In 0001_2m_-15P_10V_-5H.jpg, person 0001 is 2 m away, the
+head's yaw is 15°, and the gaze's pitch is 10° and its yaw 5°. Both yaws change sign from the name.
+"""
 
 import math
 import os
@@ -24,7 +28,7 @@ from gazeline.geometry.patch import COLOUR_EYE, EYE, Crop, Image, Patch, cut_pat
 from gazeline.media.images import read_image
 from gazeline.media.paths import find_files
 from gazeline.storage.samples.sample import Published, Sample, Skipped, Source
-from gazeline.storage.tables.cells import refuse, require_columns, require_filled, with_numbers
+from gazeline.storage.tables import cells
 from gazeline.storage.tables.delimited import read_delimited
 
 SOURCE = Source(
@@ -42,61 +46,51 @@ SOURCE = Source(
         "that it does not list."
     ],
 )
-DEFAULTS = {"split.folds": 5, "split.validation_share": 0.125} | gaze_range((-18, 18), 25, 10, 35)
+DEFAULTS = {
+    "split.folds": 5,
+    "split.validation_share": 0.125,
+    **gaze_range(pitch_deg=(-18, 18), yaw_deg=25, head_pitch_deg=10, head_yaw_deg=35),
+}
 
-_CORNERS = "eye_corner_locations.csv"
-_NAME = re.compile(r"(\d+)_2m_(-?\d+)P_(-?\d+)V_(-?\d+)H", re.IGNORECASE)
+_NAME = re.compile(
+    r"(?P<person>\d+)_2m_(?P<head>-?\d+)P_(?P<vertical>-?\d+)V_(?P<horizontal>-?\d+)H",
+    re.IGNORECASE,
+)
 _EYES = ("right", "left")
-_COLUMNS = [f"{eye}_eye_{end}_{axis}" for eye in _EYES for end in ("in", "out") for axis in "xy"]
+_CORNER_FILE = "eye_corner_locations.csv"
+_CORNER_COLUMNS = [
+    "right_eye_in_x", "right_eye_in_y", "right_eye_out_x", "right_eye_out_y",
+    "left_eye_in_x", "left_eye_in_y", "left_eye_out_x", "left_eye_out_y",
+]  # fmt: skip
+_NO_CORNERS_NOTE = f"With no {_CORNER_FILE} in the folder, the Face Landmarker finds the eyes."
+# The dataset has no calibration, so its scale comes from the mean distance between adults' eyes.
 _EYE_DISTANCE_MM = 63.0
 _MIN_EYE_DISTANCE_PX = 10
-_DETECTED = f"With no {_CORNERS} in the folder, the Face Landmarker finds the eyes."
-_BAND_ASPECT, _BAND_WIDTH_MM, _EYES_ABOVE_MIDDLE_MM = 1.7, 160, 26
+# Some copies keep only a wide band across both eyes. It spans about this much of the face, and the
+# face's middle lies this far below its own.
+_MIN_BAND_ASPECT = 1.7
+_BAND_WIDTH_MM = 160
+_BAND_TO_FACE_MM = 26
 
 
 def find(folder: Path, request: Request) -> Dataset:
-    images: dict[str, dict[str, Path]] = defaultdict(dict)
-    for path in find_files(folder, ".jpg", ".jpeg", ".png"):
-        name = _NAME.fullmatch(path.stem)
-        if name and (twin := images[name[1]].setdefault(path.stem, path)) != path:
-            raise GazelineError(f"{twin} and {path} are the same sample. Remove one.")
-    if not images:
-        example = "Columbia images, which have names like 0001_2m_0P_10V_-5H.jpg"
-        require_layout(folder, example, mend="Unpack them there.")
+    """Find Columbia Gaze's people at any depth in a folder."""
+    images = _find_images(folder)
     listed_px = read_corners(folder)
     people = []
     for person, paths in sorted(images.items()):
-        own_px = {
-            path: None if listed_px is None else listed_px.get(name, np.full((2, 2, 2), np.nan))
-            for name, path in paths.items()
-        }
-        read = partial(_samples, folder, own_px, request)
-        facts = [np.asarray(each).tolist() for each in own_px.values()]
-        people.append(Person(person, read, list(own_px), len(_EYES) * len(paths), facts))
-    dataset = Dataset(SOURCE, people, [EYE, COLOUR_EYE], SOURCE.name, DEFAULTS)
-    if listed_px is not None:
-        return dataset
-    source = replace(SOURCE, differences=[*SOURCE.differences, _DETECTED])
-    return replace(dataset, source=source, notice=_DETECTED)
-
-
-def _corner_file(folder: Path) -> Path | None:
-    """The corner file at any depth, since its download unpacks into a folder of its own."""
-    paths = [path for path in find_files(folder, ".csv") if path.name.lower() == _CORNERS]
-    for other in paths[1:]:
-        if digest(other) != digest(paths[0]):
-            raise GazelineError(f"{paths[0]} and {other} differ. Remove one.")
-    if paths:
-        return paths[0]
-    # DVC watches only `folder`, so a file beside it cannot be used, and must not go unnoticed.
-    for above in folder.resolve().parents[:2]:
-        for path in (above / _CORNERS, above / Path(_CORNERS).stem / _CORNERS):
-            if os.access(path, os.R_OK):
-                raise GazelineError(
-                    f"{folder} has no {_CORNERS}. Give the folder {above}, which has, or copy "
-                    f"{path} into {folder}."
-                )
-    return None
+        corners_px: dict[Path, Floats | None] = dict.fromkeys(paths)
+        if listed_px is not None:
+            unlisted_px = np.full((2, 2, 2), np.nan)
+            corners_px = {path: listed_px.get(path.stem, unlisted_px) for path in paths}
+        read = partial(_person_samples, folder, corners_px, request)
+        facts = [np.asarray(corners).tolist() for corners in corners_px.values()]
+        people.append(Person(person, read, paths, len(_EYES) * len(paths), facts))
+    dataset = Dataset(SOURCE, people, [EYE, COLOUR_EYE], cohort=SOURCE.name, defaults=DEFAULTS)
+    if listed_px is None:
+        source = replace(SOURCE, differences=[*SOURCE.differences, _NO_CORNERS_NOTE])
+        return replace(dataset, source=source, notice=_NO_CORNERS_NOTE)
+    return dataset
 
 
 def read_corners(folder: Path) -> dict[str, Floats] | None:
@@ -104,15 +98,17 @@ def read_corners(folder: Path) -> dict[str, Floats] | None:
 
     The person's right eye comes first, and an empty cell is NaN.
     """
-    path = _corner_file(folder)
+    path = _find_corner_file(folder)
     if path is None:
         return None
     table = read_delimited(path, key="image")
-    require_columns(table, _COLUMNS, path)
-    require_filled(table, ["image"], path)
-    table = with_numbers(table, _COLUMNS, path).unique(["image", *_COLUMNS], maintain_order=True)
-    refuse(table, ~pl.col("image").is_first_distinct(), "image", "has other corners above", path)
-    corners_px = table.select(_COLUMNS).to_numpy().reshape(-1, 2, 2, 2)
+    cells.require_columns(table, _CORNER_COLUMNS, path)
+    cells.require_filled(table, ["image"], path)
+    table = cells.with_numbers(table, _CORNER_COLUMNS, path)
+    table = table.unique(["image", *_CORNER_COLUMNS], maintain_order=True)
+    is_repeated = ~pl.col("image").is_first_distinct()
+    cells.refuse(table, is_repeated, "image", "has other corners above", path)
+    corners_px = table.select(_CORNER_COLUMNS).to_numpy().reshape(-1, 2, 2, 2)
     # The file may name sides as the person or as the camera sees them. Either way, the person's
     # right eye is the one on the image's left.
     centres_x_px = corners_px[..., 0].mean(axis=2)
@@ -122,10 +118,10 @@ def read_corners(folder: Path) -> dict[str, Floats] | None:
 
 
 def crops(image: str, corners_px: Floats) -> dict[str, Crop]:
-    """Where each eye lies in the image of this name."""
+    """Return where each eye lies in the image of this name, from its (eye, corner, xy) pixels."""
     centres_px = corners_px.mean(axis=1)
     # A turned head brings the eyes closer in the image, but does not make them smaller.
-    head_yaw_deg = int(_NAME.findall(image)[0][1])
+    head_yaw_deg = int(_name_fields(image)["head"])
     distance_px = math.dist(*centres_px) / math.cos(math.radians(head_yaw_deg))
     roll_deg = levelling_deg(*centres_px)
     return {
@@ -134,56 +130,104 @@ def crops(image: str, corners_px: Floats) -> dict[str, Crop]:
     }
 
 
-def _samples(folder: Path, images: dict[Path, Floats | None], request: Request) -> Items:
-    landmarker = cache(partial(Landmarker, request.face_model))
-    for path, corners_px in images.items():
+def _name_fields(image: str) -> dict[str, str]:
+    """Return the fields of an image's name, or none if it is not one of Columbia's."""
+    match = _NAME.fullmatch(image)
+    return match.groupdict() if match else {}
+
+
+def _find_images(folder: Path) -> dict[str, list[Path]]:
+    by_person = defaultdict(list)
+    by_name: dict[str, Path] = {}
+    for path in find_files(folder, ".jpg", ".jpeg", ".png"):
+        fields = _name_fields(path.stem)
+        if not fields:
+            continue
+        if path.stem in by_name:
+            raise GazelineError(f"{by_name[path.stem]} and {path} are the same sample. Remove one.")
+        by_name[path.stem] = path
+        by_person[fields["person"]].append(path)
+    if not by_person:
+        # Given no layout, this always raises, and it names an archive if the folder has one.
+        example = "Columbia images, which have names like 0001_2m_0P_10V_-5H.jpg"
+        require_layout(folder, example, advice="Unpack them there.")
+    return by_person
+
+
+def _find_corner_file(folder: Path) -> Path | None:
+    """Look for the corner file at any depth, since it unpacks into a folder of its own."""
+    paths = [path for path in find_files(folder, ".csv") if path.name.lower() == _CORNER_FILE]
+    for other in paths[1:]:
+        if digest(other) != digest(paths[0]):
+            raise GazelineError(f"{paths[0]} and {other} differ. Remove one.")
+    if paths:
+        return paths[0]
+    # DVC watches only `folder`, so a file beside it cannot be used, and must not go unnoticed.
+    for above in folder.resolve().parents[:2]:
+        for path in (above / _CORNER_FILE, above / Path(_CORNER_FILE).stem / _CORNER_FILE):
+            if os.access(path, os.R_OK):
+                raise GazelineError(
+                    f"{folder} has no {_CORNER_FILE}. Give the folder {above}, which has, or copy "
+                    f"{path} into {folder}."
+                )
+    return None
+
+
+def _person_samples(folder: Path, corners: dict[Path, Floats | None], request: Request) -> Items:
+    """Yield both eyes of each image. Where its corners are None, the Face Landmarker finds them."""
+    load_landmarker = cache(partial(Landmarker, request.face_model))
+    for path, listed_px in corners.items():
         try:
-            if corners_px is None:
+            if listed_px is None:
                 image = read_image(path, 3)
-                yield from _both_eyes(path, image, _found_px(landmarker(), image), request.patch)
-            elif np.isnan(corners_px).any():
-                raise UnusableError(f"no corners in {_CORNERS}")
+                corners_px = _detect_corners_px(load_landmarker(), image)
+            elif np.isnan(listed_px).any():
+                raise UnusableError(f"no corners in {_CORNER_FILE}")
             else:
                 image = read_image(path, request.patch.channels)
-                yield from _both_eyes(path, image, corners_px, request.patch)
+                corners_px = listed_px
+            yield from _image_samples(path.stem, image, corners_px, request.patch)
         except UnusableError as reason:
             yield Skipped(path.relative_to(folder).as_posix(), str(reason), samples=len(_EYES))
 
 
-def _found_px(landmarker: Landmarker, image: Image) -> Floats:
-    mesh = _in_band(landmarker, image) or only_face(landmarker, image)
+def _detect_corners_px(landmarker: Landmarker, image: Image) -> Floats:
+    mesh = _mesh_of_band(landmarker, image)
+    if mesh is None:
+        mesh = only_face(landmarker, image)
     return mesh.corners_px[:4].reshape(2, 2, 2)
 
 
-def _in_band(landmarker: Landmarker, image: Image) -> Mesh | None:
-    """Some copies keep only a band with both eyes, which is too little for the detector."""
+def _mesh_of_band(landmarker: Landmarker, image: Image) -> Mesh | None:
+    """Find landmarks in a band across both eyes, which is too little for the face detector."""
     height_px, width_px = image.shape[:2]
-    if width_px < _BAND_ASPECT * height_px:
+    if width_px < _MIN_BAND_ASPECT * height_px:
         return None
     px_per_mm = width_px / _BAND_WIDTH_MM
-    region = Crop((width_px / 2, height_px / 2 + _EYES_ABOVE_MIDDLE_MM * px_per_mm), px_per_mm)
+    region = Crop((width_px / 2, height_px / 2 + _BAND_TO_FACE_MM * px_per_mm), px_per_mm)
     padded = np.pad(image, ((0, width_px), (0, 0), (0, 0)), constant_values=128)
     mesh = landmarker.mesh(padded, region, passes=3)
     return mesh if is_face(mesh, image) else None
 
 
-def _both_eyes(path: Path, image: Image, corners_px: Floats, patch: Patch) -> Iterator[Sample]:
+def _image_samples(name: str, image: Image, corners_px: Floats, patch: Patch) -> Iterator[Sample]:
+    height_px, width_px = image.shape[:2]
     centres_px = corners_px.mean(axis=1)
-    outside = ((centres_px < 0) | (centres_px > image.shape[1::-1])).any()
-    if outside or centres_px[1, 0] - centres_px[0, 0] < _MIN_EYE_DISTANCE_PX:
+    is_outside = ((centres_px < 0) | (centres_px > (width_px, height_px))).any()
+    if is_outside or centres_px[1, 0] - centres_px[0, 0] < _MIN_EYE_DISTANCE_PX:
         raise UnusableError("its eye corners do not fit the image")
 
-    person, head_yaw_deg, up_deg, right_deg = _NAME.findall(path.stem)[0]
-    for eye, crop in crops(path.stem, corners_px).items():
+    fields = _name_fields(name)
+    for eye, crop in crops(name, corners_px).items():
         yield Sample(
             patch=cut_patch(image, crop, patch),
-            person=person,
-            image=path.stem,
+            person=fields["person"],
+            image=name,
             eye=eye,
-            session=f"{head_yaw_deg}P",
-            true_pitch_deg=int(up_deg),
-            true_yaw_deg=-int(right_deg),
+            session=f"{fields['head']}P",
+            true_pitch_deg=int(fields["vertical"]),
+            true_yaw_deg=-int(fields["horizontal"]),
             head_pitch_deg=0,
-            head_yaw_deg=-int(head_yaw_deg),
+            head_yaw_deg=-int(fields["head"]),
             roll_deg=crop.roll_deg,
         )

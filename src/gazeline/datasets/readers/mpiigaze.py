@@ -1,5 +1,6 @@
-"""MPIIGaze: its Normalized eyes or its Original frames, limited to the evaluation lists."""
+"""Read MPIIGaze: its Normalized eyes or its Original frames, limited to the evaluation lists."""
 
+import itertools
 import re
 from collections import defaultdict
 from collections.abc import Iterator
@@ -10,12 +11,20 @@ import numpy as np
 
 from gazeline.datasets import mpii
 from gazeline.datasets.containers import read_lines, read_numbers
-from gazeline.datasets.dataset import Dataset, Items, Person, Request, angle_fields
-from gazeline.datasets.folders import child, matches, require_layout
-from gazeline.geometry.angles import to_angles
+from gazeline.datasets.dataset import (
+    EYE_WIDTH_MM,
+    Dataset,
+    Items,
+    Person,
+    Request,
+    angle_fields,
+    patch_from_crop,
+)
+from gazeline.datasets.folders import Layout, matches, path_in, require_layout
+from gazeline.geometry.angles import Convention, to_angles
 from gazeline.geometry.camera import HeadPose, rotation_matrix
 from gazeline.geometry.normalisation import head_angles_deg
-from gazeline.geometry.patch import COLOUR_EYE, EYE, centred, cut_patch
+from gazeline.geometry.patch import COLOUR_EYE, EYE, Patch
 from gazeline.media.matlab import matlab_array, read_matlab
 from gazeline.media.paths import damaged, require_file
 from gazeline.storage.samples.sample import Published, Sample, Skipped, Source
@@ -31,135 +40,165 @@ SOURCE = Source(
         Published("The refinement paper's initial network", 5.73),
         Published("With SC and PT", 4.14, "pt"),
     ],
-    differences=[mpii.HELD_OUT],
+    differences=[mpii.VALIDATION_NOTE],
 )
+
+DayList = list[tuple[str, str]]  # the image's name and the eye's side, for each sample of a day
+EvaluationList = dict[str, DayList]
 
 _NORMALIZED = ("data", "normalized", r"p\d+", r"day\d+\.mat")
 _ORIGINAL = ("data", "original", r"p\d+", r"day\d+")
-_LISTS = ("Evaluation Subset", "sample list for eye image")
+_LAYOUTS: dict[str, list[Layout]] = {
+    "auto": [_NORMALIZED, _ORIGINAL],
+    "normalized": [_NORMALIZED],
+    "original": [_ORIGINAL],
+}
+_NO_LISTS_NOTE = "There is no Evaluation Subset, so every sample is used, and not 3,000 a person."
 _EYES = ("left", "right")
-_PX_PER_MM, _SHAPE = 1.6, (36, 60)
-
-Wanted = dict[str, list[tuple[str, str]]] | None  # each day's images and eyes; None is all
+_EYE_SHAPE = (36, 60)
+_BYTES_PER_SAMPLE = 1500  # roughly, in a compressed .mat file
 
 
 def find(folder: Path, request: Request) -> Dataset:
-    layouts = {"normalized": [_NORMALIZED], "original": [_ORIGINAL]}.get(request.release)
-    example = (
-        "Data/Original/p00/day01"
-        if request.release == "original"
-        else "Data/Normalized/p00/day01.mat"
-    )
-    require_layout(folder, example, *layouts or [_NORMALIZED, _ORIGINAL])
+    """Find MPIIGaze's people in a folder, in the Normalized release if both are there."""
+    example = "Data/Normalized/p00/day01.mat"
+    if request.release == "original":
+        example = "Data/Original/p00/day01"
+    require_layout(folder, example, *_LAYOUTS[request.release])
     is_normalized = request.release != "original" and bool(matches(folder, *_NORMALIZED))
-    layout, lists = _NORMALIZED if is_normalized else _ORIGINAL, child(folder, *_LISTS)
+    *person_layout, day_pattern = _NORMALIZED if is_normalized else _ORIGINAL
+    lists = path_in(folder, "Evaluation Subset", "sample list for eye image")
     source = SOURCE
     if not lists.is_dir():
-        unlisted = "There is no Evaluation Subset, so every sample is used, and not 3,000 a person."
-        source = replace(source, differences=[*source.differences, unlisted])
-    if not is_normalized:
-        source = replace(source, label_convention=request.convention or "scaled")
+        source = replace(source, differences=[*source.differences, _NO_LISTS_NOTE])
+    if not is_normalized and request.convention is not None:
+        source = replace(source, label_convention=request.convention)
 
     people = []
-    for person in matches(folder, *layout[:-1]):
-        days = {day.stem.lower(): day for day in matches(person, layout[-1])}
-        wanted = read_list(child(lists, f"{person.name}.txt")) if lists.is_dir() else None
-        if is_normalized and days:
-            people.append(_normalized_person(person, days, wanted))
-        elif days:
-            people.append(_original_person(person, days, wanted, request, source))
+    for person in matches(folder, *person_layout):
+        days = {path.stem.lower(): path for path in matches(person, day_pattern)}
+        listed = read_list(path_in(lists, f"{person.name}.txt")) if lists.is_dir() else None
+        if not days:
+            continue
+        if is_normalized:
+            people.append(_normalized_person(person, days, listed))
+        else:
+            convention = source.label_convention
+            people.append(_original_person(person, days, listed, request.patch, convention))
     patches = [EYE] if is_normalized else [EYE, COLOUR_EYE]
-    return Dataset(source, people, patches, mpii.COHORT, mpii.LEAVE_ONE_OUT)
+    return Dataset(source, people, patches, cohort=mpii.COHORT, defaults=mpii.DEFAULTS)
 
 
-def read_list(path: Path) -> dict[str, list[tuple[str, str]]]:
-    """Repeated lines are kept, as the published protocol counts them."""
-    wanted = defaultdict(list)
-    for number, words in read_lines(path):
-        found = re.fullmatch(r"(day\d+)[/\\](\d+\.jpg) (left|right)", " ".join(words).lower())
-        if not found:
-            raise damaged(path, f"line {number} is not like: day08/0069.jpg left")
-        wanted[found[1]].append((found[2], found[3]))
-    return dict(sorted(wanted.items()))
+def read_list(path: Path) -> EvaluationList:
+    """Read a person's evaluation list, by day. Repeats are kept, as the protocol counts them."""
+    listed = defaultdict(list)
+    for line, words in read_lines(path):
+        match = re.fullmatch(r"(day\d+)[/\\](\d+\.jpg) (left|right)", " ".join(words).lower())
+        if not match:
+            raise damaged(path, f"line {line} is not like: day08/0069.jpg left")
+        day, image, eye = match.groups()
+        listed[day].append((image, eye))
+    return dict(sorted(listed.items()))
 
 
-def _normalized_person(folder: Path, days: dict[str, Path], wanted: Wanted) -> Person:
+def _normalized_person(
+    folder: Path, days: dict[str, Path], listed: EvaluationList | None
+) -> Person:
     def read() -> Items:
-        for day in days if wanted is None else wanted:
-            path = days.get(day, folder / f"{day}.mat")
-            yield from _day_samples(path, None if wanted is None else wanted[day])
+        if listed is None:
+            for path in days.values():
+                yield from _normalized_samples(path, None)
+        else:
+            for day, wanted in listed.items():
+                yield from _normalized_samples(days.get(day, folder / f"{day}.mat"), wanted)
 
-    count = sum(path.stat().st_size for path in days.values()) // 1500
-    count = count if wanted is None else sum(map(len, wanted.values()))
-    return Person(folder.name.lower(), read, list(days.values()), count, wanted)
+    if listed is None:
+        count = sum(path.stat().st_size for path in days.values()) // _BYTES_PER_SAMPLE
+    else:
+        count = sum(len(wanted) for wanted in listed.values())
+    return Person(folder.name.lower(), read, list(days.values()), count, facts=listed)
 
 
-def _day_samples(path: Path, wanted: list[tuple[str, str]] | None) -> Items:
-    content, person, day = read_matlab(path), path.parent.name.lower(), path.stem.lower()
-    # A day with one sample loses its first axis.
-    names = [str(name).strip().lower() for name in np.atleast_1d(content.get("filenames", []))]
-    shapes = {"image": _SHAPE, "gaze": (3,), "pose": (3,)}
-    arrays = {
-        eye: [
-            matlab_array(content, f"data.{eye}.{key}", (-1, *shapes[key]), path) for key in shapes
-        ]
-        for eye in _EYES
-    }
-    if {len(array) for each in arrays.values() for array in each} != {len(names)}:
-        raise damaged(path, "its filenames, images and labels differ in number")
+def _normalized_samples(path: Path, wanted: DayList | None) -> Items:
+    """Yield the wanted samples in one day's file, or else all of them."""
+    person, day = path.parent.name.lower(), path.stem.lower()
+    variables = read_matlab(path)
+    # A day with one sample has lost its first axis.
+    names = [str(name).strip().lower() for name in np.atleast_1d(variables.get("filenames", []))]
+    images, gazes, poses = {}, {}, {}
+    for eye in _EYES:
+        images[eye] = matlab_array(variables, f"data.{eye}.image", (-1, *_EYE_SHAPE), path)
+        gazes[eye] = matlab_array(variables, f"data.{eye}.gaze", (-1, 3), path)
+        poses[eye] = matlab_array(variables, f"data.{eye}.pose", (-1, 3), path)
+        if not len(images[eye]) == len(gazes[eye]) == len(poses[eye]) == len(names):
+            raise damaged(path, "its filenames, images and labels differ in number")
+    if wanted is None:
+        wanted = list(itertools.product(names, _EYES))
     rows = {name: row for row, name in enumerate(names)}
-    for name, eye in wanted or [(name, eye) for name in names for eye in _EYES]:
+    for name, eye in wanted:
         if name not in rows:
             yield Skipped(f"{person}/{day}/{name}", f"listed, but not in {path.name}")
             continue
-        image, gaze, pose = (array[rows[name]] for array in arrays[eye])
+        row = rows[name]
+        head_deg = head_angles_deg(rotation_matrix(poses[eye][row]))
         yield Sample(
-            patch=cut_patch(np.ascontiguousarray(image, np.uint8), centred(image, _PX_PER_MM)),
+            patch=patch_from_crop(images[eye][row], EYE_WIDTH_MM, EYE),
             person=person,
             session=day,
             image=f"{day}/{name}",
             eye=eye,
-            **angle_fields(to_angles(gaze), head_angles_deg(rotation_matrix(pose))),
+            **angle_fields(to_angles(gazes[eye][row]), head_deg),
         )
 
 
 def _original_person(
-    folder: Path, days: dict[str, Path], wanted: Wanted, request: Request, source: Source
+    folder: Path,
+    days: dict[str, Path],
+    listed: EvaluationList | None,
+    patch: Patch,
+    convention: Convention,
 ) -> Person:
-    def read() -> Items:
-        frames = (
-            frame
-            for day in (days if wanted is None else wanted)
-            for frame in _frames(
-                days.get(day, folder / day), None if wanted is None else wanted[day]
-            )
-        )
-        return mpii.Laptop.read(folder).samples(frames, request.patch, source.label_convention)
+    def frames() -> Iterator[mpii.FrameLabels]:
+        if listed is None:
+            for path in days.values():
+                yield from _frame_labels(path, None)
+        else:
+            for day, wanted in listed.items():
+                yield from _frame_labels(days.get(day, folder / day), wanted)
 
-    labels = [require_file(child(day, "annotation.txt")) for day in days.values()]
+    def read() -> Items:
+        return mpii.Laptop.read(folder).samples(frames(), patch, convention)
+
+    label_files = [require_file(path_in(day, "annotation.txt")) for day in days.values()]
     images = matches(folder, r"day\d+", r"\d+\.jpg")
     count = len(_EYES) * len(images)
-    if wanted is not None:
-        names = {(day, name) for day, listed in wanted.items() for name, _ in listed}
-        images = [path for path in images if (path.parent.name.lower(), path.name.lower()) in names]
-        count = sum(map(len, wanted.values()))
-    files = [*mpii.calibration_files(folder), *labels, *images]
-    return Person(folder.name.lower(), read, files, count, wanted)
+    if listed is not None:
+        names = set()
+        for day, wanted in listed.items():
+            names.update(f"{day}/{name}" for name, _ in wanted)
+        images = [path for path in images if f"{path.parent.name}/{path.name}".lower() in names]
+        count = sum(len(wanted) for wanted in listed.values())
+    files = [*mpii.calibration_files(folder), *label_files, *images]
+    return Person(folder.name.lower(), read, files, count, facts=listed)
 
 
-def _frames(day: Path, wanted: list[tuple[str, str]] | None) -> Iterator[mpii.Frame]:
-    path = child(day, "annotation.txt")
-    labels = read_numbers(path, 41)
-    eyes: dict[str, list[str]] = defaultdict(list)
-    for name, eye in wanted or (
-        (f"{n + 1:04d}.jpg", eye) for n in range(len(labels)) for eye in _EYES
-    ):
-        eyes[name].append(eye)
-    for name, sides in eyes.items():
-        if not 1 <= (line := int(Path(name).stem)) <= len(labels):
+def _frame_labels(day: Path, wanted: DayList | None) -> Iterator[mpii.FrameLabels]:
+    """Yield the labels of the wanted frames in one day's folder, or else of all of them."""
+    path = path_in(day, "annotation.txt")
+    labels = read_numbers(path, 41)  # Line k belongs to image k, both counted from 1.
+    if wanted is None:
+        names = [f"{line:04d}.jpg" for line in range(1, len(labels) + 1)]
+        wanted = list(itertools.product(names, _EYES))
+    eyes_by_image = defaultdict(list)
+    for name, eye in wanted:
+        eyes_by_image[name].append(eye)
+    for name, eyes in eyes_by_image.items():
+        line = int(Path(name).stem)
+        if not 1 <= line <= len(labels):
             raise damaged(path, f"it has no line for {name}")
-        target_mm, turn, place_mm, right_mm, left_mm = labels[line - 1, 26:].reshape(5, 3)
-        centres_mm = [(eye, left_mm if eye == "left" else right_mm) for eye in sides]
-        yield mpii.Frame(
-            f"{day.name.lower()}/{name}", HeadPose.of(turn, place_mm), target_mm, centres_mm
-        )
+        # The first 26 numbers are pixels: 12 landmarks of the eyes, and the point on the screen.
+        vectors = labels[line - 1, 26:].reshape(5, 3)
+        target_mm, rotation_vector, translation_mm, right_mm, left_mm = vectors
+        centres_mm = [(eye, left_mm if eye == "left" else right_mm) for eye in eyes]
+        head = HeadPose.of(rotation_vector, translation_mm)
+        yield mpii.FrameLabels(f"{day.name.lower()}/{name}", head, target_mm, centres_mm)

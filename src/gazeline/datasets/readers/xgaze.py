@@ -1,4 +1,4 @@
-"""ETH-XGaze: normalised faces from 18 cameras, in one HDF5 file for each person."""
+"""Read ETH-XGaze, which has normalised faces from 18 cameras in one HDF5 file for each person."""
 
 from functools import partial
 from pathlib import Path
@@ -6,12 +6,20 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from gazeline.datasets.containers import array_in, open_hdf5
-from gazeline.datasets.dataset import Dataset, Items, Person, Request, angle_fields
-from gazeline.datasets.folders import child, matches, require_layout
+from gazeline.datasets.containers import hdf5_array, open_hdf5
+from gazeline.datasets.dataset import (
+    FACE_WIDTH_MM,
+    Dataset,
+    Items,
+    Person,
+    Request,
+    angle_fields,
+    patch_from_crop,
+)
+from gazeline.datasets.folders import matches, path_in, require_layout
 from gazeline.datasets.leaderboards import write_xgaze
 from gazeline.files import read_json
-from gazeline.geometry.patch import FACE, centred, cut_patch
+from gazeline.geometry.patch import FACE
 from gazeline.media.paths import damaged, require_file
 from gazeline.progress import say
 from gazeline.storage.samples.sample import Published, Role, Sample, Source
@@ -38,60 +46,72 @@ DEFAULTS = {
     "train.epochs": 5,
 }
 
-_FILE, _SPLIT = r"subject\d+\.h5", "train_test_split.json"
+_LAYOUT = ("train|test", r"subject\d+\.h5")
 _ROLES: dict[str, Role] = {"train": "train", "test": "leaderboard"}
+_FACES_SHAPE = (None, None, None, 3)  # (samples, height, width, BGR)
 
 
 def find(folder: Path, request: Request) -> Dataset:
-    require_layout(folder, "train/subject0000.h5", ("train|test", _FILE))
-    people = []
-    for path in matches(folder, "train|test", _FILE):
-        role = _ROLES[path.parent.name.lower()]
-        with open_hdf5(path) as file:
-            count = len(array_in(file, "face_patch", None, None, None, 3))
-        people.append(
-            Person(path.stem.lower(), partial(_samples, path, role), [path], count, role=role)
-        )
-    tested = [person.name for person in people if person.role == "leaderboard"]
-    order = _test_order(child(folder, _SPLIT), tested) if tested else []
+    """Find ETH-XGaze's people in a folder."""
+    require_layout(folder, "train/subject0000.h5", _LAYOUT)
+    people = [_person(path) for path in matches(folder, *_LAYOUT)]
+    test_people = [person.name for person in people if person.role == "leaderboard"]
+    order = []
+    if test_people:
+        order = _leaderboard_order(path_in(folder, "train_test_split.json"), test_people)
 
     def write_leaderboard(table: pl.DataFrame, output: Path) -> None:
-        if len(tested) < len(order):
-            say(f"Only {len(tested)} of the {len(order)} test people are here; it needs them all.")
+        if len(test_people) < len(order):
+            say(
+                f"Only {len(test_people)} of the {len(order)} test people are here. The "
+                "leaderboard needs them all."
+            )
         write_xgaze(order, table, output)
 
-    return Dataset(SOURCE, people, [FACE], SOURCE.name, DEFAULTS, write_leaderboard)
+    return Dataset(
+        SOURCE,
+        people,
+        [FACE],
+        cohort=SOURCE.name,
+        defaults=DEFAULTS,
+        write_leaderboard=write_leaderboard,
+    )
 
 
-def _test_order(path: Path, present: list[str]) -> list[str]:
-    """The leaderboard's, which is not sorted."""
+def _person(path: Path) -> Person:
+    role = _ROLES[path.parent.name.lower()]
+    with open_hdf5(path) as file:
+        count = len(hdf5_array(file, "face_patch", *_FACES_SHAPE))
+    return Person(path.stem.lower(), partial(_samples, path, role), [path], count, role=role)
+
+
+def _leaderboard_order(path: Path, test_people: list[str]) -> list[str]:
+    """Return all test people in the order that the leaderboard expects, which is not sorted."""
     require_file(path, "It gives the leaderboard's order; put it beside train and test.")
     try:
         order = list(dict.fromkeys(Path(name).stem.lower() for name in read_json(path)["test"]))
     except (ValueError, KeyError, TypeError):
         raise damaged(path) from None
-    if unlisted := sorted(set(present) - set(order)):
-        raise damaged(path, f"its test list lacks {unlisted[0]}")
+    for person in test_people:
+        if person not in order:
+            raise damaged(path, f"its test list lacks {person}")
     return order
 
 
 def _samples(path: Path, role: Role) -> Items:
     with open_hdf5(path) as file:
-        faces = array_in(file, "face_patch", None, None, None, 3)
-        unknown = np.full((len(faces), 2), np.nan)
-        gaze_deg, head_deg = (
-            np.degrees(array_in(file, key, len(faces), 2)) if is_there else unknown
-            for key, is_there in [
-                ("face_gaze", role == "train"),
-                ("face_head_pose", "face_head_pose" in file),
-            ]
-        )
-        cameras = np.ravel(array_in(file, "cam_index", len(faces))) if "cam_index" in file else None
-        for row in range(len(faces)):
-            image = np.ascontiguousarray(faces[row][..., ::-1], np.uint8)  # from BGR
-            region = centred(image, FACE.px_per_mm * image.shape[1] / FACE.width_px)
+        faces = hdf5_array(file, "face_patch", *_FACES_SHAPE)
+        count = len(faces)
+        gaze_deg = head_deg = np.full((count, 2), np.nan)
+        if role == "train":
+            gaze_deg = np.degrees(hdf5_array(file, "face_gaze", count, 2))
+        if "face_head_pose" in file:
+            head_deg = np.degrees(hdf5_array(file, "face_head_pose", count, 2))
+        cameras = np.ravel(hdf5_array(file, "cam_index", count)) if "cam_index" in file else None
+        for row in range(count):
+            rgb = faces[row][..., ::-1]
             yield Sample(
-                patch=cut_patch(image, region, FACE),
+                patch=patch_from_crop(rgb, FACE_WIDTH_MM, FACE),
                 person=path.stem.lower(),
                 session=None if cameras is None else f"cam{int(cameras[row]):02d}",
                 image=f"{row:07d}",
