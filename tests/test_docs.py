@@ -24,7 +24,7 @@ STORED = ROOT / "tests/compatibility/stored"
 COVERED_ELSEWHERE = {
     "docs/commands.md#run": "tests/pipeline/test_end_to_end.py",
     "docs/pipeline.md#loading-and-serving-a-model": "tests/pipeline/test_end_to_end.py",
-    "docs/datasets.md#adding-a-dataset": "tests/native.py",
+    "docs/datasets.md#adding-a-dataset": "tests/datasets/test_catalogue.py",
     "README.md#use-the-model": "tests/inference/test_predict.py",
     "docs/video.md#in-python": "tests/inference/test_estimator.py",
 }

@@ -1,20 +1,21 @@
 import shutil
 from dataclasses import replace
 
+import grimp
 import numpy as np
 import pytest
 
-from gazeline import files
-from gazeline.datasets.build import build_store
-from gazeline.datasets.catalogue import open_dataset
+from gazeline.datasets.build import build_store, shard_code
+from gazeline.datasets.catalogue import open_dataset, reader_names
 from gazeline.datasets.dataset import Request
 from gazeline.errors import GazelineError
+from gazeline.storage.samples.shards import write_shard
 
 
 @pytest.fixture
 def run(tmp_path):
     def run(folder, fails=None):
-        """The store, and the people who were read for it."""
+        """Return the store, and the people who were read for it."""
         dataset, read = open_dataset("mpiigaze", folder, Request()), []
 
         def watched(person):
@@ -27,11 +28,10 @@ def run(tmp_path):
 
             return replace(person, read=reading)
 
-        dataset = replace(dataset, people=list(map(watched, dataset.people)))
+        dataset = replace(dataset, people=[watched(person) for person in dataset.people])
         shutil.rmtree(tmp_path / "store", ignore_errors=True)  # as DVC does
-        return build_store(dataset, Request(), tmp_path / "store", tmp_path / "shards"), sorted(
-            read
-        )
+        store = build_store(dataset, Request(), tmp_path / "store", tmp_path / "shards")
+        return store, sorted(read)
 
     return run
 
@@ -54,17 +54,33 @@ def test_only_new_or_changed_people_are_read_and_leavers_are_deleted(native_set,
     assert len(list(tmp_path.glob("shards/*/*.u8"))) == 2
 
 
-def test_shards_that_another_version_of_a_reader_cut_are_not_reused(
-    native_set, run, tmp_path, monkeypatch
-):
-    _, folder, _ = native_set("mpiigaze")
-    package = tmp_path / "package"
-    shutil.copytree(files.PACKAGE / "datasets", package / "datasets")
-    monkeypatch.setattr(files, "PACKAGE", package)
-    run(folder)
-    assert run(folder)[1] == []
-    (package / "datasets/readers/mpiigaze.py").write_text("# another version")
-    assert run(folder)[1] == ["p00", "p01", "p02"]
+@pytest.fixture(scope="module")
+def import_graph():
+    return grimp.build_graph("gazeline", include_external_packages=True, cache_dir=None)
+
+
+@pytest.mark.parametrize("name", reader_names())
+def test_a_shards_key_covers_what_its_reader_and_writer_import_and_no_more(import_graph, name):
+    reader = f"gazeline.datasets.readers.{name}"
+    imported = {"gazeline.datasets.build"}
+    for module in (reader, write_shard.__module__):
+        imported |= {module, *import_graph.find_upstream_modules(module)}
+    own = {module for module in imported if module.startswith("gazeline.")}
+    assert set(shard_code(reader)) == own - {"gazeline.errors", "gazeline.progress"}
+    assert imported.isdisjoint({"torch", "openpyxl", "xlsxwriter", "gazeline.storage.settings"})
+
+
+def test_the_split_stage_imports_only_the_folds_of_this_package(import_graph):
+    imported = import_graph.find_upstream_modules("gazeline.pipeline.split")
+    ours = {module for module in imported if module.startswith("gazeline.datasets")}
+    assert ours == {"gazeline.datasets.folds"}
+
+
+def test_the_normalize_stage_imports_no_network(import_graph):
+    imported = import_graph.find_upstream_modules("gazeline.pipeline.normalize")
+    imported |= import_graph.find_upstream_modules("gazeline.datasets.readers", as_package=True)
+    banned = ("torch", "gazeline.models", "gazeline.training")
+    assert [module for module in imported if module.startswith(banned)] == []
 
 
 def test_an_interrupted_run_goes_on_to_the_same_store(native_set, run, tmp_path):

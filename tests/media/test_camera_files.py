@@ -72,11 +72,11 @@ def saved(folder, suffix, **entries):
 @pytest.mark.parametrize(("mark", "newline"), [("", "\n"), ("\ufeff", "\r\n")])
 def test_yaml_gives_the_true_rays(tmp_path, text, mark, newline):
     (tmp_path / "camera.yaml").write_text(mark + text, "utf-8", newline=newline)
-    file = read_camera(tmp_path / "camera.yaml")
+    camera = read_camera(tmp_path / "camera.yaml")
     ray, still = np.array([[0.36, 0.2, 1]]), np.zeros(3)
     point_px = cv2.projectPoints(ray, still, still, MATRIX, DISTORTION)[0]
-    assert_allclose(file.rays(point_px), ray / np.linalg.norm(ray), atol=1e-5)
-    assert file.size_px == (640, 480)
+    assert_allclose(camera.rays(point_px), ray / np.linalg.norm(ray), atol=1e-5)
+    assert camera.size_px == (640, 480)
 
 
 @pytest.mark.parametrize("suffix", [".xml", ".yaml", ".mat"])
@@ -134,3 +134,23 @@ def test_a_rig_stores_its_camera_as_released_profiles_do(tmp_path):
     assert Rig.model_validate(stored) == rig
     stored["lens"]["distortion"][0] = 0
     assert Rig.model_validate(stored) != rig
+
+
+def test_a_camera_is_rescaled_or_refused_for_another_size(shared):
+    xgaze = read_camera(shared / "formats/xgaze/cam00.xml")
+    assert_allclose(xgaze.for_image(600, 400).matrix[0], [1320.07, 0, 299.5], atol=0.01)
+    laptop = read_camera(shared / "faces/laptop-camera.xml")
+    matlab = read_camera(shared / "formats/mpiigaze/Camera.mat").for_image(1280, 720)
+    assert_allclose(laptop.matrix, matlab.matrix)
+    assert_allclose(laptop.distortion, matlab.distortion)
+    for camera in (xgaze, laptop):
+        with pytest.raises(GazelineError, match="these are 640×480"):
+            camera.for_image(640, 480)
+
+
+def test_a_resized_image_has_the_same_rays(tmp_path, rng):
+    camera = read_camera(saved(tmp_path, ".xml", D=DISTORTION, image_width=640, image_height=480))
+    points_px = rng.uniform(0, [640, 480], (20, 2))
+    for scale in (0.25, 0.5, 3):
+        resized = camera.for_image(round(640 * scale), round(480 * scale))
+        assert_allclose(resized.rays((points_px + 0.5) * scale - 0.5), camera.rays(points_px))

@@ -1,4 +1,4 @@
-"""Each reader against a small dataset in its native layout."""
+"""Each reader is tested on a small dataset in its native layout."""
 
 import itertools
 import re
@@ -13,8 +13,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from support import read_all
 
-from gazeline.datasets import containers
 from gazeline.datasets.catalogue import find_dataset
+from gazeline.datasets.containers import open_zip
 from gazeline.datasets.dataset import Request
 from gazeline.datasets.readers.mpiigaze import read_list
 from gazeline.errors import GazelineError
@@ -22,8 +22,7 @@ from gazeline.geometry.camera import FACE_MM
 from gazeline.geometry.patch import COLOUR_EYE, EYE, FACE
 from gazeline.geometry.screen import point_px
 from gazeline.media import paths
-from gazeline.media.camera_files import read_camera
-from gazeline.media.matlab import read_matlab
+from gazeline.media.matlab import matlab_array, read_matlab
 from gazeline.storage.samples.sample import Skipped
 
 EVERY = pytest.mark.parametrize("layout", native.LAYOUTS)
@@ -34,9 +33,9 @@ def read_natively(name, folder):
 
 
 def likeness(patch, picture):
-    """Of their middles, since layouts differ in what they hold round the eye."""
+    """Return the correlation of their middles, since layouts differ in what surrounds the eye."""
     if patch.shape[0] == 128:
-        picture = native.pasted(picture, (128, 128), 3)
+        picture = native.paste(picture, (128, 128), 3)
     grey = patch if patch.ndim == 2 else cv2.cvtColor(patch, cv2.COLOR_RGB2GRAY)
     y, x = np.array(grey.shape) // 2
     middle = slice(None) if y == 112 else np.s_[y - 24 : y + 24, x - 40 : x + 40]
@@ -92,7 +91,7 @@ def test_other_patches_and_conventions_from_one_person(tmp_path, layout, written
 
 
 def test_frames_with_eye_corners_alone_are_close(tmp_path):
-    truths = native.frames(tmp_path, 1, landmarks=4)
+    truths = native.table_of_frames(tmp_path, 1, landmarks=4)
     assert_found(read_all("table", tmp_path), truths, tolerance_deg=1, least_likeness=0.85)
 
 
@@ -133,7 +132,7 @@ def test_eves_leaderboard_people_keep_its_own_frames_at_any_rate(native_set, rat
 
 
 def test_the_mirrored_half_of_normalized_mpiifacegaze_is_mirrored_back(tmp_path):
-    image = cv2.resize(native.rgb(native.face((-8, 15))), (56, 56)).transpose(2, 0, 1)
+    image = cv2.resize(native.tinted(native.face_picture((-8, 15))), (56, 56)).transpose(2, 0, 1)
     with h5py.File(tmp_path / "p00.mat", "w") as file:
         file["Data/data"] = [image] * 1500 + [image[..., ::-1]]
         file["Data/label"] = np.radians([[-8, 15, 3, 20]] * 1500 + [[-8, -15, 3, -20]])
@@ -258,27 +257,25 @@ def test_a_patch_that_the_source_lacks_is_refused_naming_both(native_set):
         read_all("xgaze", native_set("xgaze")[1])
 
 
-def test_what_would_unpack_past_the_limit_is_refused(tmp_path, monkeypatch):
+def test_files_past_the_size_limit_are_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr(paths, "MAX_BYTES", 1000)
     with zipfile.ZipFile(tmp_path / "big.zip", "w", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("0.bmp", bytes(2000))
-    monkeypatch.setattr(paths, "MAX_BYTES", 1000)
-    with (
-        pytest.raises(GazelineError, match="holds over"),
-        containers.open_zip(tmp_path / "big.zip"),
-    ):
+    with pytest.raises(GazelineError, match="holds over"), open_zip(tmp_path / "big.zip"):
         pass
+    (tmp_path / "big.mat").write_bytes(bytes(2000))
+    with pytest.raises(GazelineError, match="holds over"):
+        read_matlab(tmp_path / "big.mat")
 
 
-def test_a_camera_is_rescaled_or_refused_for_another_size(shared):
-    xgaze = read_camera(shared / "formats/xgaze/cam00.xml")
-    assert_allclose(xgaze.for_image(600, 400).matrix[0], [1320.07, 0, 299.5], atol=0.01)
-    laptop = read_camera(shared / "faces/laptop-camera.xml")
-    matlab = read_camera(shared / "formats/mpiigaze/Camera.mat").for_image(1280, 720)
-    assert_allclose(laptop.matrix, matlab.matrix)
-    assert_allclose(laptop.distortion, matlab.distortion)
-    for camera in (xgaze, laptop):
-        with pytest.raises(GazelineError, match="these are 640×480"):
-            camera.for_image(640, 480)
+def test_a_mat_file_that_is_cut_anywhere_gives_no_array(tmp_path):
+    path = tmp_path / "cut.mat"
+    native.save_mat(path, {"gaze": np.arange(30.0).reshape(10, 3)})
+    whole = path.read_bytes()
+    for length in range(len(whole)):
+        path.write_bytes(whole[:length])
+        with pytest.raises(GazelineError, match="damaged"):
+            matlab_array(read_matlab(path), "gaze", (-1, 3), path)
 
 
 def test_real_mpiigaze_lists_and_face_model(shared):
