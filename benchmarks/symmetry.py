@@ -1,4 +1,4 @@
-"""Mirror and roll a picture of one face, and see how well the direction follows."""
+"""Mirror and roll a picture of one face, and print how far its gaze is from following."""
 
 import argparse
 from pathlib import Path
@@ -13,8 +13,8 @@ from gazeline.media.images import read_image
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("picture", type=Path)
-    parser.add_argument("model", type=Path)
+    parser.add_argument("picture", type=Path, help="a photograph of one face")
+    parser.add_argument("model", type=Path, help="a model's folder or .onnx file")
     arguments = parser.parse_args()
     estimator, image = GazeEstimator(arguments.model), read_image(arguments.picture, 3)
 

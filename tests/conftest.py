@@ -42,7 +42,7 @@ def face_model(shared):
 
 @pytest.fixture(scope="session")
 def portrait(shared, face_model):
-    """In RGB. Her head points a little to image left, and her eyes to image right."""
+    """An RGB photograph. Her head points a little to image left, and her eyes to image right."""
     return read_image(shared / "faces/portrait.jpg", 3)
 
 

@@ -1,4 +1,4 @@
-"""Videos, simulated heads and stand-in models, for tests of whole frames."""
+"""Tests of whole frames get their videos, simulated eyes and stand-in models here."""
 
 from dataclasses import asdict
 from fractions import Fraction
@@ -13,7 +13,7 @@ from gazeline.geometry.camera import Camera, rotation_matrix
 from gazeline.geometry.eyeball import landmarks_px
 from gazeline.geometry.normalisation import Normalisation
 from gazeline.geometry.patch import CENTRE_PX
-from gazeline.inference.reading import Eye
+from gazeline.inference.face_gaze import Eye
 from gazeline.inference.runtime import OnnxModel
 from gazeline.models.bundle import save_model
 from gazeline.models.estimates import Estimates
@@ -21,10 +21,11 @@ from gazeline.models.hybrid_gaze_net import HybridGazeNet
 from gazeline.storage.samples.sample import Source
 
 CAMERA = Camera.guessed(1280, 720)
+PATCH_GRID_PX = np.dstack(np.meshgrid(np.arange(96), np.arange(64)))
 
 
 def write_video(path, images, times_s=None, *, codec="libx264", options=None, prepare=None):
-    """At 25 frames a second, unless `times_s` says otherwise."""
+    """Write a video at 25 frames a second, unless `times_s` says otherwise."""
     with av.open(str(path), "w", options=options) as video:
         stream = video.add_stream(codec, rate=25)
         stream.height, stream.width = images[0].shape[:2]
@@ -41,7 +42,7 @@ def write_video(path, images, times_s=None, *, codec="libx264", options=None, pr
 
 
 def scene(portrait, *faces, size_px=(640, 360)):
-    """A grey frame with the portrait's head at each (x, y, the face's height) in pixels."""
+    """Return a grey frame with the portrait's head at each (x, y, the face's height) in pixels."""
     image = np.full((size_px[1], size_px[0], 3), 140, np.uint8)
     for x_px, y_px, height_px in faces:
         half_px = round(0.7 * height_px)
@@ -53,7 +54,7 @@ def scene(portrait, *faces, size_px=(640, 360)):
 
 
 def write_model(folder, name="hgn_uncertainty", *, views=4, synthetic=False, seed=0):
-    """A tiny untrained network, published. Its answers depend strongly on its input."""
+    """Publish a tiny untrained network. Its answers depend strongly on its input."""
     torch.manual_seed(seed)
     network = HybridGazeNet(name, 4, 4, views)
     with torch.no_grad():
@@ -68,20 +69,30 @@ def write_model(folder, name="hgn_uncertainty", *, views=4, synthetic=False, see
 
 
 class IrisFinder(OnnxModel):
-    """In place of trained weights, which cannot be shipped: the dark of the eye is its iris."""
+    """Trained weights cannot be shipped, so this model takes the dark of the eye for its iris."""
 
     def estimate(self, patches, view):
-        rows, columns = np.mgrid[:64, :96]
-        opening = np.hypot((columns - CENTRE_PX[0]) / 26, (rows - CENTRE_PX[1]) / 9) < 1
-        weights = (opening * (1 - patches / 255) ** 4)[..., None]
-        iris_px = (weights * np.dstack([columns, rows])).sum((1, 2)) / weights.sum((1, 2))
-        gaze_deg = np.degrees(np.arcsin((CENTRE_PX - iris_px) / 28))[:, ::-1]
+        weights = self.darkness(patches)[..., None]
+        iris_px = (weights * PATCH_GRID_PX).sum((1, 2)) / weights.sum((1, 2))
+        gaze_deg = np.degrees(np.arcsin(np.clip((CENTRE_PX - iris_px) / 28, -1, 1)))[:, ::-1]
         found_px = np.array([landmarks_px(each, CENTRE_PX, 28, 14) for each in gaze_deg])
         return Estimates(gaze_deg, np.full_like(gaze_deg, 3), found_px)
 
+    def darkness(self, patches):
+        """Weigh the pixels between the lids of a real eye, and so leave out lashes and brows."""
+        between_lids = np.linalg.norm((PATCH_GRID_PX - CENTRE_PX) / [26, 9], axis=-1) < 1
+        return between_lids * (1 - patches / 255) ** 4
+
+
+class DrawnIrisFinder(IrisFinder):
+    """A drawn eye has nothing dark but its iris, so this model finds its true gaze."""
+
+    def darkness(self, patches):
+        return patches <= patches.min((1, 2), keepdims=True) + 10
+
 
 def looking_eyes(target_mm, head_mm, turn=(0, 0, 0), distort=lambda side, gaze_deg: gaze_deg):
-    """Both eyes of a simulated head, as a model with the error `distort` would read them."""
+    """Return a simulated head's eyes, as a model with the error `distort` would read them."""
     rotation, eyes = rotation_matrix(turn), []
     for side, across_mm in (("left", 31.5), ("right", -31.5)):
         view = Normalisation.of(CAMERA, head_mm + across_mm * rotation[:, 0], rotation)

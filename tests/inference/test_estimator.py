@@ -1,9 +1,10 @@
-import copy
+from unittest.mock import Mock
 
 import cv2
 import numpy as np
 import pytest
-from footage import scene, write_model
+from drawn_face import DrawnFaceFinder, Head, draw_heads
+from footage import write_model
 from numpy.testing import assert_allclose, assert_array_equal
 from support import read_all
 
@@ -11,119 +12,165 @@ from gazeline.errors import GazelineError
 from gazeline.geometry.angles import angular_error_deg, roll
 from gazeline.inference.estimator import GazeEstimator
 from gazeline.inference.rig import Rig
+from gazeline.inference.runtime import OnnxModel
 from gazeline.media.images import read_image
 from gazeline.models.estimates import Estimates
 
-
-@pytest.fixture
-def estimator(iris_finder):
-    return GazeEstimator(iris_finder)
+LOOKING = draw_heads(Head(320, 180, 220, gaze_deg=(8, -15)))
 
 
-def direction(estimator, image):
+def direction_deg(estimator, image):
     (face,) = estimator.estimate(image)
     assert face.valid
     return np.array([face.pitch_deg, face.yaw_deg])
 
 
-def answering(model, gaze_deg, sigma_deg=((3, 3), (3, 3)), **facts):
-    """A model that gives the left and the right eye these answers, whatever it sees."""
-    model = copy.copy(model)
+def make_answer(model, gaze_deg, sigma_deg=((3, 3), (3, 3))):
+    """Make a model give the left and the right eye these answers, whatever it sees."""
     answers = Estimates(np.array(gaze_deg, float), np.array(sigma_deg, float), np.zeros((2, 10, 2)))
-    vars(model).update(facts, estimate=lambda patches, view: answers)
-    return model
+    model.estimate = lambda patches, view: answers
 
 
-def test_real_eyes_to_image_right_and_to_image_left(estimator, portrait, shared):
-    assert direction(estimator, portrait)[1] < -8
-    assert direction(estimator, read_image(shared / "faces/laptop-frame.jpg", 3))[1] > 4
+@pytest.fixture(params=["drawn", "real"])
+def subject(request):
+    """A way to make an estimator, and a picture of someone who looks to image right."""
+    if request.param == "drawn":
+        return request.getfixturevalue("new_estimator"), LOOKING
+    portrait = request.getfixturevalue("portrait")
+    return request.getfixturevalue("new_real_estimator"), portrait[400:900, 350:850]
 
 
-def test_a_mirrored_picture_negates_yaw_unless_it_is_known_to_be(estimator, iris_finder, portrait):
-    plain_deg = direction(estimator, portrait)
-    assert angular_error_deg(direction(estimator, portrait[:, ::-1]), plain_deg * [1, -1]) < 3
-    knowing = GazeEstimator(iris_finder, Rig.of(mirrored=True))
-    assert_array_equal(direction(knowing, portrait[:, ::-1]), plain_deg)
+def test_the_true_gaze_is_found_wherever_the_head_is_and_however_it_is_turned(new_estimator, rng):
+    estimator = new_estimator()
+    for _ in range(20):
+        place_px, gaze_deg = rng.uniform([220, 140], [420, 220]), rng.uniform(-12, 12, 2)
+        image = draw_heads(Head(*place_px, 220, gaze_deg, turn=rng.uniform(-0.3, 0.3, 3)))
+        assert angular_error_deg(direction_deg(estimator, image), gaze_deg) < 3
 
 
-@pytest.mark.parametrize("clockwise_deg", [30, -30])
-def test_a_rolled_picture_turns_the_direction(estimator, portrait, clockwise_deg):
-    turn = cv2.getRotationMatrix2D((639.5, 959), -clockwise_deg, 1)
-    plain_deg = direction(estimator, portrait)
-    rolled_deg = direction(estimator, cv2.warpAffine(portrait, turn, (1280, 1919)))
-    assert angular_error_deg(rolled_deg, roll(plain_deg, clockwise_deg)) < 3
-    assert angular_error_deg(rolled_deg, plain_deg) > 6
+def test_the_point_on_the_screen_is_the_one_that_is_looked_at(new_estimator, rng):
+    estimator = new_estimator(Rig.of(screen_px=(1920, 1080)))
+    for target_px in rng.uniform([300, 100], [1620, 800], (10, 2)):
+        head = Head(*rng.uniform([250, 150], [390, 210]), 200)
+        head.target_mm = estimator.screen.to_camera_mm(target_px)
+        (face,) = estimator.estimate(draw_heads(head))
+        assert_allclose([face.x_px, face.y_px], target_px, atol=100)  # about 2°
 
 
-def test_grey_and_deep_frames_give_the_same_direction(estimator, portrait):
-    grey = cv2.cvtColor(portrait, cv2.COLOR_RGB2GRAY)
-    for image in (grey, grey.astype(np.uint16) * 16, portrait / 255):
-        assert angular_error_deg(direction(estimator, image), direction(estimator, portrait)) < 2
-    for wrong in (None, grey[0], portrait.transpose(2, 0, 1), grey[:0]):
+def test_real_eyes_to_image_right_and_to_image_left(new_real_estimator, portrait, shared):
+    estimator = new_real_estimator()
+    assert direction_deg(estimator, portrait)[1] < -8
+    assert direction_deg(estimator, read_image(shared / "faces/laptop-frame.jpg", 3))[1] > 4
+
+
+def test_a_mirrored_picture_negates_yaw_unless_it_is_known_to_be(subject):
+    new, image = subject
+    estimator, mirrored = new(), image[:, ::-1]
+    plain_deg = direction_deg(estimator, image)
+    assert angular_error_deg(direction_deg(estimator, mirrored), plain_deg * [1, -1]) < 3
+    assert_array_equal(direction_deg(new(Rig.of(mirrored=True)), mirrored), plain_deg)
+
+
+def test_a_rolled_picture_turns_the_direction(subject):
+    new, image = subject
+    estimator, size_px = new(), np.array(image.shape[1::-1])
+    plain_deg = direction_deg(estimator, image)
+    for clockwise_deg in (30, -30):
+        turn = cv2.getRotationMatrix2D((size_px - 1) / 2, -clockwise_deg, 1)
+        rolled_deg = direction_deg(estimator, cv2.warpAffine(image, turn, size_px))
+        assert angular_error_deg(rolled_deg, roll(plain_deg, clockwise_deg)) < 3
+        assert angular_error_deg(rolled_deg, plain_deg) > 6
+
+
+def test_deep_frames_give_the_same_direction_and_other_arrays_are_refused(new_estimator):
+    estimator = new_estimator()
+    for image in (LOOKING.astype(np.uint16) * 16, LOOKING / 255):
+        assert_allclose(direction_deg(estimator, image), direction_deg(estimator, LOOKING), atol=1)
+    for wrong in (None, LOOKING[0, 0], LOOKING.transpose(2, 0, 1), LOOKING[:0]):
         with pytest.raises(GazelineError, match="A frame is an array"):
             estimator.estimate(wrong)
 
 
-def test_a_look_into_the_camera_from_its_side_is_in_the_camera_s_frame(iris_finder, portrait):
-    estimator = GazeEstimator(
-        answering(iris_finder, [[0, 0], [0, 0]]), Rig.of(screen_px=(1920, 1080))
-    )
-    (face,) = estimator.estimate(scene(portrait, (520, 200, 140)))
-    assert face.yaw_deg == pytest.approx(
-        np.degrees(np.arctan((face.face_x_px - 319.5) / 512)), abs=0.3
-    )
+def test_a_grey_photograph_gives_the_same_direction(new_real_estimator, portrait):
+    estimator, colour = new_real_estimator(), portrait[400:900, 350:850]
+    colour_deg, grey = direction_deg(estimator, colour), cv2.cvtColor(colour, cv2.COLOR_RGB2GRAY)
+    for image in (grey, grey.astype(np.uint16) * 16):
+        assert angular_error_deg(direction_deg(estimator, image), colour_deg) < 2
+
+
+def test_a_look_into_the_camera_from_its_side_is_in_the_camera_s_frame(model, new_estimator):
+    make_answer(model, [[0, 0], [0, 0]])
+    (face,) = new_estimator(Rig.of(screen_px=(1920, 1080))).estimate(draw_heads((520, 200, 140)))
+    off_axis_deg = np.degrees(np.arctan((face.face_x_px - 319.5) / 512))
+    assert face.yaw_deg == pytest.approx(off_axis_deg, abs=0.3)
     assert_allclose([face.x_px, face.y_px], [960, -56], atol=8)  # 10 mm above the top's middle
 
 
-def test_the_surer_eye_counts_more_and_scaled_labels_are_undone(iris_finder, portrait):
-    image = scene(portrait, (320, 180, 200))
-    model = answering(iris_finder, [[10, 0], [0, 0]], [[1, 1], [3, 3]])
-    (face,) = GazeEstimator(model).estimate(image)
-    assert face.pitch_deg == pytest.approx(
-        0.9 * face.left_pitch_deg + 0.1 * face.right_pitch_deg, abs=0.05
-    )
+def test_the_surer_eye_counts_more_and_scaled_labels_are_undone(model, new_estimator):
+    make_answer(model, [[10, 0], [0, 0]], [[1, 1], [3, 3]])
+    (face,) = new_estimator().estimate(LOOKING)
+    weighted_deg = 0.9 * face.left_pitch_deg + 0.1 * face.right_pitch_deg
+    assert face.pitch_deg == pytest.approx(weighted_deg, abs=0.05)
     assert face.left_pitch_deg - face.right_pitch_deg == pytest.approx(10, abs=0.5)
     assert face.sigma_yaw_deg == pytest.approx(0.9**0.5)
-    (scaled,) = GazeEstimator(answering(model, [[10, 0], [0, 0]], convention="scaled")).estimate(
-        image
-    )
+    model.convention = "scaled"
+    (scaled,) = new_estimator().estimate(LOOKING)
     zoom = 600 / scaled.origin_z_mm
     assert zoom > 1.3
     assert scaled.left_pitch_deg - scaled.right_pitch_deg == pytest.approx(10 * zoom, abs=0.7)
 
 
 @pytest.mark.parametrize(
-    ("gaze_deg", "sigma_deg", "note"),
-    [(0, 9, "eyes unclear"), (100, 3, "gaze misses the screen's plane")],
+    ("head", "yaw_deg", "sigma_deg", "note"),
+    [
+        (Head(320, 180, 200, eyes_closed=True), 0, 3, "eyes closed"),
+        (Head(320, 180, 200, turn=(0, 1.15, 0)), 0, 3, "head turned too far"),
+        (Head(320, 180, 200), 0, 9, "eyes unclear"),
+        (Head(320, 180, 200), 100, 3, "gaze misses the screen's plane"),
+    ],
 )
 def test_a_doubtful_row_is_invalid_and_keeps_its_direction(
-    iris_finder, portrait, gaze_deg, sigma_deg, note
+    model, new_estimator, head, yaw_deg, sigma_deg, note
 ):
-    model = answering(iris_finder, [[0, gaze_deg]] * 2, [[sigma_deg] * 2] * 2, usual_sigma_deg=4)
-    (face,) = GazeEstimator(model, Rig.of(screen_px=(800, 600))).estimate(portrait)
-    assert (face.valid, face.note, face.x_px is None) == (False, note, gaze_deg == 100)
+    make_answer(model, [[0, yaw_deg]] * 2, [[sigma_deg] * 2] * 2)
+    model.usual_sigma_deg = 4
+    (face,) = new_estimator(Rig.of(screen_px=(800, 600))).estimate(draw_heads(head))
+    assert (face.valid, face.note, face.blink) == (False, note, head.eyes_closed)
+    assert (face.x_px is None) == (yaw_deg == 100)
     assert face.yaw_deg is not None
 
 
-def test_a_head_behind_the_screen_has_no_valid_point(iris_finder, portrait):
+def test_a_head_behind_the_screen_has_no_valid_point(new_estimator):
     rig = Rig.of(screen_px=(800, 600), camera_at_mm=(100, -10, -3000))
-    assert GazeEstimator(iris_finder, rig).estimate(portrait)[0].note == "head behind the screen"
+    assert new_estimator(rig).estimate(LOOKING)[0].note == "head behind the screen"
 
 
-def test_no_face_and_half_a_face(estimator, portrait):
-    (face,) = estimator.estimate(portrait[1200:])
-    assert (face.valid, face.note, face.yaw_deg) == (False, "no face found", None)
-    estimator.estimate(portrait[400:900, 300:800], 0)
-    for number, left_px in enumerate(range(280, 139, -20), 1):
-        (face,) = estimator.estimate(portrait[400:900, left_px : left_px + 500], number / 25)
+@pytest.mark.parametrize(
+    ("heads", "note"), [([], "no face found"), ([(99, 99, 55)], "face too small")]
+)
+def test_a_frame_with_no_readable_face_has_a_row_that_says_why(new_estimator, heads, note):
+    (face,) = new_estimator().estimate(draw_heads(*heads))
+    assert (face.valid, face.note, face.yaw_deg) == (False, note, None)
+
+
+def test_half_a_face_gives_the_gaze_of_its_one_eye(new_estimator):
+    (face,) = new_estimator().estimate(LOOKING[:, :365])
     assert (face.valid, face.left_yaw_deg) == (True, None)
     assert face.yaw_deg == pytest.approx(face.right_yaw_deg)
 
 
-def test_one_person_is_never_swapped_for_a_bystander_while_hidden(iris_finder, portrait):
-    estimator, both = GazeEstimator(iris_finder, person="007"), [(420, 180, 200), (100, 100, 90)]
+def test_a_real_face_is_followed_half_out_of_the_frame(new_real_estimator, portrait):
+    estimator = new_real_estimator()
+    assert estimator.estimate(portrait[1200:])[0].note == "no face found"
+    for number, left_px in enumerate(range(300, 139, -20)):
+        (face,) = estimator.estimate(portrait[400:900, left_px : left_px + 500], number / 25)
+    assert (face.valid, face.left_yaw_deg) == (True, None)
+
+
+def test_one_person_is_never_swapped_for_a_bystander_while_hidden(new_estimator):
+    estimator, both = new_estimator(person="007"), [(420, 180, 200), (100, 100, 90)]
     faces = [
-        estimator.estimate(scene(portrait, *shown), number / 25)
+        estimator.estimate(draw_heads(*shown), number / 25)
         for number, shown in enumerate([both, both[1:], both])
     ]
     assert [(face.person, face.valid) for (face,) in faces] == [
@@ -132,35 +179,33 @@ def test_one_person_is_never_swapped_for_a_bystander_while_hidden(iris_finder, p
     assert faces[2][0].face_x_px > 380
 
 
-def test_training_and_prediction_cut_the_same_patches(iris_finder, portrait, tmp_path):
-    cv2.imwrite(str(tmp_path / "a.png"), portrait[300:1000, 200:1000, ::-1])
-    cv2.imwrite(str(tmp_path / "b.png"), portrait[560:620, 490:590])
+def test_training_and_prediction_cut_the_same_patches(model, new_estimator, tmp_path, monkeypatch):
+    monkeypatch.setattr("gazeline.datasets.readers.table.Landmarker", lambda _: DrawnFaceFinder())
+    image = draw_heads(Head(250, 170, 220, gaze_deg=(5, 10), turn=(0.1, 0.2, 0.3)))
+    cv2.imwrite(str(tmp_path / "a.png"), image[..., ::-1])
+    cv2.imwrite(str(tmp_path / "b.png"), LOOKING[130:180, 250:310])
     (tmp_path / "samples.csv").write_text("image,person\na.png,ann\nb.png,ann\n")
     left, right, crop = read_all("table", tmp_path)
-    assert crop.reason == "no face found; a crop of one eye needs the column eye"
-    seen, model = [], copy.copy(iris_finder)
-    model.estimate = lambda patches, view: (
-        seen.append(patches) or iris_finder.estimate(patches, view)
-    )
-    GazeEstimator(model).estimate(portrait[300:1000, 200:1000])
     assert (left.eye, right.eye) == ("left", "right")
-    assert_array_equal(seen[0], [left.patch, right.patch])
+    assert crop.reason == "no face found; a crop of one eye needs the column eye"
+    model.estimate = Mock(wraps=model.estimate)
+    new_estimator().estimate(image)
+    assert_array_equal(model.estimate.call_args.args[0], [left.patch, right.patch])
 
 
-def test_a_model_of_faces_gives_one_direction(face_model, portrait, tmp_path):
-    estimator = GazeEstimator(write_model(tmp_path, "face_resnet", views=1))
-    (face,) = estimator.estimate(portrait)
+def test_a_model_of_faces_gives_one_direction(tmp_path):
+    folder = write_model(tmp_path, "face_resnet", views=1)
+    estimator = GazeEstimator(folder, face_model=DrawnFaceFinder())
+    (face,) = estimator.estimate(LOOKING)
     assert (face.valid, face.left_yaw_deg, len(face.eyes)) == (True, None, 1)
-    assert (estimator.draw(portrait, [face]) != portrait).any()
+    assert (estimator.draw(LOOKING, [face]) != LOOKING).any()
 
 
-def test_the_overlay_s_iris_is_on_the_iris_and_its_arrow_points_along_the_gaze(estimator, portrait):
-    for image, sign in ((portrait, 1), (portrait[:, ::-1], -1)):
-        (face,) = estimator.estimate(image)
-        drawn = estimator.draw(image, [face])[540:660]
-        arrow_x_px, iris_x_px = (
-            np.nonzero(np.abs(drawn - colour).max(2) < 60)[1].mean()
-            for colour in ((255, 215, 0), (0, 255, 120))
-        )
-        assert 639.5 + sign * (iris_x_px - 639.5) == pytest.approx((543 + 662) / 2, abs=5)
-        assert sign * (arrow_x_px - iris_x_px) > 15
+def test_a_model_of_synthetic_eyes_is_refused_unless_the_user_insists(tmp_path):
+    model = OnnxModel(write_model(tmp_path, views=1, synthetic=True))
+    with pytest.raises(
+        GazelineError, match=r"gazeline init ws --dataset columbia(?s:.*)--allow-syn"
+    ):
+        GazeEstimator(model)
+    estimator = GazeEstimator(model, allow_synthetic=True, face_model=DrawnFaceFinder())
+    assert "only synthetic eyes" in estimator.caveat

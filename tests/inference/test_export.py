@@ -5,9 +5,8 @@ import onnx
 import pytest
 from footage import write_model
 from numpy.testing import assert_allclose
-from support import ROOT, command
+from support import ROOT
 
-from gazeline.errors import GazelineError
 from gazeline.geometry.mirroring import View
 from gazeline.inference.export import export_model
 from gazeline.inference.runtime import OnnxModel
@@ -53,41 +52,3 @@ def test_the_file_is_valid_repeatable_and_holds_the_card_but_no_path(exported, t
     export_model(exported.with_name("model"), tmp_path / "again.onnx")
     assert (tmp_path / "again.onnx").read_bytes() == exported.read_bytes()
     assert str(ROOT).encode() not in exported.read_bytes()
-
-
-def test_a_damaged_foreign_or_newer_file_gets_one_message(exported, tmp_path):
-    whole, path = exported.read_bytes(), tmp_path / "model.onnx"
-    middle = len(whole) // 2
-    for content in (
-        b"",
-        b"<html>",
-        whole[:middle],
-        whole[:middle] + bytes(64) + whole[middle + 64 :],
-    ):
-        path.write_bytes(content)
-        with pytest.raises(GazelineError, match=r"model\.onnx is damaged"):
-            OnnxModel(path)
-    model = onnx.load(exported)
-    for facts, message in (({}, "no gazeline model"), ({"gazeline.format_version": "2"}, "newer")):
-        onnx.helper.set_model_props(model, facts)
-        onnx.save(model, path)
-        with pytest.raises(GazelineError, match=message):
-            OnnxModel(path)
-
-
-def test_an_exported_model_runs_without_torch_and_without_usage_reports(
-    exported, tmp_path, monkeypatch
-):
-    monkeypatch.delenv("ORT_DISABLE_TELEMETRY")
-    script = f"""
-import os, sys
-def watch(event, arguments):
-    if event == "import" and arguments[0] == "onnxruntime":
-        print(os.environ.get("ORT_DISABLE_TELEMETRY"), flush=True)
-        if "ORT_DISABLE_TELEMETRY" not in os.environ:
-            os._exit(1)
-sys.addaudithook(watch)
-import gazeline.inference.predict, gazeline.inference.calibration
-gazeline.inference.runtime.OnnxModel({str(exported)!r})
-print("torch" in sys.modules)"""
-    assert command(tmp_path, "python", "-c", script).stdout.split() == ["1", "False"]

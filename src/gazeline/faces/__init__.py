@@ -1,1 +1,1 @@
-"""Finding and following faces, their landmarks and their pose."""
+"""This package finds faces, follows them through a video and estimates their pose."""

@@ -1,110 +1,139 @@
-"""The Face Landmarker's two networks, run by OpenCV, and its average face."""
+"""This module downloads Google's Face Landmarker (Apache-2.0) and runs it with OpenCV.
 
+The model is a zip file that holds a face detector, a landmark network and an average face.
+MediaPipe's own package is not used, because it reports usage.
+"""
+
+import os
 import zipfile
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import cv2
 import numpy as np
+import pooch
 from google.protobuf.empty_pb2 import Empty
 from google.protobuf.unknown_fields import UnknownFieldSet
 from scipy.special import expit
 
-from gazeline.faces.mesh import FACE_HEIGHT_MM, Mesh, levelling_deg
-from gazeline.faces.model_file import face_model
+from gazeline.errors import GazelineError, TransientError
+from gazeline.faces.mesh import FACE_HEIGHT_MM, Mesh, RigidFace, Window, is_inside, levelling_deg
 from gazeline.geometry.angles import Floats
 from gazeline.geometry.patch import Crop, Image, Patch, cut_patch
+from gazeline.progress import say
 
-_DETECTOR_PX, _MIN_SCORE = 128, 0.5
-_MESH_INPUT = Patch("face", 256, 256, 256 / (1.5 * FACE_HEIGHT_MM), "rgb")
-# The detector's boxes are offsets from these: two at each cell of one grid, six of a coarser one.
-_ANCHORS_PX = np.concatenate(
-    [
-        np.repeat((np.mgrid[:cells, :cells].T.reshape(-1, 2) + 0.5) * _DETECTOR_PX / cells, each, 0)
-        for cells, each in ((16, 2), (8, 6))
-    ]
+URL = (
+    "https://storage.googleapis.com/mediapipe-models/"
+    "face_landmarker/face_landmarker/float16/1/face_landmarker.task"
 )
+SHA256 = "64184e229b263107bc2b804c6625db1341ff2bb731874b0bcc2fe6544e0bc9ff"
+PATH_VARIABLE = "GAZELINE_FACE_MODEL"
 
+_FILE_NAME = "face_landmarker.task"
 
-class Window(NamedTuple):
-    """A square of an image, which may reach past its edges."""
-
-    left_px: int
-    top_px: int
-    side_px: int
-
-
-class RigidFace(NamedTuple):
-    """The average face's landmarks that no expression moves."""
-
-    landmarks: list[int]
-    points_mm: Floats  # (N, 3), on the axes of `FACE_MM`
-    weights: Floats
+# The networks fix the two input sizes. The thresholds, and the margin by which the landmark
+# network sees 1.5 times the face, are MediaPipe's defaults.
+_DETECTOR_PX = 128
+_MIN_SCORE = 0.5
+_MAX_BOX_OVERLAP = 0.3  # intersection over union, in non-maximum suppression
+_MESH_INPUT = Patch("face", 256, 256, 256 / (1.5 * FACE_HEIGHT_MM), "rgb")
 
 
 class Landmarker:
-    """It reads RGB images, on one thread at a time."""
+    """This `FaceFinder` runs the Face Landmarker's networks. Use it on one thread at a time."""
 
     def __init__(self, path: Path | str | None = None) -> None:
-        with zipfile.ZipFile(face_model(path)) as parts:
-            self._detector, self._mesher = (
-                cv2.dnn.readNetFromTFLite(np.frombuffer(parts.read(f"{name}.tflite"), np.uint8))
-                for name in ("face_detector", "face_landmarks_detector")
-            )
-            self.rigid = _rigid_face(parts.read("geometry_pipeline_metadata_landmarks.binarypb"))
+        """Load the model from `path` or, without one, from where `face_model_path` finds it."""
+        with zipfile.ZipFile(face_model_path(path)) as parts:
+            self._detector = _read_network(parts.read("face_detector.tflite"))
+            self._mesh_network = _read_network(parts.read("face_landmarks_detector.tflite"))
+            metadata = parts.read("geometry_pipeline_metadata_landmarks.binarypb")
+        self.rigid = _read_rigid_face(metadata)
+        self._anchors_px = np.concatenate([_anchor_grid_px(16, 2), _anchor_grid_px(8, 6)])
 
     def detect(self, image: Image, window: Window) -> list[Crop]:
-        """The faces that fill a seventh of `window` or more and show an eye, the surest first."""
-        self._detector.setInput(cv2.dnn.blobFromImage(_shrunk(image, window), 1 / 127.5) - 1)
-        (offsets_px,), (logits,) = self._detector.forward(["regressors", "classificators"])
+        """Return the regions of the faces in `window` that have an eye in the image."""
+        blob = cv2.dnn.blobFromImage(_detector_input(image, window), 1 / 127.5) - 1
+        self._detector.setInput(blob)
+        (outputs_px,), (logits,) = self._detector.forward(["regressors", "classificators"])
         scores = expit(logits[:, 0])
         found = scores > _MIN_SCORE
-        pairs_px = offsets_px[found].reshape(-1, 8, 2) + _ANCHORS_PX[found, None]
-        sizes_px = offsets_px[found, 2:4]
+
+        # Each anchor has eight pairs: the box's centre, its size, the right eye, the left eye and
+        # four more key points. All but the size are offsets from the anchor.
+        sizes_px = outputs_px[found, 2:4]
+        pairs_px = outputs_px[found].reshape(-1, 8, 2) + self._anchors_px[found, None]
         boxes_px = np.hstack([pairs_px[:, 0] - sizes_px / 2, sizes_px])
         zoom = window.side_px / _DETECTOR_PX
-        points_px = pairs_px * zoom - 0.5 + window[:2]  # the centre, the size, then the two eyes
-        eyes_px = points_px[:, 2:4]
-        has_eye = ((eyes_px >= 0) & (eyes_px < image.shape[1::-1])).all(2).any(1)
-        return [
-            Crop(
-                centre_px=(points_px[best, 0, 0], points_px[best, 0, 1]),
-                px_per_mm=float(sizes_px[best].max()) * zoom / FACE_HEIGHT_MM,
-                roll_deg=levelling_deg(*eyes_px[best]),
-            )
-            for best in cv2.dnn.NMSBoxes(boxes_px.tolist(), scores[found].tolist(), 0, 0.3)
-            if has_eye[best]
-        ]
+        in_image_px = pairs_px * zoom - 0.5 + (window.left_px, window.top_px)
+
+        regions = []
+        for best in cv2.dnn.NMSBoxes(
+            boxes_px.tolist(), scores[found].tolist(), 0, _MAX_BOX_OVERLAP
+        ):
+            (x_px, y_px), eyes_px = in_image_px[best, 0], in_image_px[best, 2:4]
+            if is_inside(eyes_px, image).any():
+                px_per_mm = float(sizes_px[best].max()) * zoom / FACE_HEIGHT_MM
+                regions.append(Crop((x_px, y_px), px_per_mm, levelling_deg(*eyes_px)))
+        return regions
 
     def mesh(self, image: Image, region: Crop, passes: int = 1) -> Mesh:
-        """Each further pass looks where the last one found the face."""
-        self._mesher.setInput(cv2.dnn.blobFromImage(cut_patch(image, region, _MESH_INPUT), 1 / 255))
-        points, logit = self._mesher.forward(["Identity", "Identity_1"])
+        """Return the landmarks of the face in `region`, each pass starting from the last."""
+        mesh = self._run_mesh_network(image, region)
+        for _ in range(passes - 1):
+            mesh = self._run_mesh_network(image, mesh.region)
+        return mesh
+
+    def _run_mesh_network(self, image: Image, region: Crop) -> Mesh:
+        patch = cut_patch(image, region, _MESH_INPUT)
+        self._mesh_network.setInput(cv2.dnn.blobFromImage(patch, 1 / 255))
+        points, presence_logit = self._mesh_network.forward(["Identity", "Identity_1"])
         points_px = points.reshape(-1, 3).astype(float)
-        flat_px = region.to_source(points_px[:, :2] - 0.5, _MESH_INPUT)
+        in_image_px = region.to_source(points_px[:, :2] - 0.5, _MESH_INPUT)
         depth_px = points_px[:, 2] * region.px_per_mm / _MESH_INPUT.px_per_mm
-        mesh = Mesh(np.column_stack([flat_px, depth_px]), float(expit(logit.item())))
-        return mesh if passes == 1 else self.mesh(image, mesh.region, passes - 1)
+        return Mesh(np.column_stack([in_image_px, depth_px]), float(expit(presence_logit.item())))
 
 
-def _shrunk(image: Image, window: Window) -> Image:
-    """The window at the detector's size, black beyond the image."""
-    left_px, top_px, side_px = window
-    inside = image[max(top_px, 0) : max(top_px + side_px, 0)]
-    inside = inside[:, max(left_px, 0) : max(left_px + side_px, 0)]
-    zoom, shrunk = _DETECTOR_PX / side_px, np.zeros((_DETECTOR_PX, _DETECTOR_PX, 3), np.uint8)
-    x_px, y_px = (int(max(-start_px, 0) * zoom) for start_px in (left_px, top_px))
-    width_px, height_px = (int(size_px * zoom + 1e-6) for size_px in inside.shape[1::-1])
-    if width_px and height_px:
-        # Averaging is quick only by a whole factor.
-        fine = cv2.resize(inside, (2 * width_px, 2 * height_px))
-        place = shrunk[y_px : y_px + height_px, x_px : x_px + width_px]
-        place[:] = cv2.resize(fine, (width_px, height_px), interpolation=cv2.INTER_AREA)
-    return shrunk
+def face_model_path(path: Path | str | None = None) -> Path:
+    """Return `path`, or else the file that GAZELINE_FACE_MODEL names, or else the download.
+
+    Each must have the published file's hash, so that no result depends on where it came from.
+    """
+    chosen = path or os.environ.get(PATH_VARIABLE)
+    if not chosen:
+        return _download()
+    if not Path(chosen).is_file():
+        raise GazelineError(f"The face model {chosen} is not a file. Download it from {URL}")
+    if pooch.file_hash(str(chosen)) != SHA256:
+        raise GazelineError(
+            f"{chosen} is damaged, or is not the face model. Download it from {URL}"
+        )
+    return Path(chosen)
 
 
-def _rigid_face(metadata: bytes) -> RigidFace:
-    """From MediaPipe's GeometryPipelineMetadata, by the numbers of its fields."""
+def _download() -> Path:
+    cache = pooch.os_cache("gazeline")
+    if not (cache / _FILE_NAME).exists():
+        say("Downloading Google's Face Landmarker, 4 MB")
+    pooch.get_logger().setLevel("WARNING")
+    try:
+        return Path(pooch.retrieve(URL, SHA256, _FILE_NAME, cache))
+    except ValueError:  # pooch's error for a wrong hash
+        cause = "it came damaged"
+    except OSError as error:
+        cause = type(error).__name__
+    raise TransientError(
+        f"The face model could not be downloaded into {cache} ({cause}). "
+        f"Fetch {URL} yourself, and set {PATH_VARIABLE} to its path."
+    )
+
+
+def _read_network(tflite: bytes) -> cv2.dnn.Net:
+    return cv2.dnn.readNetFromTFLite(np.frombuffer(tflite, np.uint8))
+
+
+def _read_rigid_face(metadata: bytes) -> RigidFace:
+    """Read MediaPipe's GeometryPipelineMetadata message, by the numbers of its fields."""
 
     def field(message: bytes, number: int) -> list[Any]:
         fields = UnknownFieldSet(Empty.FromString(message))
@@ -113,8 +142,35 @@ def _rigid_face(metadata: bytes) -> RigidFace:
     def floats(bits: list[int]) -> Floats:
         return np.array(bits, np.uint32).view(np.float32).astype(float)
 
-    vertices_cm = floats(field(field(metadata, 1)[0], 3)).reshape(-1, 5)[:, :3]
-    basis = field(metadata, 2)
-    landmarks = [field(entry, 1)[0] for entry in basis]
-    weights = floats([field(entry, 2)[0] for entry in basis])
-    return RigidFace(landmarks, vertices_cm[landmarks] * [10, -10, -10], weights / weights.sum())
+    canonical_mesh, procrustes_basis = field(metadata, 1)[0], field(metadata, 2)
+    vertices_cm = floats(field(canonical_mesh, 3)).reshape(-1, 5)[:, :3]  # x, y, z, u and v
+    landmarks = [field(entry, 1)[0] for entry in procrustes_basis]
+    weights = floats([field(entry, 2)[0] for entry in procrustes_basis])
+    points_mm = vertices_cm[landmarks] * [10, -10, -10]  # MediaPipe has y up and z forward
+    return RigidFace(landmarks, points_mm, weights / weights.sum())
+
+
+def _anchor_grid_px(cells: int, anchors_per_cell: int) -> Floats:
+    """Return the (x, y) of each anchor in one of the detector's square grids, row by row."""
+    centres_px = (np.mgrid[:cells, :cells].T.reshape(-1, 2) + 0.5) * _DETECTOR_PX / cells
+    return np.repeat(centres_px, anchors_per_cell, axis=0)
+
+
+def _detector_input(image: Image, window: Window) -> Image:
+    """Return the window at the detector's size, with black where it leaves the image."""
+    left_px, top_px, side_px = window
+    rows = slice(max(top_px, 0), max(top_px + side_px, 0))
+    columns = slice(max(left_px, 0), max(left_px + side_px, 0))
+    inside = image[rows, columns]
+
+    zoom = _DETECTOR_PX / side_px
+    x_px, y_px = int(max(-left_px, 0) * zoom), int(max(-top_px, 0) * zoom)
+    height_px, width_px = (int(size_px * zoom + 1e-6) for size_px in inside.shape[:2])
+    shrunk = np.zeros((_DETECTOR_PX, _DETECTOR_PX, 3), np.uint8)
+    if width_px and height_px:
+        # OpenCV averages areas quickly only by a whole factor, so the last step is a halving.
+        double = cv2.resize(inside, (2 * width_px, 2 * height_px))
+        shrunk[y_px : y_px + height_px, x_px : x_px + width_px] = cv2.resize(
+            double, (width_px, height_px), interpolation=cv2.INTER_AREA
+        )
+    return shrunk

@@ -1,5 +1,10 @@
-"""Faces of any size, by showing a detector of large ones ever smaller windows."""
+"""This module finds faces of any size in one image.
 
+The detector finds only faces that are large in its input, so it is shown a pyramid of ever smaller
+windows. Each detection is then checked by the landmark network.
+"""
+
+import itertools
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -7,101 +12,133 @@ from dataclasses import replace
 import numpy as np
 
 from gazeline.errors import UnusableError
-from gazeline.faces.landmarker import Landmarker, Window
-from gazeline.faces.mesh import FACE_HEIGHT_MM, Mesh, distance
+from gazeline.faces.mesh import FACE_HEIGHT_MM, FaceFinder, Mesh, Window, centre_distance
 from gazeline.geometry.patch import Crop, Image
 
-SAME_FACE = 0.4  # a smaller `distance` than this
-MIN_PRESENCE = 0.5
+_SAME_FACE_DISTANCE = 0.4  # in face heights; two heads cannot be so near without one being hidden
 
+# A new face needs more confidence than one that is being followed.
+_MIN_PRESENCE = 0.5
 _MIN_NEW_PRESENCE = 0.9
-_SMALLEST_SIDE_PX = 320  # in which a face 45 px high is found; its eyes are too small to read
-_MAX_ZOOM = 16
-_OVERLAP = 0.3  # as wide as any face that the level above would miss
-_PASSES = 3
-_BYSTANDER = 0.7  # the most of their size, against the main face's
-_MAX_DISPUTE_DEG = 30
+_MAX_ROLL_DISAGREEMENT_DEG = 30
+
+_SMALLEST_WINDOW_PX = 320  # it shows a face 45 px high, whose eyes are too small to read
+_MAX_ZOOM = 16  # this bounds the number of windows in a very large photograph
+_MAX_LEVEL_RATIO = 2.2
+_WINDOW_OVERLAP = 0.3  # as wide as any face that the level above would miss
+
+_MAX_BYSTANDER_SIZE = 0.7  # as a share of the main face's size
 
 
-def levels(width_px: int, height_px: int) -> list[list[Window]]:
-    """Windows that cover an image, from the whole of it down, each level about half the last."""
-    whole_px = max(width_px, height_px)
-    zoom = min(max(whole_px / _SMALLEST_SIDE_PX, 1), _MAX_ZOOM)
-    sides_px = np.geomspace(whole_px, whole_px / zoom, 1 + math.ceil(math.log(zoom, 2.2)))
-    return [
-        [
-            Window(left_px, top_px, side_px)
-            for top_px in _starts_px(height_px, side_px)
-            for left_px in _starts_px(width_px, side_px)
-        ]
-        for side_px in map(round, sides_px)
-    ]
+def all_faces(finder: FaceFinder, image: Image) -> list[Mesh]:
+    """Return every face that has an eye in the image, the largest first."""
+    return new_faces(finder, image, itertools.chain.from_iterable(window_pyramid(image)))
 
 
-def around(region: Crop) -> Window:
-    side_px = round(3 * FACE_HEIGHT_MM * region.px_per_mm)
-    left_px, top_px = (round(middle_px - side_px / 2) for middle_px in region.centre_px)
-    return Window(left_px, top_px, side_px)
+def only_face(finder: FaceFinder, image: Image) -> Mesh:
+    """Return the face of the person whom a photograph is of, and ignore much smaller ones.
+
+    Raises:
+        UnusableError: There is no face, or there are two of similar size.
+    """
+    for level in window_pyramid(image):
+        found = new_faces(finder, image, level)
+        if not found:
+            continue
+        sizes = [mesh.region.px_per_mm for mesh in found]
+        if len(found) > 1 and sizes[1] > _MAX_BYSTANDER_SIZE * sizes[0]:
+            raise UnusableError("two faces of like size")
+        return found[0]
+    raise UnusableError("no face found")
 
 
 def new_faces(
-    landmarker: Landmarker, image: Image, windows: Iterable[Window], known: Sequence[Crop] = ()
+    finder: FaceFinder, image: Image, windows: Iterable[Window], known: Sequence[Crop] = ()
 ) -> list[Mesh]:
-    """Those in `windows` that are not `known` and have an eye in the image, the largest first."""
+    """Return the faces in `windows` that are not at a `known` region, the largest first."""
     found, taken = [], list(known)
-
-    def is_new(region: Crop) -> bool:
-        return all(distance(region, other) >= SAME_FACE for other in taken)
-
     for window in windows:
-        for region in filter(is_new, landmarker.detect(image, window)):
-            # One pass is enough to dismiss most of the detector's mistakes.
-            if not is_face(mesh := landmarker.mesh(image, region), image):
-                continue
-            mesh = landmarker.mesh(image, mesh.region, _PASSES - 1)
-            if not (is_face(mesh, image, _MIN_NEW_PRESENCE) and is_new(mesh.region)):
-                continue
-            # A hand can pass for a face with either network, but they seldom agree on its roll.
-            if any(_agree(mesh.region, x) for x in landmarker.detect(image, around(mesh.region))):
-                found.append(_right_way_up(landmarker, image, mesh))
+        for region in finder.detect(image, window):
+            mesh = _verify_detection(finder, image, region, taken)
+            if mesh is not None:
+                found.append(_right_way_up(finder, image, mesh))
                 taken.append(mesh.region)
     return sorted(found, key=lambda mesh: -mesh.region.px_per_mm)
 
 
-def all_faces(landmarker: Landmarker, image: Image) -> list[Mesh]:
-    windows = (window for level in levels(*image.shape[1::-1]) for window in level)
-    return new_faces(landmarker, image, windows)
+def is_face(mesh: Mesh, image: Image, min_presence: float = _MIN_PRESENCE) -> bool:
+    """Return whether a mesh is confidently a face, with at least one eye inside the image."""
+    return mesh.presence > min_presence and (
+        mesh.shows("left", image) or mesh.shows("right", image)
+    )
 
 
-def only_face(landmarker: Landmarker, image: Image) -> Mesh:
-    """The one whom a photograph is of. Much smaller faces are not even looked for."""
-    for level in levels(*image.shape[1::-1]):
-        if found := new_faces(landmarker, image, level):
-            if found[1:] and found[1].region.px_per_mm > _BYSTANDER * found[0].region.px_per_mm:
-                raise UnusableError("two faces of like size")
-            return found[0]
-    raise UnusableError("no face found")
+def is_taken(region: Crop, taken: Iterable[Crop]) -> bool:
+    """Return whether one of the `taken` regions shows the same face as `region`."""
+    return any(centre_distance(region, other) < _SAME_FACE_DISTANCE for other in taken)
 
 
-def is_face(mesh: Mesh, image: Image, min_presence: float = MIN_PRESENCE) -> bool:
-    return mesh.presence > min_presence and any(mesh.shows(eye, image) for eye in ("left", "right"))
+def window_pyramid(image: Image) -> list[list[Window]]:
+    """Return levels of overlapping windows, each of which covers the image.
+
+    The first level is the whole image, and each level's windows are about half as wide as the last.
+    """
+    height_px, width_px = image.shape[:2]
+    longer_px = max(width_px, height_px)
+    zoom = min(max(longer_px / _SMALLEST_WINDOW_PX, 1), _MAX_ZOOM)
+    level_count = 1 + math.ceil(math.log(zoom, _MAX_LEVEL_RATIO))
+    levels = []
+    for side_px in map(round, np.geomspace(longer_px, longer_px / zoom, level_count)):
+        corners_px = itertools.product(
+            _starts_px(height_px, side_px), _starts_px(width_px, side_px)
+        )
+        levels.append([Window(left_px, top_px, side_px) for top_px, left_px in corners_px])
+    return levels
 
 
-def _right_way_up(landmarker: Landmarker, image: Image, mesh: Mesh) -> Mesh:
-    """Both networks see an upright face in one that is upside down, but less surely."""
-    turned = landmarker.mesh(image, replace(mesh.region, roll_deg=mesh.region.roll_deg + 180), 2)
-    if turned.presence > mesh.presence and is_face(turned, image):
-        return turned
-    return mesh
-
-
-def _agree(first: Crop, second: Crop) -> bool:
-    turn_deg = math.remainder(first.roll_deg - second.roll_deg, 360)
-    return distance(first, second) < SAME_FACE and abs(turn_deg) < _MAX_DISPUTE_DEG
+def window_around(region: Crop) -> Window:
+    """Return a window that is centred on a face, and three times as high."""
+    side_px = round(3 * FACE_HEIGHT_MM * region.px_per_mm)
+    x_px, y_px = region.centre_px
+    return Window(round(x_px - side_px / 2), round(y_px - side_px / 2), side_px)
 
 
 def _starts_px(length_px: int, side_px: int) -> list[int]:
+    """Return where windows must start along one axis to cover it with enough overlap."""
     if side_px >= length_px:
         return [(length_px - side_px) // 2]
-    steps = math.ceil((length_px - side_px) / ((1 - _OVERLAP) * side_px))
+    steps = math.ceil((length_px - side_px) / ((1 - _WINDOW_OVERLAP) * side_px))
     return [round(start_px) for start_px in np.linspace(0, length_px - side_px, steps + 1)]
+
+
+def _verify_detection(
+    finder: FaceFinder, image: Image, region: Crop, taken: Sequence[Crop]
+) -> Mesh | None:
+    """Return the mesh of a detection, or None if it is a false one or is already taken."""
+    if is_taken(region, taken):
+        return None
+    # One pass is enough to dismiss most false detections. Two more settle the landmarks.
+    mesh = finder.mesh(image, region)
+    if not is_face(mesh, image):
+        return None
+    mesh = finder.mesh(image, mesh.region, passes=2)
+    if not is_face(mesh, image, _MIN_NEW_PRESENCE) or is_taken(mesh.region, taken):
+        return None
+    # A hand can pass for a face with either network, but they seldom agree on its roll.
+    for again in finder.detect(image, window_around(mesh.region)):
+        roll_deg = math.remainder(mesh.region.roll_deg - again.roll_deg, 360)
+        if is_taken(mesh.region, [again]) and abs(roll_deg) < _MAX_ROLL_DISAGREEMENT_DEG:
+            return mesh
+    return None
+
+
+def _right_way_up(finder: FaceFinder, image: Image, mesh: Mesh) -> Mesh:
+    """Return the mesh, or the one found half a turn from it if that is more confident.
+
+    Both networks see an upright face in one that is upside down, but with less confidence.
+    """
+    half_turn = replace(mesh.region, roll_deg=mesh.region.roll_deg + 180)
+    turned = finder.mesh(image, half_turn, passes=2)
+    if turned.presence > mesh.presence and is_face(turned, image):
+        return turned
+    return mesh

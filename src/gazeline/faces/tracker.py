@@ -1,93 +1,177 @@
-"""Following faces from frame to frame, by where they are. Nobody is recognised."""
+"""This module follows faces from frame to frame by their position. It recognises nobody."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from gazeline.faces.landmarker import Landmarker, Window
-from gazeline.faces.mesh import Mesh, distance
-from gazeline.faces.search import SAME_FACE, all_faces, around, is_face, levels, new_faces
+from gazeline.faces.mesh import FaceFinder, Mesh, Window, centre_distance
+from gazeline.faces.search import (
+    all_faces,
+    is_face,
+    is_taken,
+    new_faces,
+    window_around,
+    window_pyramid,
+)
 from gazeline.geometry.patch import Crop, Image
 
-PATIENCE_S = 3.0  # for which a hidden face is waited for
+MAX_HIDDEN_S = 3.0  # a track whose face is hidden for longer ends
 
-_REACH, _MAX_GROWTH = 1.0, 1.6  # of a hidden face, in its own heights and as a factor
-_JUMP = 0.1  # a face that moved by this `distance` was seen off centre, and is looked at again
-_WINDOWS_WHEN_BUSY, _WINDOWS_WHEN_IDLE = 1, 10  # of the search for newcomers, in each frame
+# A face resumes a hidden track if it is within this many face heights, and of a similar size.
+_MAX_RESUME_DISTANCE = 1.0
+_MAX_RESUME_SIZE_RATIO = 1.6
+
+# A face that moved further than this, in face heights, was off centre in the landmark network's
+# input, and gets a second pass.
+_SECOND_PASS_DISTANCE = 0.1
+
+# The search for new faces is spread over frames. It looks at this many windows in each, and at
+# fewer while a face is followed, so that it costs that face little time.
+_WINDOWS_WHEN_BUSY = 1
+_WINDOWS_WHEN_IDLE = 10
+
+# A face that is much smaller than the selected person's was belongs to someone in the background.
+_MIN_PERSON_SIZE_RATIO = 0.5
 
 
 @dataclass
 class Track:
-    region: Crop
-    seen_s: float
+    """A track is one face through consecutive frames."""
+
+    region: Crop  # where it was last seen
+    last_seen_s: float
     mesh: Mesh | None  # None while it is hidden
-    number: int = 0  # from 1, once it is believed
+    number: int = 0  # from 1, once the track is confirmed
 
 
 class Tracker:
-    def __init__(self, landmarker: Landmarker) -> None:
-        self._landmarker = landmarker
+    """A tracker follows all the faces of one video."""
+
+    def __init__(self, finder: FaceFinder) -> None:
+        self._finder = finder
         self._tracks: list[Track] = []
         self._numbers = itertools.count(1)
-        self._shape: tuple[int, ...] = ()
+        self._image_shape: tuple[int, ...] = ()
         self._time_s = 0.0
-        self._sweep: Iterator[Window] = iter(())
+        self._search_windows: Iterator[Window] = iter(())
 
     def update(self, image: Image, time_s: float) -> list[Track]:
-        """The faces in the next frame, and those that were hidden lately."""
-        is_first = image.shape != self._shape or time_s < self._time_s  # of another video
+        """Take the next frame, and return the confirmed tracks, visible or recently hidden.
+
+        A frame of another size, or with an earlier time, starts a new video.
+        """
+        starts_video = image.shape != self._image_shape or time_s < self._time_s
         self._time_s = time_s
-        if is_first:
-            self._shape, self._sweep, self._tracks = image.shape, _sweep(image), []
-        seen: list[Crop] = []
+        if starts_video:
+            self._image_shape = image.shape
+            self._search_windows = _endless_windows(image)
+            self._tracks = [Track(x.region, time_s, x) for x in all_faces(self._finder, image)]
+            confirmed = list(self._tracks)
+        else:
+            visible = self._follow_visible(image)
+            self._tracks = [track for track in self._tracks if self._is_alive(track)]
+            # A new face is confirmed by its second frame, which a false detection seldom reaches.
+            confirmed = list(self._tracks)
+            for mesh in self._search(image, visible):
+                self._resume_or_start(mesh)
+        for track in confirmed:
+            if not track.number:
+                track.number = next(self._numbers)
+        return confirmed
+
+    def _follow_visible(self, image: Image) -> list[Crop]:
+        """Look for each visible face where it last was, and return the regions of those found."""
+        found: list[Crop] = []
         for track in self._tracks:
-            track.mesh = self._followed(track, image, seen) if track.mesh else None
-            if track.mesh:
-                track.region, track.seen_s = track.mesh.region, time_s
-                seen.append(track.region)
-        self._tracks = [
+            if track.mesh is None:
+                continue
+            mesh = self._finder.mesh(image, track.region)
+            moved = centre_distance(mesh.region, track.region)
+            if is_face(mesh, image) and moved > _SECOND_PASS_DISTANCE:
+                mesh = self._finder.mesh(image, mesh.region)
+            if is_face(mesh, image) and not is_taken(mesh.region, found):
+                self._move(track, mesh)
+                found.append(mesh.region)
+            else:
+                track.mesh = None
+        return found
+
+    def _is_alive(self, track: Track) -> bool:
+        if track.mesh is not None:
+            return True
+        return track.number > 0 and self._time_s - track.last_seen_s <= MAX_HIDDEN_S
+
+    def _search(self, image: Image, visible: list[Crop]) -> list[Mesh]:
+        """Look around each hidden track, and in the next few windows of the pyramid."""
+        windows = [window_around(track.region) for track in self._tracks if track.mesh is None]
+        count = _WINDOWS_WHEN_BUSY if visible else _WINDOWS_WHEN_IDLE
+        windows += itertools.islice(self._search_windows, count)
+        return new_faces(self._finder, image, windows, visible)
+
+    def _resume_or_start(self, mesh: Mesh) -> None:
+        """Give a newly found face to the nearest hidden track that fits it, or to a new track."""
+        fitting = [track for track in self._tracks if _may_resume(track, mesh.region)]
+        if fitting:
+            nearest = min(fitting, key=lambda track: centre_distance(track.region, mesh.region))
+            self._move(nearest, mesh)
+        else:
+            self._tracks.append(Track(mesh.region, self._time_s, mesh))
+
+    def _move(self, track: Track, mesh: Mesh) -> None:
+        track.mesh = mesh
+        track.region = mesh.region
+        track.last_seen_s = self._time_s
+
+
+class PersonSelector:
+    """A selector picks, in each frame, the track of the one person whom a recording is of.
+
+    At first that is the largest face. Nobody who is seen beside the person is ever taken for them.
+    """
+
+    def __init__(self) -> None:
+        self._own: list[Track] = []  # the live tracks that were taken for them, the oldest first
+        self._bystanders: set[int] = set()
+        self._px_per_mm = 0.0  # the scale of their face when it was last seen
+
+    def select(self, tracks: Sequence[Track]) -> Track | None:
+        """Return the person's track, which may be hidden, or None if they have none."""
+        live_numbers = {track.number for track in tracks}
+        self._own = [track for track in self._own if track.number in live_numbers]
+        visible = [track for track in tracks if track.mesh is not None]
+        chosen = self._choose(visible)
+        if chosen is None:
+            return self._own[-1] if self._own else None
+        self._bystanders &= live_numbers
+        self._bystanders |= {track.number for track in visible if track is not chosen}
+        self._own = [track for track in self._own if track.mesh is None] + [chosen]
+        self._px_per_mm = chosen.region.px_per_mm
+        return chosen
+
+    def _choose(self, visible: Sequence[Track]) -> Track | None:
+        # The oldest own track wins, in case a stranger was taken for them while it was hidden.
+        for track in self._own:
+            if track.mesh is not None:
+                return track
+        min_px_per_mm = _MIN_PERSON_SIZE_RATIO * self._px_per_mm
+        candidates = [
             track
-            for track in self._tracks
-            if track.mesh or (track.number and time_s - track.seen_s <= PATIENCE_S)
+            for track in visible
+            if track.number not in self._bystanders and track.region.px_per_mm > min_px_per_mm
         ]
-        survivors = list(self._tracks)
-        for mesh in all_faces(self._landmarker, image) if is_first else self._search(image, seen):
-            self._adopt(mesh, time_s)
-        # A newcomer counts from their second frame, which a mistake seldom lives to see.
-        believed = self._tracks if is_first else survivors
-        for track in believed:
-            track.number = track.number or next(self._numbers)
-        return list(believed)
-
-    def _followed(self, track: Track, image: Image, taken: list[Crop]) -> Mesh | None:
-        mesh = self._landmarker.mesh(image, track.region)
-        if is_face(mesh, image) and distance(mesh.region, track.region) > _JUMP:
-            mesh = self._landmarker.mesh(image, mesh.region)
-        is_own = all(distance(mesh.region, other) >= SAME_FACE for other in taken)
-        return mesh if is_own and is_face(mesh, image) else None
-
-    def _search(self, image: Image, seen: list[Crop]) -> list[Mesh]:
-        windows = [around(track.region) for track in self._tracks if track.mesh is None]
-        windows += itertools.islice(self._sweep, _WINDOWS_WHEN_BUSY if seen else _WINDOWS_WHEN_IDLE)
-        return new_faces(self._landmarker, image, windows, seen)
-
-    def _adopt(self, mesh: Mesh, time_s: float) -> None:
-        region = mesh.region
-        likely = [
-            track
-            for track in self._tracks
-            if track.mesh is None
-            and distance(track.region, region) < _REACH
-            and 1 / _MAX_GROWTH < region.px_per_mm / track.region.px_per_mm < _MAX_GROWTH
-        ]
-        if not likely:
-            self._tracks.append(Track(region, time_s, mesh))
-            return
-        track = min(likely, key=lambda track: distance(track.region, region))
-        track.region, track.seen_s, track.mesh = region, time_s, mesh
+        return max(candidates, key=lambda track: track.region.px_per_mm, default=None)
 
 
-def _sweep(image: Image) -> Iterator[Window]:
-    """The levels in turn, without end, so that the larger a face, the sooner it is found."""
-    endless = [itertools.cycle(level) for level in levels(*image.shape[1::-1])]
-    return itertools.chain.from_iterable(zip(*endless, strict=True))
+def _may_resume(track: Track, region: Crop) -> bool:
+    size_ratio = region.px_per_mm / track.region.px_per_mm
+    return (
+        track.mesh is None
+        and centre_distance(track.region, region) < _MAX_RESUME_DISTANCE
+        and 1 / _MAX_RESUME_SIZE_RATIO < size_ratio < _MAX_RESUME_SIZE_RATIO
+    )
+
+
+def _endless_windows(image: Image) -> Iterator[Window]:
+    """Yield one window of each level in turn, so that the larger a face, the sooner it is found."""
+    levels = [itertools.cycle(level) for level in window_pyramid(image)]
+    return (next(level) for level in itertools.cycle(levels))

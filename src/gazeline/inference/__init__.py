@@ -1,4 +1,4 @@
-"""From a saved model, and a dataset or whole frames, to gaze."""
+"""This package runs a saved model on video, pictures, cameras and datasets."""
 
 import os
 

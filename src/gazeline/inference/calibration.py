@@ -1,31 +1,50 @@
-"""Fit one person from a recording in which they look at targets: `gazeline calibrate`."""
+"""`calibrate` fits one person's corrections to a recording in which they look at targets.
 
+Each eye gets a gain and an offset on each axis. They are fitted in the eye's virtual camera, so
+that they hold as the head moves.
+"""
+
+import itertools
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import closing
 from pathlib import Path
 
 import numpy as np
 
 from gazeline.errors import GazelineError
+from gazeline.faces.mesh import FaceFinder
 from gazeline.geometry.angles import Floats, angular_error_deg, to_angles
 from gazeline.geometry.screen import Screen, point_px
 from gazeline.inference.estimator import GazeEstimator
-from gazeline.inference.following import MAX_LAG_S, require_same_clock, require_same_way
-from gazeline.inference.profile import Correction, Pair, Profile, TargetError, corrected
-from gazeline.inference.reading import Eye, ray_of
+from gazeline.inference.face_gaze import Eye, combine_eyes
+from gazeline.inference.profile import Correction, Pair, Profile, TargetError, correct_eyes
 from gazeline.inference.rig import Rig
 from gazeline.inference.runtime import OnnxModel
-from gazeline.inference.targets import MIN_PLACES, Target, read_targets
-from gazeline.media.sources import find_source
+from gazeline.inference.targets import (
+    MAX_LAG_S,
+    MIN_PLACES,
+    Target,
+    read_targets,
+    require_same_clock,
+    require_same_direction,
+)
+from gazeline.media.sources import FrameSource, find_source
 from gazeline.progress import say
 from gazeline.refinement.calibration_rows import fitted_line, line_terms
 
-Looks = Mapping[Pair, Sequence[Sequence[Eye]]]  # at each point of the screen, each frame's eyes
+# For each point of the screen, the eyes in each frame in which the person looked at it.
+Fixations = Mapping[Pair, Sequence[Sequence[Eye]]]
 
-_MIN_FRAMES = 3
+_MIN_FRAMES = 3  # at a point; with fewer, a median could not drop a stray frame
 _MAX_GAIN_CHANGE = 1.0  # a model that meets another camera often sees half of a movement
-_PASSES, _MISSED_MEDIANS, _NEVER_MISSED_DEG = 3, 3, 3.0
+
+# A point is taken as missed if its residual is several times the median one, and is not small.
+_FIT_PASSES = 3
+_OUTLIER_MEDIANS = 3
+_MIN_OUTLIER_DEG = 3.0
+
+_MAX_PLACES_NAMED = 10
 
 
 def calibrate(
@@ -36,112 +55,194 @@ def calibrate(
     *,
     person: str | None = None,
     allow_synthetic: bool = False,
-    face_model: Path | str | None = None,
+    face_model: FaceFinder | Path | str | None = None,
 ) -> Profile:
-    """The person is the largest face, and is named after the recording unless `person` is given."""
+    """Fit one person's corrections to a recording in which they look at targets on a screen.
+
+    Args:
+        recording: A video of the person, who is the largest face in it.
+        targets: A table with the columns `time_s`, `x_px` and `y_px`, and optionally `end_s`. Times
+            count from the recording's first frame. It needs four places, and nine are better.
+        model: A published model's folder, an exported `.onnx` file, or a URI in the current
+            workspace's registry. The profile will work with this model alone.
+        rig: The camera and the screen. It must have `screen_px`.
+        person: The person's name. By default it is the recording's.
+        allow_synthetic: Whether to accept a model that was trained on synthetic eyes alone.
+        face_model: As for `GazeEstimator`.
+
+    Returns:
+        A profile, which `GazeEstimator` applies and `save(path)` writes. Its `targets` hold the
+        error at each place, without calibration and with a fit that left that place out.
+
+    Raises:
+        GazelineError: A file cannot be read, open eyes were seen at too few places, or the eyes do
+            not follow the targets, as with a wrong clock or a mirrored recording.
+
+    Example:
+        Calibrate a person, and use their profile::
+
+            import gazeline
+
+            rig = gazeline.Rig.of(screen_px=(1920, 1080), screen_mm=(530, 298))
+            profile = gazeline.calibrate("ann.mp4", "targets.csv", "outputs/model", rig)
+            profile.save("ann.json")
+            estimator = gazeline.GazeEstimator("outputs/model", profile="ann.json")
+    """
     source, screen = find_source(recording), rig.screen()
     if source.kind != "video":
         raise GazelineError(f"{recording} is a {source.kind}. Give a video, which has times.")
     if screen is None or rig.screen_px is None:
         raise GazelineError("The targets need their screen's size in pixels: --screen WxH.")
-    shown, person = read_targets(Path(targets), rig.screen_px), person or source.name
+    shown = read_targets(Path(targets), rig.screen_px)
+    if not person:
+        person = source.name
     estimator = GazeEstimator(
         model, rig, person=person, allow_synthetic=allow_synthetic, face_model=face_model
     )
-    seen, time_s = list[tuple[float, Sequence[Eye]]](), 0.0
-    with closing(source.frames()) as frames:
-        for frame in frames:
-            if (time_s := frame.time_s or 0.0) >= shown[-1].end_s + MAX_LAG_S:
-                break
-            if frame.image is not None and time_s >= shown[0].start_s - MAX_LAG_S:
-                (face,) = estimator.estimate(frame.image, time_s)
-                seen += [(time_s, face.eyes)] * face.valid
-    looks = defaultdict[Pair, list[Sequence[Eye]]](list)
-    for target in shown:
-        looks[target.point_px] += [x for at_s, x in seen if target.settled_s <= at_s < target.end_s]
-    usable = {point_px: frames for point_px, frames in looks.items() if len(frames) >= _MIN_FRAMES}
-    _require_enough(usable, shown, time_s)
-    gaze_deg = np.array([ray_of(eyes).gaze_deg for _, eyes in seen])
-    require_same_clock(np.array([at_s for at_s, _ in seen]), gaze_deg, shown)
+
+    seen, reached_s = _read_valid_frames(source, estimator, shown)
+    fixations = _group_by_point(seen, shown)
+    _require_enough_places(fixations, shown, reached_s)
+    times_s = np.array([time_s for time_s, _ in seen])
+    gaze_deg = np.array([combine_eyes(eyes).gaze_deg for _, eyes in seen])
+    require_same_clock(times_s, gaze_deg, shown)
     return Profile(
         person=person,
         model=estimator.model.digest,
         rig=rig,
-        corrections=fit(usable, screen),
-        targets=left_out_errors(usable, screen),
+        corrections=fit_corrections(fixations, screen),
+        targets=leave_one_out_errors(fixations, screen),
     )
 
 
-def fit(looks: Looks, screen: Screen) -> dict[str, Correction]:
-    medians = _medians(looks, screen)
-    require_same_way(*np.stack([pair for eye in medians.values() for pair in eye.values()], 1))
-    return {side: _line(eye.values()) for side, eye in medians.items()}
+def fit_corrections(fixations: Fixations, screen: Screen) -> dict[str, Correction]:
+    """Return the correction of each eye, by its side."""
+    medians = _median_directions(fixations, screen)
+    pairs_deg: list[Floats] = []
+    for by_point in medians.values():
+        pairs_deg += by_point.values()
+    predicted_deg, true_deg = np.stack(pairs_deg, axis=1)
+    require_same_direction(predicted_deg, true_deg)
+    return {side: _fit_line(list(by_point.values())) for side, by_point in medians.items()}
 
 
-def left_out_errors(looks: Looks, screen: Screen) -> list[TargetError]:
-    """Each point is scored by a fit that saw none of its frames, however often it was shown."""
-    medians, errors = _medians(looks, screen), []
-    for point, frames in looks.items():
-        others = {side: [eye[x] for x in eye if x != point] for side, eye in medians.items()}
-        fitted = {side: _line(pairs) for side, pairs in others.items() if pairs}
-        error_deg, error_px = zip(
-            *(_errors(point, frames, corrections, screen) for corrections in ({}, fitted)),
-            strict=True,
-        )
+def leave_one_out_errors(fixations: Fixations, screen: Screen) -> list[TargetError]:
+    """Score each point with a fit that saw none of its frames, however often it was shown."""
+    medians = _median_directions(fixations, screen)
+    errors = []
+    for target_px, frames in fixations.items():
+        corrections = {}
+        for side, by_point in medians.items():
+            others_deg = [pair for other_px, pair in by_point.items() if other_px != target_px]
+            if others_deg:
+                corrections[side] = _fit_line(others_deg)
+        before_deg, before_px = _mean_error(target_px, frames, {}, screen)
+        after_deg, after_px = _mean_error(target_px, frames, corrections, screen)
         errors.append(
-            TargetError(point_px=point, frames=len(frames), error_deg=error_deg, error_px=error_px)
+            TargetError(
+                point_px=target_px,
+                frames=len(frames),
+                error_deg=(before_deg, after_deg),
+                error_px=(before_px, after_px),
+            )
         )
     return errors
 
 
-def _medians(looks: Looks, screen: Screen) -> dict[str, dict[Pair, Floats]]:
-    """For each eye and point, the (2, 2) estimated and true direction. A glance away is lost."""
-    pairs = defaultdict[str, dict[Pair, list[Floats]]](lambda: defaultdict(list))
-    for point, frames in looks.items():
-        for eye in (eye for eyes in frames for eye in eyes):
-            true_deg = eye.view.label_deg(screen.to_camera_mm(point) - eye.view.centre_mm)
-            pairs[eye.side][point].append(np.stack([eye.gaze_deg, true_deg]))
-    return {
-        side: {point: np.median(each, 0) for point, each in eye.items()}
-        for side, eye in pairs.items()
-    }
+def _read_valid_frames(
+    source: FrameSource, estimator: GazeEstimator, targets: Sequence[Target]
+) -> tuple[list[tuple[float, Sequence[Eye]]], float]:
+    """Return the time and the eyes of each valid frame near the targets, and the last time read."""
+    first_s, last_s = targets[0].start_s - MAX_LAG_S, targets[-1].end_s + MAX_LAG_S
+    seen, time_s = [], 0.0
+    with closing(source.frames()) as frames:
+        for frame in frames:
+            time_s = 0.0 if frame.time_s is None else frame.time_s
+            if time_s >= last_s:
+                break
+            if frame.image is not None and time_s >= first_s:
+                (face,) = estimator.estimate(frame.image, time_s)
+                if face.valid:
+                    seen.append((time_s, face.eyes))
+    return seen, time_s
 
 
-def _line(pairs: Iterable[Floats]) -> Correction:
-    guess_deg, true_deg = np.stack(list(pairs), 1)
-    kept = np.ones(len(guess_deg), bool)
-    for _ in range(_PASSES):  # each leaves out the targets that the last shows to be missed
-        sums = line_terms(kept, guess_deg, true_deg - guess_deg).sum(0)
+def _group_by_point(
+    seen: Sequence[tuple[float, Sequence[Eye]]], targets: Sequence[Target]
+) -> Fixations:
+    """Gather the frames of each point of the screen, and drop the points that have too few."""
+    fixations: dict[Pair, list[Sequence[Eye]]] = defaultdict(list)
+    for target in targets:
+        frames = [eyes for time_s, eyes in seen if target.settled_s <= time_s < target.end_s]
+        fixations[target.point_px] += frames
+    return {point: frames for point, frames in fixations.items() if len(frames) >= _MIN_FRAMES}
+
+
+def _require_enough_places(
+    fixations: Fixations, targets: Sequence[Target], reached_s: float
+) -> None:
+    """Refuse a recording with too few places, and name the places that a usable one lacks."""
+    hint = "`gazeline predict --overlay` shows what was found."
+    if targets[-1].start_s > reached_s:
+        hint = (
+            f"The recording ends at {reached_s:.1f} s, and the last target starts at "
+            f"{targets[-1].start_s:g} s. Times are seconds from the recording's start."
+        )
+    if len(fixations) < MIN_PLACES:
+        raise GazelineError(
+            f"Open eyes were seen at {len(fixations)} of the targets' places, and {MIN_PLACES} are "
+            f"needed. {hint}"
+        )
+    places_px = dict.fromkeys(target.point_px for target in targets)
+    missed = [f"({x:g}, {y:g})" for x, y in places_px if (x, y) not in fixations]
+    if missed:
+        listed = ", ".join(missed[:_MAX_PLACES_NAMED])
+        say(f"No open eyes were seen at {len(missed)} of the targets' places: {listed}. {hint}")
+
+
+def _median_directions(fixations: Fixations, screen: Screen) -> dict[str, dict[Pair, Floats]]:
+    """Return, by side and point, the predicted and the true direction as one (2, 2) array.
+
+    Each is the median over the point's frames, so that a glance away does not count.
+    """
+    medians: dict[str, dict[Pair, Floats]] = defaultdict(dict)
+    for target_px, frames in fixations.items():
+        target_mm = screen.to_camera_mm(target_px)
+        pairs_deg = defaultdict(list)
+        for eye in itertools.chain.from_iterable(frames):
+            true_deg = eye.view.label_deg(target_mm - eye.view.centre_mm)
+            pairs_deg[eye.side].append([eye.gaze_deg, true_deg])
+        for side, of_side_deg in pairs_deg.items():
+            medians[side][target_px] = np.median(of_side_deg, axis=0)
+    return medians
+
+
+def _fit_line(pairs_deg: Sequence[Floats]) -> Correction:
+    """Fit a gain and an offset to (predicted, true) pairs. Each pass drops the last's outliers."""
+    predicted_deg, true_deg = np.stack(pairs_deg, axis=1)
+    inliers = np.ones(len(predicted_deg), bool)
+    for _ in range(_FIT_PASSES):
+        sums = line_terms(inliers, predicted_deg, true_deg - predicted_deg).sum(axis=0)
         (slope,), (offset_deg,) = fitted_line(sums[None], _MAX_GAIN_CHANGE)
-        miss_deg = np.linalg.norm((1 + slope) * guess_deg + offset_deg - true_deg, axis=1)
-        kept = miss_deg <= max(_MISSED_MEDIANS * np.median(miss_deg), _NEVER_MISSED_DEG)
+        residuals_deg = np.linalg.norm((1 + slope) * predicted_deg + offset_deg - true_deg, axis=1)
+        limit_deg = max(_OUTLIER_MEDIANS * np.median(residuals_deg), _MIN_OUTLIER_DEG)
+        inliers = residuals_deg <= limit_deg
     return Correction(gain=(1 + slope).tolist(), offset_deg=offset_deg.tolist())
 
 
-def _errors(
-    point: Pair, frames: Sequence[Sequence[Eye]], corrections: dict[str, Correction], screen: Screen
+def _mean_error(
+    target_px: Pair,
+    frames: Sequence[Sequence[Eye]],
+    corrections: Mapping[str, Correction],
+    screen: Screen,
 ) -> tuple[float, float | None]:
-    rays = (ray_of([corrected(eye, corrections) for eye in eyes]) for eyes in frames)
-    origin_mm, gaze_deg, _ = map(np.array, zip(*rays, strict=True))
-    error_deg = angular_error_deg(gaze_deg, to_angles(screen.to_camera_mm(point) - origin_mm))
-    error_px = np.linalg.norm(point_px(screen.projection(origin_mm), gaze_deg) - point, axis=1)
-    met_px = error_px[np.isfinite(error_px)]
-    return float(error_deg.mean()), float(met_px.mean()) if len(met_px) else None
-
-
-def _require_enough(looks: Looks, shown: Sequence[Target], reached_s: float) -> None:
-    missed = list(dict.fromkeys(x.point_px for x in shown if x.point_px not in looks))
-    late = ""
-    if shown[-1].start_s > reached_s:
-        late = (
-            f" The recording ends at {reached_s:.1f} s, and the last target starts at "
-            f"{shown[-1].start_s:g} s. Times are seconds from the recording's start."
-        )
-    if len(looks) < MIN_PLACES:
-        raise GazelineError(
-            f"Open eyes were seen at {len(looks)} of the targets' places, and {MIN_PLACES} are "
-            f"needed.{late or ' `gazeline predict --overlay` shows what was found.'}"
-        )
-    if missed:
-        places = ", ".join("({:g}, {:g})".format(*point) for point in missed[:10])
-        say(f"No open eyes were seen at {len(missed)} of the targets' places: {places}.{late}")
+    """Return the mean error in degrees, and in pixels if any ray meets the screen's plane."""
+    rays = [combine_eyes(correct_eyes(eyes, corrections)) for eyes in frames]
+    origins_mm = np.array([ray.origin_mm for ray in rays])
+    gaze_deg = np.array([ray.gaze_deg for ray in rays])
+    true_deg = to_angles(screen.to_camera_mm(target_px) - origins_mm)
+    error_deg = float(angular_error_deg(gaze_deg, true_deg).mean())
+    points_px = point_px(screen.projection(origins_mm), gaze_deg)
+    errors_px = np.linalg.norm(points_px - target_px, axis=1)
+    errors_px = errors_px[np.isfinite(errors_px)]
+    return error_deg, float(errors_px.mean()) if len(errors_px) else None

@@ -1,4 +1,4 @@
-"""Gaze for a dataset folder."""
+"""`predict_dataset` runs a model on the samples of a dataset's folder."""
 
 import tempfile
 from pathlib import Path
@@ -23,24 +23,47 @@ from gazeline.storage.tables.columns import ANGLES, TO_SCREEN
 def predict_dataset(
     folder: Path | str, model: Path | str, dataset: str, *, face_model: Path | None = None
 ) -> pl.DataFrame:
-    """A gaze table with a row for each readable sample in `folder`, with its truth if it has any.
+    """Return a model's predictions for every readable sample of a dataset.
 
-    `model` is a published or exported one, whose card says what to cut. `dataset` names the reader.
+    The patches are cut as the model's card says. A model that was trained on synthetic eyes alone
+    is accepted, so that its error on real ones can be measured.
+
+    Args:
+        folder: The dataset's folder.
+        model: A published model's folder, an exported `.onnx` file, or a URI in the current
+            workspace's registry, such as `models:/gazeline@champion`.
+        dataset: The name of the reader for the folder, such as `columbia`, `mpiigaze` or `table`.
+        face_model: The path of `face_landmarker.task`, for a dataset that lists no eye corners.
+            By default it is the file that `GAZELINE_FACE_MODEL` names, or else it is downloaded.
+
+    Returns:
+        A gaze table with a row for each sample, and its truth if the dataset has any. Doubtful
+        rows are flagged in `valid` and `note`, and no row is refined.
+
+    Raises:
+        GazelineError: The model is missing or damaged, the reader is unknown, or the folder does
+            not have that reader's layout.
+
+    Example:
+        Measure a model's error on another dataset::
+
+            import gazeline
+
+            table = gazeline.predict_dataset("MPIIGaze", "outputs/model", "mpiigaze")
+            table.write_parquet("mpiigaze.parquet")
+            print(gazeline.evaluate_table("mpiigaze.parquet")["error_deg"])
     """
     network = OnnxModel(model)
-    trained_on, reference = (
-        network.card["training_data"],
-        model_reference(network.card, network.path),
-    )
+    reference = model_reference(network.card, network.path)
     request = Request(
         network.patch, convention=network.convention, for_training=False, face_model=face_model
     )
-    found = open_dataset(dataset, Path(folder), request)
+    opened = open_dataset(dataset, Path(folder), request)
     with tempfile.TemporaryDirectory(prefix="gazeline-eyes-") as scratch:
-        store = build_store(found, request, Path(scratch, "store"), Path(scratch, "shards"))
+        store = build_store(opened, request, Path(scratch, "store"), Path(scratch, "shards"))
         if network.is_synthetic:
             say("This model has seen only synthetic eyes. Expect large errors on real ones.")
-        if trained_on["digest"] == store.digest:
+        if network.card["training_data"]["digest"] == store.digest:
             say("This model was trained on these very samples, so its error here flatters it.")
         table = gaze_table(network.estimate, store, np.arange(len(store)))
         table = table.drop(TO_SCREEN, strict=False)

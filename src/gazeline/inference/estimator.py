@@ -1,4 +1,4 @@
-"""Pass a frame, and get each face's gaze: the Python side of `gazeline predict`."""
+"""`GazeEstimator` takes a frame, and returns the gaze of each face in it."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -9,33 +9,73 @@ from numpy.typing import NDArray
 
 from gazeline.errors import GazelineError
 from gazeline.faces.landmarker import Landmarker
-from gazeline.faces.mesh import Mesh
+from gazeline.faces.mesh import FaceFinder, Mesh
 from gazeline.faces.pose import Face
 from gazeline.faces.search import all_faces
-from gazeline.faces.subject import Subject
-from gazeline.faces.tracker import Tracker
+from gazeline.faces.tracker import PersonSelector, Tracker
 from gazeline.geometry.camera import Camera
 from gazeline.geometry.patch import Image
-from gazeline.inference.overlay import draw
-from gazeline.inference.profile import Profile
-from gazeline.inference.reading import ray_of, read_eyes
-from gazeline.inference.result import FaceGaze, face_numbers, gaze_numbers
+from gazeline.inference.face_gaze import (
+    Eye,
+    FaceGaze,
+    combine_eyes,
+    direction_cells,
+    estimate_eyes,
+    head_cells,
+    screen_cells,
+)
+from gazeline.inference.overlay import draw_faces
+from gazeline.inference.profile import Profile, correct_eyes
 from gazeline.inference.rig import Rig
 from gazeline.inference.runtime import OnnxModel
-from gazeline.inference.smoothing import OneEuro
+from gazeline.inference.smoothing import OneEuroFilter
 from gazeline.media.images import MAX_PIXELS, as_rgb
 from gazeline.refinement.default_method.correction import MAX_SIGMAS
 
 _MIN_PX_PER_MM = 0.35  # an eye is then 9 px wide
-_MAX_TURN_DEG = 60
-_SYNTHETIC = """This model has seen only synthetic eyes, and is far off on real ones. Train one:
+_MAX_TURN_DEG = 60  # further than this, the nose starts to hide the far eye
+
+_SYNTHETIC_REFUSAL = """\
+This model has seen only synthetic eyes, and is far off on real ones. Train one:
   gazeline init ws --dataset columbia --data PATH && cd ws && gazeline run
 PATH is Columbia Gaze, unpacked, from https://www.cs.columbia.edu/CAVE/databases/columbia_gaze/
 To try this model anyway, add --allow-synthetic."""
 
 
 class GazeEstimator:
-    """For one camera or video at a time. docs/video.md explains the arguments."""
+    """Find the faces in frames, and estimate where each one looks.
+
+    An estimator follows faces from frame to frame, so it serves one camera or video at a time.
+    Its networks run on the CPU.
+
+    Args:
+        model: A published model's folder, an exported `.onnx` file, or a URI in the current
+            workspace's registry, such as `models:/gazeline@champion`. A file starts soonest, and
+            needs no torch.
+        rig: What is known of the camera and the screen. Results have points in pixels only if it
+            has a screen. Whatever it leaves out comes from the profile, or else is guessed.
+        profile: One person's calibration, as `calibrate` returns it, or the path of a saved one.
+        person: A name. With it, only one person is followed, the largest face at first. By default
+            it is the profile's person and, without a profile, every face is followed.
+        smooth: Whether to steady a video's valid results with a One-Euro filter.
+        allow_synthetic: Whether to accept a model that was trained on synthetic eyes alone.
+        face_model: The path of `face_landmarker.task`, or another `FaceFinder`. By default it is
+            the file that `GAZELINE_FACE_MODEL` names, or else it is downloaded once.
+
+    Raises:
+        GazelineError: A file is missing or damaged, the model has seen only synthetic eyes, or the
+            profile was made with another model.
+
+    Example:
+        Print where on the screen each face in an RGB frame looks::
+
+            import gazeline
+
+            rig = gazeline.Rig.of(screen_px=(1920, 1080))
+            estimator = gazeline.GazeEstimator("outputs/model", rig, smooth=True)
+            for face in estimator.estimate(frame, time_s):
+                print(face.person, face.valid, face.x_px, face.y_px)
+    """
 
     def __init__(
         self,
@@ -46,109 +86,146 @@ class GazeEstimator:
         person: str | None = None,
         smooth: bool = False,
         allow_synthetic: bool = False,
-        face_model: Path | str | None = None,
+        face_model: FaceFinder | Path | str | None = None,
     ) -> None:
         self.profile = Profile.load(profile) if isinstance(profile, Path | str) else profile
-        self.rig = self.profile.rig_with(rig or Rig()) if self.profile else rig or Rig()
-        self.screen, self.smooth = self.rig.screen(), smooth
-        self.person = person or (self.profile.person if self.profile else None)
+        self.rig = Rig() if rig is None else rig
+        self.person = person
+        if self.profile:
+            self.rig = self.profile.complete_rig(self.rig)
+            if not person:
+                self.person = self.profile.person
+        self.screen = self.rig.screen()
+        self.smooth = smooth
+
         self.model = OnnxModel(model) if isinstance(model, Path | str) else model
         if self.model.is_synthetic and not allow_synthetic:
-            raise GazelineError(_SYNTHETIC)
+            raise GazelineError(_SYNTHETIC_REFUSAL)
         if self.profile and self.profile.model != self.model.digest:
             raise GazelineError(
                 f"The profile was made with another model than {self.model.path}. "
                 "Run `gazeline calibrate` on its recording again."
             )
-        self._landmarker = Landmarker(face_model)
+        if face_model is None or isinstance(face_model, Path | str):
+            face_model = Landmarker(face_model)
+        self._finder = face_model
         self.reset()
 
     @property
     def caveat(self) -> str | None:
-        """What was guessed."""
-        synthetic = " The model has seen only synthetic eyes." * self.model.is_synthetic
-        return (self.rig.caveat + synthetic).strip() or None
+        """Return what a reader of the results should know was guessed, or None if nothing was."""
+        caveat = self.rig.caveat
+        if self.model.is_synthetic:
+            caveat = f"{caveat} The model has seen only synthetic eyes.".strip()
+        return caveat if caveat else None
 
     def reset(self) -> None:
-        """Forget every face, as before another video."""
-        self._tracker, self._subject = Tracker(self._landmarker), Subject()
-        self._filters: dict[int, OneEuro] = {}
-        self._last_number = 1
+        """Forget every face. Call this before another video."""
+        self._tracker = Tracker(self._finder)
+        self._selector = PersonSelector()
+        self._filters: dict[int, OneEuroFilter] = {}
+        self._last_number = 1  # a frame with no face is counted as this track's
 
     def estimate(self, frame: NDArray[Any], time_s: float | None = None) -> list[FaceGaze]:
-        """`frame` is RGB or grey. With a time it is the next of a video, and without, a picture.
+        """Return the gaze of each face in a frame.
 
-        A frame with no face gives one result, which says so.
+        Args:
+            frame: An array of shape (height, width, 3) in RGB, and not in OpenCV's BGR, or a grey
+                one of shape (height, width).
+            time_s: The frame's time, if it is the next of a video. Without a time, the frame is a
+                picture by itself.
+
+        Returns:
+            A result for each face, with the gaze table's columns as attributes. A frame with no
+            face gives one invalid result, whose `note` says so.
+
+        Raises:
+            GazelineError: The array is no image, or its size does not fit the camera's calibration.
         """
-        image = self._true_image(frame)
-        camera = self.rig.camera(*image.shape[1::-1])
-        meshes = self._meshes(image, time_s)
-        self._filters = {number: self._filters.get(number) or OneEuro() for number in meshes}
-        results = [
-            self._gaze(number, mesh, image, camera, time_s)
-            if mesh
-            else FaceGaze(self._name(number), number, note="face hidden or out of view")
+        image = self._unmirrored_rgb(frame)
+        height_px, width_px = image.shape[:2]
+        camera = self.rig.camera(width_px, height_px)
+        meshes = self._find_meshes(image, time_s)
+        self._filters = {number: self._filters.get(number, OneEuroFilter()) for number in meshes}
+        self._last_number = 1 if time_s is None else min(meshes, default=self._last_number)
+        if not meshes:
+            return [self.without_face("no face found")]
+        return [
+            self._estimate_face(number, mesh, image, camera, time_s)
             for number, mesh in meshes.items()
         ]
-        self._last_number = 1 if time_s is None else min(meshes, default=self._last_number)
-        return results or [self.without_face("no face found")]
 
     def without_face(self, note: str) -> FaceGaze:
+        """Return the result for a frame that shows no face, for the reason in `note`."""
         return FaceGaze(self._name(self._last_number), note=note)
 
     def draw(self, frame: NDArray[Any], faces: Sequence[FaceGaze]) -> Image:
-        """The overlay, in RGB."""
-        return draw(self._true_image(frame), faces)
+        """Return an RGB copy of a frame, with the results of `estimate` drawn on it."""
+        return draw_faces(self._unmirrored_rgb(frame), faces)
 
-    def _true_image(self, frame: NDArray[Any]) -> Image:
-        """As 8-bit RGB, and not mirrored: the image to which the results refer."""
+    def _unmirrored_rgb(self, frame: NDArray[Any]) -> Image:
+        """Check a frame, and return the 8-bit RGB image to which its results refer."""
         shape: tuple[int, ...] = getattr(frame, "shape", ())
         if len(shape) < 2 or shape[2:] not in ((), (3,), (4,)) or 0 in shape:
-            raise GazelineError(
-                f"A frame is an array of (height, width, 3) or grey, not {shape or type(frame)}."
-            )
+            given = shape if shape else type(frame)
+            raise GazelineError(f"A frame is an array of (height, width, 3) or grey, not {given}.")
         if shape[0] * shape[1] > MAX_PIXELS:
             raise GazelineError(f"A frame may have {MAX_PIXELS // 10**6} megapixels at most.")
         return as_rgb(frame[:, ::-1] if self.rig.mirrored else frame)
 
-    def _meshes(self, image: Image, time_s: float | None) -> dict[int, Mesh | None]:
+    def _find_meshes(self, image: Image, time_s: float | None) -> dict[int, Mesh | None]:
+        """Return each face's mesh by its number. A track whose face is hidden has None."""
         if time_s is None:
-            found = all_faces(self._landmarker, image)
-            return dict(enumerate(found[:1] if self.person else found, 1))
+            found = all_faces(self._finder, image)
+            return dict(enumerate(found[:1] if self.person else found, start=1))
         tracks = self._tracker.update(image, time_s)
         if self.person:
-            tracks = list(filter(None, [self._subject.among(tracks)]))
+            selected = self._selector.select(tracks)
+            tracks = [] if selected is None else [selected]
         return {track.number: track.mesh for track in tracks}
 
     def _name(self, number: int) -> str:
-        return self.person or f"face {number}"
+        return self.person if self.person else f"face {number}"
 
-    def _gaze(
-        self, number: int, mesh: Mesh, image: Image, camera: Camera, time_s: float | None
+    def _estimate_face(
+        self, number: int, mesh: Mesh | None, image: Image, camera: Camera, time_s: float | None
     ) -> FaceGaze:
-        face = Face.from_mesh(camera, mesh, self._landmarker.rigid)
-        known: dict[str, Any] = face_numbers(face) | {"person": self._name(number), "track": number}
+        cells: dict[str, Any] = {"person": self._name(number), "track": number}
+        if mesh is None:
+            return FaceGaze(**cells, note="face hidden or out of view")
+        face = Face.from_mesh(camera, mesh, self._finder.rigid)
+        cells |= head_cells(face)
         if face.view(None).px_per_mm < _MIN_PX_PER_MM:
-            return FaceGaze(**known, note="face too small")
-        shown = [side for side in ("left", "right") if mesh.shows(side, image)]
-        eyes = read_eyes(
-            self.model, image, face, shown if self.model.patch.region == "eye" else ["face"]
-        )
-        usual_deg = self.model.usual_sigma_deg or np.inf
-        doubts = {
-            "eyes closed": mesh.is_blinking,
-            "head turned too far": face.turn_deg > _MAX_TURN_DEG,
-            "eyes unclear": all(np.hypot(*eye.sigma_deg) > MAX_SIGMAS * usual_deg for eye in eyes),
-        }
-        note = next((text for text, holds in doubts.items() if holds), None)
-        raw = ray_of(eyes)
-        eyes = [self.profile.corrected(eye) for eye in eyes] if self.profile else eyes
-        ray = ray_of(eyes)
-        if self.smooth and time_s is not None and not note:
+            return FaceGaze(**cells, note="face too small")
+
+        if self.model.patch.region == "eye":
+            sides = [side for side in ("left", "right") if mesh.shows(side, image)]
+        else:
+            sides = ["face"]
+        eyes = estimate_eyes(self.model, image, face, sides)
+        note = self._reason_to_distrust(mesh, face, eyes)
+        ray = raw_ray = combine_eyes(eyes)
+        if self.profile:
+            eyes = correct_eyes(eyes, self.profile.corrections)
+            ray = combine_eyes(eyes)
+        if self.smooth and time_s is not None and note is None:
             ray = self._filters[number].smooth(ray, time_s)
-        known |= gaze_numbers(ray, raw, eyes, self.screen)
-        if self.screen and not self.screen.is_seen_from(ray.origin_mm):
-            note = note or "head behind the screen"
-        if self.screen and known["x_px"] is None:
-            note = note or "gaze misses the screen's plane"
-        return FaceGaze(**known, valid=not note, note=note, blink=mesh.is_blinking, eyes=eyes)
+        cells |= direction_cells(ray, raw_ray, eyes)
+
+        if self.screen:
+            cells |= screen_cells(ray, raw_ray, self.screen)
+            if note is None and not self.screen.is_seen_from(ray.origin_mm):
+                note = "head behind the screen"
+            if note is None and cells["x_px"] is None:
+                note = "gaze misses the screen's plane"
+        return FaceGaze(**cells, valid=note is None, note=note, blink=mesh.is_blinking, eyes=eyes)
+
+    def _reason_to_distrust(self, mesh: Mesh, face: Face, eyes: Sequence[Eye]) -> str | None:
+        if mesh.is_blinking:
+            return "eyes closed"
+        if face.turn_deg > _MAX_TURN_DEG:
+            return "head turned too far"
+        usual_deg = self.model.usual_sigma_deg
+        if usual_deg and all(np.hypot(*eye.sigma_deg) > MAX_SIGMAS * usual_deg for eye in eyes):
+            return "eyes unclear"
+        return None

@@ -1,4 +1,7 @@
-"""A model as one ONNX file, from patches to directions. docs/files.md has its contract."""
+"""`export_model` writes a model as one ONNX file, from patches to gaze.
+
+docs/files.md describes the file's inputs, outputs and metadata.
+"""
 
 import base64
 import io
@@ -31,30 +34,54 @@ from gazeline.tracking.model_uri import local_model
 
 
 def export_model(folder: Path | str, path: Path | str) -> None:
-    """Write the published model in `folder` as ONNX, whole or not at all."""
+    """Write a published model as one ONNX file, whole or not at all.
+
+    The file can be used wherever the folder can. It holds the model's card and its person
+    transform, and `predict` starts sooner from it, without torch.
+
+    Args:
+        folder: A published model's folder, or a URI in the current workspace's registry, such as
+            `models:/gazeline@champion`.
+        path: The `.onnx` file to write. An existing one is replaced.
+
+    Raises:
+        GazelineError: The model is missing or damaged, or `path` lies in a stage's output, which
+            the next run would delete.
+
+    Example:
+        Export a workspace's model, and use the file::
+
+            import gazeline
+
+            gazeline.export_model("outputs/model", "gaze.onnx")
+            estimator = gazeline.GazeEstimator("gaze.onnx")
+    """
     check_outside_stage_outputs(path)
     with local_model(folder) as local:
         content = to_onnx(local, with_transform=True)
-    with atomic_write(Path(path)) as aside:
-        aside.write_bytes(content)
+    with atomic_write(Path(path)) as temporary:
+        temporary.write_bytes(content)
 
 
 def to_onnx(folder: Path, *, with_transform: bool = False) -> bytes:
-    """Convert a published model. Only `refine --reference` needs its person transform."""
+    """Return a published model as ONNX. Only `refine --reference` needs its person transform."""
     network, card = load_model(folder, needs=["training_data", "more_training_data", "refinement"])
-    model = _traced(network)
-    facts = card | {CHECKSUM: BLANK_CHECKSUM}
-    if with_transform and (transform := transform_of(folder, card)):
-        facts[TRANSFORM_KEY] = base64.b64encode(transform).decode()
-    onnx.helper.set_model_props(
-        model, {METADATA_PREFIX + key: json.dumps(value) for key, value in facts.items()}
-    )
+    metadata = card | {CHECKSUM: BLANK_CHECKSUM}
+    transform = transform_of(folder, card) if with_transform else None
+    if transform:
+        metadata[TRANSFORM_KEY] = base64.b64encode(transform).decode()
+
+    model = _trace(network)
+    properties = {METADATA_PREFIX + key: json.dumps(value) for key, value in metadata.items()}
+    onnx.helper.set_model_props(model, properties)
     model.producer_name, model.producer_version = "gazeline", __version__
+    # ONNX has no checksum of its own. A file with damaged weights would load and give wrong gaze,
+    # so each file holds its own hash, which `OnnxModel` checks.
     return with_checksum(model.SerializeToString())
 
 
-class _Whole(nn.Module):
-    """With the mirroring of right eyes inside, so that no caller can get it wrong."""
+class _PatchesToGaze(nn.Module):
+    """This wraps a network with the mirroring of right eyes, so that no caller can get it wrong."""
 
     def __init__(self, network: GazeNetwork) -> None:
         super().__init__()
@@ -66,16 +93,19 @@ class _Whole(nn.Module):
         return mirror_gaze(gaze_deg, is_right), sigma_deg, mirror_landmarks(landmarks_px, is_right)
 
 
-def _traced(network: GazeNetwork) -> onnx.ModelProto:
-    whole = _Whole(network).eval().to(memory_format=torch.contiguous_format)  # type: ignore[call-overload]
-    example = torch.zeros(2, *network.patch.shape, dtype=torch.uint8), torch.zeros(2).bool()
+def _trace(network: GazeNetwork) -> onnx.ModelProto:
+    module = _PatchesToGaze(network).eval()
+    module.to(memory_format=torch.contiguous_format)  # type: ignore[call-overload]
+    patches = torch.zeros(2, *network.patch.shape, dtype=torch.uint8)
+    is_right = torch.zeros(2, dtype=torch.bool)
     file = io.BytesIO()
-    # The older exporter, which warns that it is: the newer takes ten times as long, and `predict`
-    # converts a model's folder each time that it starts.
+    # This is the TorchScript exporter, which warns that it is deprecated. The current one takes
+    # many times as long, and `predict` converts a model's folder each time that it starts. So
+    # pyproject.toml bounds torch at a version that still has this one.
     with warnings.catch_warnings(action="ignore"):
         torch.onnx.export(
-            whole,
-            example,
+            module,
+            (patches, is_right),
             file,  # type: ignore[arg-type]
             input_names=INPUTS,
             output_names=OUTPUTS,

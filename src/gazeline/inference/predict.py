@@ -1,4 +1,8 @@
-"""A video, a picture, a folder or a camera to a gaze table: what `gazeline predict` calls."""
+"""`predict` writes the gaze table of a video, a picture, a folder of pictures or a camera.
+
+A camera's frames cannot be had again. So whatever goes wrong, the rows so far are saved, and no
+complete file from an earlier run is replaced by a shorter one.
+"""
 
 import itertools
 import signal
@@ -12,8 +16,8 @@ from pathlib import Path
 
 from gazeline.errors import GazelineError
 from gazeline.inference.estimator import GazeEstimator
-from gazeline.inference.overlay_files import OverlayWriter, check_overlay
-from gazeline.inference.rows import Rows
+from gazeline.inference.frame_table import FrameTable
+from gazeline.inference.overlay import OverlayWriter, check_overlay
 from gazeline.media.sources import FrameSource, find_source
 from gazeline.media.video import Frame
 from gazeline.progress import say
@@ -23,16 +27,26 @@ from gazeline.storage.tables.formats import suffix_of
 
 @dataclass
 class Summary:
+    """A summary says what `predict` wrote, and what went wrong.
+
+    Attributes:
+        table: The file that holds the gaze table. It is the requested one unless `predict` had to
+            write beside it.
+        frames: The number of frames in the table.
+        notes: For each person, the number of rows with each note. Valid rows have the note None.
+        problem: Why the input ended early, the overlay failed or the table has another format.
+        interrupted: Whether a signal, such as Ctrl-C, stopped the work.
+    """
+
     table: Path
     frames: int = 0
-    # For each person, the rows with each note. Valid rows have the note None.
     notes: dict[str, Counter[str | None]] = field(default_factory=lambda: defaultdict(Counter))
-    # Why the input ended early, the overlay failed, or the table has another format.
     problem: str | None = None
     interrupted: bool = False
 
-    def add_problem(self, problem: object) -> None:
-        sentence = f"{str(problem).rstrip('.')}."
+    def add_problem(self, problem: str) -> None:
+        """Append a sentence to `problem`."""
+        sentence = f"{problem.rstrip('.')}."
         self.problem = f"{self.problem} {sentence}" if self.problem else sentence
 
 
@@ -44,44 +58,61 @@ def predict(
     overlay: Path | str | None = None,
     force: bool = False,
 ) -> Summary:
-    """After damage or Ctrl-C, the files hold the frames so far, and the summary says why.
+    """Write a gaze table with a row for each frame and face.
 
-    A short table or video never replaces an earlier one, but goes beside it: see `Summary.table`.
+    After damage to the input or Ctrl-C, the files hold the frames so far. Such a short table or
+    video never replaces an earlier file, but goes beside it, as `gaze.1.csv` does for `gaze.csv`.
+
+    Args:
+        source: A video, a picture, a folder of pictures, or a camera's number from 0. A camera is
+            read until Ctrl-C.
+        estimator: The `GazeEstimator` to use. It is reset first.
+        output: The table to write: a `.csv`, `.parquet` or `.xlsx` file.
+        overlay: Where to write the frames with their gaze drawn on them: a video for a video or a
+            camera, a picture for a picture, and a folder for a folder.
+        force: Whether to replace existing outputs.
+
+    Returns:
+        A `Summary`. Its `table` is the file that was written, and its `problem` is None unless the
+        input broke or an output failed on the way.
+
+    Raises:
+        GazelineError: The source gives no frame, an output exists or has the wrong suffix, or
+            smoothing was asked for pictures, which have no times.
+
+    Example:
+        Write a video's table and overlay::
+
+            import gazeline
+
+            estimator = gazeline.GazeEstimator("outputs/model")
+            summary = gazeline.predict("talk.mp4", estimator, "gaze.csv", overlay="gaze.mp4")
+            print(summary.frames, summary.problem)
     """
-    found = find_source(source, estimator.rig.lens.size_px if estimator.rig.lens else None)
-    output, overlay = Path(output), None if overlay is None else Path(overlay)
-    check_outputs(found, output, overlay, force=force)
-    if estimator.smooth and not found.has_times:
-        raise GazelineError(f"--smooth needs times, and a {found.kind} has none. Leave it out.")
+    lens = estimator.rig.lens
+    opened = find_source(source, lens.size_px if lens else None)
+    output = Path(output)
+    overlay = None if overlay is None else Path(overlay)
+    check_outputs(opened, output, overlay, force=force)
+    if estimator.smooth and not opened.has_times:
+        raise GazelineError(f"--smooth needs times, and a {opened.kind} has none. Leave it out.")
     estimator.reset()
     output.parent.mkdir(parents=True, exist_ok=True)
-    with ExitStack() as stack:
-        frames = stack.enter_context(closing(found.frames()))
-        first = next(frames)  # so that a wrong input fails before any file is made
-        rows = stack.enter_context(closing(Rows(output.parent)))
-        writer = stack.enter_context(closing(OverlayWriter(overlay, found))) if overlay else None
-        stop, summary = stack.enter_context(_noting_interrupts()), Summary(output)
-        try:
-            for frame in itertools.chain([first], frames):
-                _process(frame, found, estimator, rows, writer, summary)
-                _with_room(rows.spool, writer)
-                if stop.is_set():
-                    summary.interrupted = True
-                    break
-        except (GazelineError, OSError) as error:
-            if not summary.frames:
-                raise
-            summary.add_problem(error)
 
-        # A camera has no end but Ctrl-C.
-        is_short = bool(summary.problem) or (summary.interrupted and found.kind != "camera")
-        _save_table(rows, estimator, writer, summary, is_short=is_short)
-        if writer:
-            _save_overlay(writer, summary, is_short=is_short)
-    return summary
+    with ExitStack() as stack:
+        frames = stack.enter_context(closing(opened.frames()))
+        first = next(frames)  # so that a wrong input fails before any file is made
+        table = stack.enter_context(closing(FrameTable(output.parent, estimator)))
+        writer = stack.enter_context(closing(OverlayWriter(overlay, opened))) if overlay else None
+        stop_requested = stack.enter_context(_deferred_signals())
+        run = _Run(opened, estimator, table, writer, Summary(output))
+        run.process(itertools.chain([first], frames), stop_requested)
+        run.save()
+    return run.summary
 
 
 def check_outputs(source: FrameSource, output: Path, overlay: Path | None, *, force: bool) -> None:
+    """Refuse a table or an overlay that has the wrong suffix, or whose writing would lose files."""
     suffix_of(output)
     # A table may lie among a folder's pictures, since it cannot be one of them.
     inputs = [source.path] if source.path and source.kind != "folder" else []
@@ -90,82 +121,111 @@ def check_outputs(source: FrameSource, output: Path, overlay: Path | None, *, fo
         check_overlay(overlay, source, force=force)
 
 
-def _process(
-    frame: Frame,
-    source: FrameSource,
-    estimator: GazeEstimator,
-    rows: Rows,
-    writer: OverlayWriter | None,
-    summary: Summary,
-) -> None:
-    if frame.image is None:
-        faces = [estimator.without_face(str(frame.problem))]
-    else:
-        faces = estimator.estimate(frame.image, frame.time_s)
-        if writer:
-            writer.add(frame, partial(estimator.draw, frame.image, faces))
-    for face in faces:
-        # Faces of two files are two people, as far as is known.
-        person = estimator.person or f"{frame.name or source.name} {face.person}"
-        rows.add(person, summary.frames, frame, face)
-        summary.notes[person if source.has_times else estimator.person or "all"][face.note] += 1
-    summary.frames += 1
+@dataclass
+class _Run:
+    """A run is one call of `predict`, with its open outputs."""
 
+    source: FrameSource
+    estimator: GazeEstimator
+    table: FrameTable
+    overlay: OverlayWriter | None
+    summary: Summary
 
-def _save_table(
-    rows: Rows,
-    estimator: GazeEstimator,
-    writer: OverlayWriter | None,
-    summary: Summary,
-    *,
-    is_short: bool,
-) -> None:
-    """A camera's rows cannot be had again, so what xlsx or the disk cannot hold becomes Parquet."""
-    output = summary.table
-    if is_short and output.exists():
-        summary.table = _unused_name(output)
-    try:
-        _with_room(partial(rows.write, summary.table, estimator), writer)
-    except (GazelineError, OSError) as error:
-        summary.add_problem(f"{summary.table} could not be written: {error}")
-        summary.table = _unused_name(output.with_suffix(".parquet"))
-        rows.move_to_memory()
-        _with_room(partial(rows.write, summary.table, estimator), writer)
-    if summary.table != output and output.exists():
-        say(f"{output} is kept as it was. This run's table is {summary.table}.")
+    def process(self, frames: Iterator[Frame], stop_requested: threading.Event) -> None:
+        """Add frames until they end, fail or are interrupted."""
+        try:
+            for frame in frames:
+                self._add_frame(frame)
+                self._write_rows(self.table.flush_if_full)
+                if stop_requested.is_set():
+                    self.summary.interrupted = True
+                    break
+        except (GazelineError, OSError) as error:
+            if self.summary.frames == 0:
+                raise
+            self.summary.add_problem(str(error))
 
+    def save(self) -> None:
+        """Save the table, and then the overlay."""
+        # Ctrl-C is the usual end of a camera's run.
+        stopped_early = self.summary.interrupted and self.source.kind != "camera"
+        is_short = stopped_early or self.summary.problem is not None
+        self._save_table(is_short=is_short)
+        if self.overlay:
+            self._save_overlay(self.overlay, is_short=is_short)
 
-def _save_overlay(writer: OverlayWriter, summary: Summary, *, is_short: bool) -> None:
-    path = _unused_name(writer.path) if is_short and writer.path.exists() else writer.path
-    if writer.save_video(path) and path != writer.path:
-        say(f"{writer.path} is kept as it was. This run's overlay is {path}.")
-    if writer.problem:
-        summary.add_problem(writer.problem)
+    def _add_frame(self, frame: Frame) -> None:
+        if frame.image is None:
+            faces = [self.estimator.without_face(str(frame.problem))]
+        else:
+            faces = self.estimator.estimate(frame.image, frame.time_s)
+            if self.overlay:
+                self.overlay.add(frame, partial(self.estimator.draw, frame.image, faces))
+        for face in faces:
+            if self.estimator.person:
+                person = group = face.person
+            else:
+                # Faces in two files are taken as two people, but pictures are summed up together.
+                file_name = frame.name if frame.name else self.source.name
+                person = f"{file_name} {face.person}"
+                group = person if self.source.has_times else "all"
+            self.table.add(person, self.summary.frames, frame, face)
+            self.summary.notes[group][face.note] += 1
+        self.summary.frames += 1
 
+    def _save_table(self, *, is_short: bool) -> None:
+        summary, requested = self.summary, self.summary.table
+        if is_short and requested.exists():
+            summary.table = _unused_name(requested)
+        try:
+            self._write_rows(partial(self.table.write, summary.table))
+        except (GazelineError, OSError) as error:
+            # Parquet has no limit on its rows, as xlsx has, and needs the least of a full disk.
+            summary.add_problem(f"{summary.table} could not be written: {error}")
+            summary.table = _unused_name(requested.with_suffix(".parquet"))
+            self.table.move_to_memory()
+            self._write_rows(partial(self.table.write, summary.table))
+        if summary.table != requested and requested.exists():
+            say(f"{requested} is kept as it was. This run's table is {summary.table}.")
 
-def _with_room(write: Callable[[], None], writer: OverlayWriter | None) -> None:
-    """Write rows, at the cost of the overlay if the disk does not hold both."""
-    try:
-        write()
-    except OSError:
-        if not (writer and writer.make_room()):
-            raise
-        write()
+    def _save_overlay(self, overlay: OverlayWriter, *, is_short: bool) -> None:
+        path = overlay.path
+        if is_short and path.exists():
+            path = _unused_name(path)
+        if overlay.save_video(path) and path != overlay.path:
+            say(f"{overlay.path} is kept as it was. This run's overlay is {path}.")
+        if overlay.problem:
+            self.summary.add_problem(overlay.problem)
+
+    def _write_rows(self, write: Callable[[], None]) -> None:
+        """Call `write`. If the disk is full, give up the overlay to make room, and try again."""
+        try:
+            write()
+        except OSError:
+            if self.overlay is None or not self.overlay.make_room():
+                raise
+            write()
 
 
 def _unused_name(path: Path) -> Path:
+    """Return the first of gaze.1.csv, gaze.2.csv and so on that does not exist, for gaze.csv."""
     names = (path.with_suffix(f".{number}{path.suffix}") for number in itertools.count(1))
     return next(name for name in names if not name.exists())
 
 
 @contextmanager
-def _noting_interrupts() -> Iterator[threading.Event]:
-    """Ctrl-C or a closed terminal then stops the work between two frames."""
-    stop = threading.Event()
-    with ExitStack() as stack:
-        if threading.current_thread() is threading.main_thread():
-            endings = (x for x in signal.Signals if x.name in ("SIGINT", "SIGTERM", "SIGHUP"))
-            # One that is ignored, as under nohup, stays so.
-            for number in (x for x in endings if signal.getsignal(x) != signal.SIG_IGN):
-                stack.callback(signal.signal, number, signal.signal(number, lambda *_: stop.set()))
-        yield stop
+def _deferred_signals() -> Iterator[threading.Event]:
+    """Yield an event that Ctrl-C, a kill or a closed terminal sets, in place of ending the work."""
+    stop_requested = threading.Event()
+    old_handlers = {}
+    if threading.current_thread() is threading.main_thread():  # no other may set a handler
+        for number in signal.Signals:
+            is_ending = number.name in ("SIGINT", "SIGTERM", "SIGHUP")  # Windows has no SIGHUP
+            # A signal that is ignored, as under nohup, stays ignored.
+            if is_ending and signal.getsignal(number) != signal.SIG_IGN:
+                old_handlers[number] = signal.signal(number, lambda *_: stop_requested.set())
+    try:
+        yield stop_requested
+    finally:
+        for number, handler in old_handlers.items():
+            signal.signal(number, handler)

@@ -1,4 +1,4 @@
-"""What is known of the camera and the screen, and guesses for the rest."""
+"""A rig holds what is known of the camera and the screen, and guesses the rest."""
 
 from pathlib import Path
 from typing import Annotated, Any, Self
@@ -7,6 +7,7 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, PlainSerializer, PlainValidator, ValidationError
 
 from gazeline.errors import GazelineError
+from gazeline.geometry.angles import Floats
 from gazeline.geometry.camera import Camera, rotation_matrix
 from gazeline.geometry.screen import Screen
 from gazeline.media.camera_files import read_camera, read_screen_pose
@@ -14,10 +15,14 @@ from gazeline.media.camera_files import read_camera, read_screen_pose
 Pixels = Annotated[float, Field(ge=100, lt=10**6)]
 Point = tuple[float, float, float]
 
-_LAPTOP_DIAGONAL_MM = 396.0  # 15.6 inches
-_BEZEL_MM = 10.0
-_FACING = np.diag([-1.0, 1.0, -1.0])  # a screen that faces the same way as its camera
-_MAX_PX_PER_MM, _MAX_STRETCH = 25, 1.2
+# Without better facts, the screen is a 15.6-inch laptop's, with the camera above its middle.
+_GUESSED_DIAGONAL_MM = 396.0
+_GUESSED_BEZEL_MM = 10.0
+_PARALLEL_SCREEN = np.diag([-1.0, 1.0, -1.0])  # the rotation of one that faces as its camera does
+
+# These limits catch sizes and positions in the wrong unit or order.
+_MAX_PX_PER_MM = 25
+_MAX_PIXEL_ASPECT = 1.2
 _MIN_OFFSET_MM = 5
 
 
@@ -29,18 +34,36 @@ StoredCamera = Annotated[Camera, PlainValidator(_as_camera), PlainSerializer(Cam
 
 
 class Record(BaseModel):
-    """A part of a profile's file."""
+    """A record is an immutable part of a profile's file, with no unknown keys and no NaN."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
 
 class Rig(Record):
-    """Make one with `Rig.of`. What is None is guessed."""
+    """A rig describes the camera and the screen. Make one with `Rig.of`.
+
+    Whatever is None is guessed, and `caveat` names the guesses.
+
+    Attributes:
+        lens: The camera's intrinsics.
+        screen_px: The screen's width and height. Without them, there are no points on a screen.
+        screen_mm: The width and height of the screen's picture.
+        screen_pose: The rotation vector from the screen's frame to the camera's, and the screen's
+            top left corner in the camera's frame, in millimetres.
+        mirrored: Whether the frames are mirrored.
+
+    Example:
+        Describe a 24-inch monitor with a camera 15 mm above its middle:
+
+        >>> rig = Rig.of(screen_px=(1920, 1080), screen_mm=(530, 298), camera_at_mm=(265, -15))
+        >>> rig.caveat
+        "Guessed: the camera's intrinsics (--camera)."
+    """
 
     lens: StoredCamera | None = None
     screen_px: tuple[Pixels, Pixels] | None = None
     screen_mm: tuple[float, float] | None = None
-    screen_pose: tuple[Point, Point] | None = None  # a rotation vector, and its top left in mm
+    screen_pose: tuple[Point, Point] | None = None
     mirrored: bool | None = None
 
     @classmethod
@@ -54,45 +77,54 @@ class Rig(Record):
         screen_pose: Path | str | None = None,
         mirrored: bool | None = None,
     ) -> Self:
-        """docs/video.md explains the arguments."""
-        if camera_at_mm is not None and screen_pose is not None:
-            raise GazelineError("--camera-at and --screen-pose say the same thing. Give one.")
-        pose = None if screen_pose is None else read_screen_pose(Path(screen_pose))
-        if camera_at_mm is not None:
-            x_mm, y_mm, forward_mm = (*camera_at_mm, 0)[:3]
-            pose = np.array([[0, np.pi, 0], [x_mm, -y_mm, -forward_mm]])
-        if pose is not None and 0 < np.abs(pose[1]).max() < _MIN_OFFSET_MM:
-            raise GazelineError(
-                "The screen's position is within ±5, as in metres. Give millimetres."
-            )
+        """Make a rig from what is known.
+
+        Args:
+            camera: A file of intrinsics: OpenCV's XML or YAML, or MPIIGaze's `Camera.mat`. The
+                guess is a camera that sees 64° along the image's longer side.
+            screen_px: The screen's width and height in pixels. Give it to get points on the screen.
+            screen_mm: The width and height of the screen's picture. The guess is 15.6 inches.
+            camera_at_mm: How far the camera is right of, below and, optionally, in front of the
+                screen's top left corner, as the person sees it. It faces the same way as the
+                screen. The guess is 10 mm above the middle of the top edge.
+            screen_pose: In place of `camera_at_mm`, for a tilted screen: a file with `rvec` and
+                `tvec` (mm) from the screen's frame to the camera's, such as `monitorPose.mat`.
+            mirrored: Whether the frames are mirrored, as many selfie and webcam recorders save
+                them. They are flipped back first.
+
+        Returns:
+            The rig, for `GazeEstimator` and `calibrate`.
+
+        Raises:
+            GazelineError: A file cannot be read, or a size or position cannot be in its unit.
+        """
+        pose = _screen_pose(camera_at_mm, screen_pose)
         fields = {
             "lens": None if camera is None else read_camera(Path(camera)),
             "screen_px": screen_px,
             "screen_mm": screen_mm,
             "screen_pose": None if pose is None else pose.tolist(),
+            "mirrored": mirrored,
         }
         try:
-            rig = cls.model_validate(fields | {"mirrored": mirrored})
+            rig = cls.model_validate(fields)
         except ValidationError as error:
             fault = error.errors()[0]
             raise GazelineError(f"{fault['loc'][0]}: {fault['msg']}.") from None
-        if camera_at_mm is not None and screen_px and (screen := rig.screen()):
-            beyond_mm = np.abs(camera_at_mm[:2] - screen.size_mm / 2) - screen.size_mm / 2
-            if beyond_mm.max() > screen.size_mm.max():
-                raise GazelineError(
-                    f"--camera-at puts the camera {beyond_mm.max():.0f} mm off the screen's edge. "
-                    "Give millimetres and not pixels or, if it is so far, use --screen-pose."
-                )
+        if camera_at_mm is not None and rig.screen_px is not None:
+            _check_camera_is_near(np.array(camera_at_mm[:2]), rig._size_mm())
         return rig
 
     @property
     def caveat(self) -> str:
-        guesses = ["the camera's intrinsics (--camera)"] * (self.lens is None)
-        if self.screen_px:
-            guesses += ["a 15.6-inch screen (--screen-mm)"] * (self.screen_mm is None)
-            guesses += ["a camera above the screen's centre (--camera-at)"] * (
-                self.screen_pose is None
-            )
+        """Return a sentence that names each guess, or an empty string if there is none."""
+        guesses = []
+        if self.lens is None:
+            guesses.append("the camera's intrinsics (--camera)")
+        if self.screen_px and self.screen_mm is None:
+            guesses.append("a 15.6-inch screen (--screen-mm)")
+        if self.screen_px and self.screen_pose is None:
+            guesses.append("a camera above the screen's centre (--camera-at)")
         return f"Guessed: {', '.join(guesses)}." if guesses else ""
 
     def camera(self, width_px: int, height_px: int) -> Camera:
@@ -102,21 +134,58 @@ class Rig(Record):
         return self.lens.for_image(width_px, height_px)
 
     def screen(self) -> Screen | None:
+        """Return the screen in the camera's frame, or None if the rig has none."""
         if self.screen_px is None:
             if self.screen_mm or self.screen_pose:
                 raise GazelineError("A point on the screen needs its size in pixels: --screen WxH.")
             return None
-        size_px = np.array(self.screen_px)
-        size_mm = np.array(self.screen_mm or size_px * _LAPTOP_DIAGONAL_MM / np.hypot(*size_px))
+        size_px, size_mm = np.array(self.screen_px), self._size_mm()
         if self.screen_pose is None:
-            screen = Screen(size_px, size_mm, _FACING, np.array([size_mm[0] / 2, _BEZEL_MM, 0]))
-        else:
-            turn, corner_mm = self.screen_pose
-            screen = Screen(size_px, size_mm, rotation_matrix(turn), np.array(corner_mm))
-        px_per_mm = size_px / size_mm
-        if px_per_mm.max() > min(_MAX_PX_PER_MM, _MAX_STRETCH * px_per_mm.min()) and self.screen_mm:
+            top_left_mm = np.array([size_mm[0] / 2, _GUESSED_BEZEL_MM, 0])
+            return Screen(size_px, size_mm, _PARALLEL_SCREEN, top_left_mm)
+        rotation_vector, top_left_mm = np.array(self.screen_pose)
+        return Screen(size_px, size_mm, rotation_matrix(rotation_vector), top_left_mm)
+
+    def _size_mm(self) -> Floats:
+        """Return the screen's given size, once it is checked against its pixels, or a guess."""
+        size_px = np.array(self.screen_px)
+        if self.screen_mm is None:
+            return np.asarray(size_px * _GUESSED_DIAGONAL_MM / np.hypot(*size_px))
+        size_mm = np.array(self.screen_mm)
+        mm_per_px = size_mm / size_px
+        is_too_small = mm_per_px.min() < 1 / _MAX_PX_PER_MM
+        if is_too_small or mm_per_px.max() > _MAX_PIXEL_ASPECT * mm_per_px.min():
             raise GazelineError(
-                "No screen of {:g}×{:g} pixels is {:g}×{:g} mm. ".format(*size_px, *size_mm)
-                + "Give the width and then the height of its picture, in millimetres."
+                f"No screen of {size_px[0]:g}×{size_px[1]:g} pixels is "
+                f"{size_mm[0]:g}×{size_mm[1]:g} mm. "
+                "Give the width and then the height of its picture, in millimetres."
             )
-        return screen
+        return size_mm
+
+
+def _screen_pose(
+    camera_at_mm: tuple[float, float] | Point | None, file: Path | str | None
+) -> Floats | None:
+    """Return the (2, 3) rotation vector and top left corner that either argument gives."""
+    if camera_at_mm is not None and file is not None:
+        raise GazelineError("--camera-at and --screen-pose say the same thing. Give one.")
+    if file is not None:
+        pose = read_screen_pose(Path(file))
+    elif camera_at_mm is not None:
+        right_mm, down_mm = camera_at_mm[:2]
+        forward_mm = camera_at_mm[2] if len(camera_at_mm) == 3 else 0
+        pose = np.array([[0, np.pi, 0], [right_mm, -down_mm, -forward_mm]])
+    else:
+        return None
+    if 0 < np.abs(pose[1]).max() < _MIN_OFFSET_MM:
+        raise GazelineError("The screen's position is within ±5, as in metres. Give millimetres.")
+    return pose
+
+
+def _check_camera_is_near(camera_at_mm: Floats, screen_mm: Floats) -> None:
+    beyond_edge_mm = (np.abs(camera_at_mm - screen_mm / 2) - screen_mm / 2).max()
+    if beyond_edge_mm > screen_mm.max():
+        raise GazelineError(
+            f"--camera-at puts the camera {beyond_edge_mm:.0f} mm off the screen's edge. "
+            "Give millimetres and not pixels or, if it is so far, use --screen-pose."
+        )

@@ -1,4 +1,4 @@
-"""A published model under ONNX Runtime, on the CPU."""
+"""This module runs a published model on the CPU, with ONNX Runtime."""
 
 from dataclasses import asdict, replace
 from pathlib import Path
@@ -17,54 +17,67 @@ from gazeline.models.onnx_metadata import CHECKSUM, INPUTS, OUTPUTS, card_in, ch
 from gazeline.tracking.model_uri import local_model
 
 _MAX_BYTES = 2**30
+_MAX_THREADS = 8  # a frame is a batch of only two patches
+_LOG_ONLY_FATAL = 4
 
 
 class OnnxModel:
-    """From an exported file, or from a folder or registry URI, which take seconds to convert."""
+    """This is a gaze network that is ready to run, with the facts of its card.
+
+    Attributes:
+        card: The model's card.
+        digest: The hash of its weights, which a folder and its exported file share.
+        patch: The kind of patch that it reads.
+        convention: Whether its training labels were scaled or unscaled.
+        is_synthetic: Whether all of its training data was synthetic.
+        usual_sigma_deg: The typical length of its (pitch, yaw) sigma, if the card has that.
+    """
 
     def __init__(self, path: Path | str) -> None:
-        self.path = path = Path(path)
-        with local_model(path) as local:
-            content = _content(local)
-        options = onnxruntime.SessionOptions()
-        options.log_severity_level = 4  # its failures become one message
-        options.intra_op_num_threads = min(core_count(), 8)
-        # Between two calls, the face networks need the same cores.
-        options.add_session_config_entry("session.force_spinning_stop", "1")
+        """Load an exported file, or convert a folder or a registry URI, which takes seconds."""
+        self.path = Path(path)
+        with local_model(self.path) as local:
+            content = _read_onnx(local)
         try:
-            self._session = onnxruntime.InferenceSession(content, options, ["CPUExecutionProvider"])
-            self.card = card_in(self._session.get_modelmeta().custom_metadata_map, path)
-            if not checksum_matches(content, self.card[CHECKSUM]):
-                raise ValueError
-            self.digest: str = self.card[WEIGHTS_HASH]
-            self.convention: Convention = self.card["training_data"]["label_convention"]
-            sources = [self.card["training_data"], *self.card["more_training_data"]]
-            self.is_synthetic = all(source["synthetic"] for source in sources)
-            self.usual_sigma_deg: float | None = (self.card["refinement"] or {}).get("sigma")
-            self.patch = next(
-                x for x in PATCHES.values() if asdict(x) == self.card["preprocessing"]
-            )
+            self._load(content)
         except GazelineError:
             raise
-        except Exception:  # ONNX Runtime's errors share no other class
+        except Exception:  # ONNX Runtime's errors share no narrower class
             raise GazelineError(
-                f"{path} is damaged, or is no gazeline model. Export or copy it again."
+                f"{self.path} is damaged, or is no gazeline model. Export or copy it again."
             ) from None
 
     def estimate(self, patches: Image, view: View) -> Estimates:
+        """Return the estimates for a batch of patches that are not mirrored."""
         inputs = dict(zip(INPUTS, (patches, view.is_right), strict=True))
-        gaze_deg, sigma_deg, landmarks_px = (
-            values.astype(float) for values in self._session.run(OUTPUTS, inputs)
-        )
-        turned = replace(view, is_right=np.zeros_like(view.is_right))  # the graph mirrors
+        outputs = self._session.run(OUTPUTS, inputs)
+        gaze_deg, sigma_deg, landmarks_px = (values.astype(float) for values in outputs)
+        # The graph mirrors right eyes and their answers itself, so only the rotation is left.
+        rotation = replace(view, is_right=np.zeros_like(view.is_right))
         return Estimates(
-            turned.gaze_from_model(gaze_deg), turned.sigma_from_model(sigma_deg), landmarks_px
+            rotation.gaze_from_model(gaze_deg), rotation.sigma_from_model(sigma_deg), landmarks_px
+        )
+
+    def _load(self, content: bytes) -> None:
+        self._session = _start_session(content)
+        self.card = card_in(self._session.get_modelmeta().custom_metadata_map, self.path)
+        if not checksum_matches(content, self.card[CHECKSUM]):
+            raise ValueError("The checksum does not match.")
+        self.digest: str = self.card[WEIGHTS_HASH]
+        self.convention: Convention = self.card["training_data"]["label_convention"]
+        sources = [self.card["training_data"], *self.card["more_training_data"]]
+        self.is_synthetic = all(source["synthetic"] for source in sources)
+        reference = self.card["refinement"]
+        self.usual_sigma_deg: float | None = reference.get("sigma") if reference else None
+        (self.patch,) = (
+            patch for patch in PATCHES.values() if asdict(patch) == self.card["preprocessing"]
         )
 
 
-def _content(path: Path) -> bytes:
+def _read_onnx(path: Path) -> bytes:
     if path.is_dir():
-        from gazeline.inference.export import to_onnx  # noqa: PLC0415 (torch is slow to import)
+        # This is imported late, so that an exported file runs without torch.
+        from gazeline.inference.export import to_onnx  # noqa: PLC0415
 
         return to_onnx(path)
     if path.suffix.lower() != ".onnx" or not path.is_file() or path.stat().st_size > _MAX_BYTES:
@@ -72,3 +85,12 @@ def _content(path: Path) -> bytes:
             f"{path} is no model. Give a folder, such as outputs/model, or an exported .onnx file."
         )
     return path.read_bytes()
+
+
+def _start_session(content: bytes) -> onnxruntime.InferenceSession:
+    options = onnxruntime.SessionOptions()
+    options.log_severity_level = _LOG_ONLY_FATAL  # a failure is reported once, as a GazelineError
+    options.intra_op_num_threads = min(core_count(), _MAX_THREADS)
+    # Idle threads must not spin, since the face networks need the same cores between two calls.
+    options.add_session_config_entry("session.force_spinning_stop", "1")
+    return onnxruntime.InferenceSession(content, options, ["CPUExecutionProvider"])

@@ -1,47 +1,67 @@
-"""The table of what a person was asked to look at, and when."""
+"""Targets are the points at which a person was asked to look, and when.
 
+This module reads their table, and checks that a recording's eyes follow them. If they do not, a
+calibration would only do harm.
+"""
+
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 
 from gazeline.errors import GazelineError
+from gazeline.geometry.angles import Floats
 from gazeline.storage.tables import cells
-from gazeline.storage.tables.columns import PIXELS, named
+from gazeline.storage.tables.columns import PIXELS
 from gazeline.storage.tables.formats import read_cells
 
 MIN_PLACES = 4
 MAX_TARGETS = 1000
+MAX_LAG_S = 5.0  # the largest offset between the two clocks that is looked for
 
-_MIN_DURATION_S, _SETTLING_S = 0.3, 0.5
-_OTHER_NAMES = {"start_s": "time_s"} | {
-    other: name
-    for prefix in ("true_", "target_")
-    for other, name in zip(named(prefix, PIXELS), PIXELS, strict=True)
+_MIN_DURATION_S = 0.3
+_SETTLING_S = 0.5  # for the eyes to react, and to reach a new target
+_OVERLAP_TOLERANCE_S = 1e-3
+_SYNONYMS = {
+    "start_s": "time_s",
+    "true_x_px": "x_px",
+    "true_y_px": "y_px",
+    "target_x_px": "x_px",
+    "target_y_px": "y_px",
 }
+
+# The clocks disagree if the stated times leave a large residual, and a lag removes much of it.
+_LAG_STEP_S = 0.05
+_MIN_SUSPECT_RESIDUAL_DEG = 2.0
+_CLEARLY_BETTER_RATIO = 0.6
+_EQUALLY_GOOD_RATIO = 1.1
+
+_MIN_RANGE_DEG = 5.0  # on an axis along which the targets move less, a correlation is mostly noise
+_MIN_CORRELATION = 0.6
 
 
 @dataclass(frozen=True)
 class Target:
+    """A target is a point of the screen, shown between two times of the recording."""
+
     point_px: tuple[float, float]
     start_s: float
     end_s: float
 
     @property
     def settled_s(self) -> float:
-        """Eyes take a moment to get there."""
+        """Return the time from which the eyes are taken to rest on the target."""
         return self.start_s + min(_SETTLING_S, (self.end_s - self.start_s) / 2)
 
 
 def read_targets(path: Path, screen_px: tuple[float, float]) -> list[Target]:
-    """In order of time. Rows that repeat a point without a pause are one target."""
-    table = read_cells(path, ["time_s", *PIXELS, *_OTHER_NAMES])
-    names = {name: cells.tidy(name) for name in table.columns}
-    table = cells.rename_once(table, {a: _OTHER_NAMES.get(b, b) for a, b in names.items()}, path)
-    cells.require_columns(table, ["time_s", *PIXELS], path)
-    cells.require_plain(table, ["time_s", "end_s", *PIXELS], path)
-    table = cells.with_numbers(table, ["time_s", "end_s", *PIXELS], path)
-    cells.require_filled(table, ["time_s", *PIXELS], path)
+    """Read a table of time_s, x_px, y_px and an optional end_s, and return its targets in order.
+
+    Rows that repeat a point without a pause are one target.
+    """
+    table = _read_numbers(path)
     for name, side_px in zip(PIXELS, screen_px, strict=True):
         why = f"is not from 0 to {side_px:g}; give pixels from the screen's top left"
         cells.refuse(table, ~pl.col(name).is_between(0, side_px), name, why, path)
@@ -49,7 +69,7 @@ def read_targets(path: Path, screen_px: tuple[float, float]) -> list[Target]:
         raise GazelineError(
             f"No target in {path} is past 1, as in shares of the screen. Give pixels."
         )
-    table = _with_ends(table, path)
+    table = _merge_repeats(_with_end_times(table, path), path)
     places = table.select(PIXELS).n_unique()
     if places < MIN_PLACES or len(table) > MAX_TARGETS:
         raise GazelineError(
@@ -60,19 +80,103 @@ def read_targets(path: Path, screen_px: tuple[float, float]) -> list[Target]:
     return [Target((x_px, y_px), start_s, end_s) for x_px, y_px, start_s, end_s in rows]
 
 
-def _with_ends(table: pl.DataFrame, path: Path) -> pl.DataFrame:
+def _read_numbers(path: Path) -> pl.DataFrame:
+    required = ["time_s", *PIXELS]
+    table = read_cells(path, [*required, *_SYNONYMS])
+    new_names = {}
+    for name in table.columns:
+        tidy_name = cells.tidy(name)
+        new_names[name] = _SYNONYMS.get(tidy_name, tidy_name)
+    table = cells.rename_once(table, new_names, path)
+    cells.require_columns(table, required, path)
+    cells.require_plain(table, ["time_s", "end_s", *PIXELS], path)
+    table = cells.with_numbers(table, ["time_s", "end_s", *PIXELS], path)
+    cells.require_filled(table, required, path)
+    return table
+
+
+def _with_end_times(table: pl.DataFrame, path: Path) -> pl.DataFrame:
+    """Sort the rows by time, and fill in end_s. A row that is there twice counts once."""
     start, end = pl.col("time_s"), pl.col("end_s")
-    table = table.unique(pl.col("^(time_s|end_s|x_px|y_px)$"), maintain_order=True).sort(start)
-    # With no end, a target stays until the next, and the last as long as the others.
-    table = table.with_columns(
-        end_s=pl.coalesce(pl.col("^end_s$"), start.shift(-1), start + start.diff().median())
-    )
-    overlaps = (start < end.shift() - 1e-3) | (start == start.shift())
+    if "end_s" not in table.columns:
+        table = table.with_columns(end_s=pl.lit(None, pl.Float64))
+    table = table.unique(["time_s", "end_s", *PIXELS], maintain_order=True).sort(start)
+    # Without an end, a target stays until the next, and the last one as long as is usual.
+    usual_end = start + start.diff().median()
+    table = table.with_columns(end_s=pl.coalesce(end, start.shift(-1), usual_end))
+    overlaps = (start < end.shift() - _OVERLAP_TOLERANCE_S) | (start == start.shift())
     cells.refuse(table, overlaps, "time_s", "is while another target is shown", path)
-    is_new = (pl.struct(PIXELS) != pl.struct(PIXELS).shift()) | (start > end.shift())
-    table = table.group_by(is_new.fill_null(True).cum_sum().alias("run"), maintain_order=True).agg(
+    return table
+
+
+def _merge_repeats(table: pl.DataFrame, path: Path) -> pl.DataFrame:
+    """Join consecutive rows that show one point without a pause."""
+    start, end, point = pl.col("time_s"), pl.col("end_s"), pl.struct(PIXELS)
+    starts_target = (point != point.shift()) | (start > end.shift())
+    target_number = starts_target.fill_null(True).cum_sum().alias("target_number")
+    table = table.group_by(target_number, maintain_order=True).agg(
         pl.col(cells.ROW, *PIXELS, "time_s").first(), end.last()
     )
     why = f"starts a target of under {_MIN_DURATION_S} s; each must stand still for longer"
     cells.refuse(table, end - start < _MIN_DURATION_S, "time_s", why, path)
     return table
+
+
+def require_same_clock(times_s: Floats, gaze_deg: Floats, targets: Sequence[Target]) -> None:
+    """Refuse (N, 2) directions at (N,) times that fit the targets far better with a lag.
+
+    A recorder seldom starts at the very moment from which the targets' times count.
+    """
+    lags_s = np.arange(-MAX_LAG_S, MAX_LAG_S + _LAG_STEP_S / 2, _LAG_STEP_S)
+    fits = [_linear_fit(times_s - lag_s, gaze_deg, targets) for lag_s in lags_s]
+    residuals_deg, target_counts = np.array(fits).T
+    no_lag = len(lags_s) // 2
+    # A lag that moves targets out of the recording fits the rest too easily.
+    residuals_deg[target_counts < target_counts[no_lag]] = np.inf
+    stated_deg, best_deg = residuals_deg[no_lag], residuals_deg.min()
+    if stated_deg > _MIN_SUSPECT_RESIDUAL_DEG and best_deg < _CLEARLY_BETTER_RATIO * stated_deg:
+        lag_s = np.median(lags_s[residuals_deg <= _EQUALLY_GOOD_RATIO * best_deg])
+        raise GazelineError(
+            f"The eyes fit the targets far better with {lag_s:+.1f} s added to their times, which "
+            "must count from the recording's first frame. Correct the table."
+        )
+
+
+def _linear_fit(times_s: Floats, gaze_deg: Floats, targets: Sequence[Target]) -> tuple[float, int]:
+    """Regress gaze on the target shown. Return the mean residual, and how many targets had gaze."""
+    settled_s = np.array([target.settled_s for target in targets])
+    ends_s = np.array([target.end_s for target in targets])
+    shown = np.searchsorted(settled_s, times_s, side="right") - 1
+    on_target = (shown >= 0) & (times_s < ends_s[shown])
+    target_count = len(np.unique(shown[on_target]))
+    if target_count < MIN_PLACES:
+        return np.inf, target_count
+    design = np.array([(*target.point_px, 1) for target in targets])[shown[on_target]]
+    fitted_deg = design @ np.linalg.lstsq(design, gaze_deg[on_target])[0]
+    return float(np.linalg.norm(fitted_deg - gaze_deg[on_target], axis=1).mean()), target_count
+
+
+def require_same_direction(predicted_deg: Floats, true_deg: Floats) -> None:
+    """Refuse (N, 2) directions, one for each eye and target, that do not move with the true."""
+    pitch = _correlation(predicted_deg[:, 0], true_deg[:, 0])
+    yaw = _correlation(predicted_deg[:, 1], true_deg[:, 1])
+    if yaw is not None and yaw < -_MIN_CORRELATION:
+        raise GazelineError(
+            "The eyes move left as the targets move right. If the recording is mirrored, add "
+            "--mirrored, and if not, leave that out."
+        )
+    if pitch is not None and pitch < -_MIN_CORRELATION:
+        raise GazelineError("The eyes move up as the targets move down. Count y_px from the top.")
+    known = [correlation for correlation in (pitch, yaw) if correlation is not None]
+    if known and max(known) < _MIN_CORRELATION:
+        raise GazelineError(
+            "The eyes do not follow the targets. Check that the table is this recording's, and "
+            "its times. `gazeline predict --overlay` shows what was seen."
+        )
+
+
+def _correlation(predicted_deg: Floats, true_deg: Floats) -> float | None:
+    """Return the correlation along one axis, or None if there is too little movement to tell."""
+    if np.ptp(true_deg) <= _MIN_RANGE_DEG or np.ptp(predicted_deg) == 0:
+        return None
+    return float(np.corrcoef(predicted_deg, true_deg)[0, 1])

@@ -16,7 +16,6 @@ import polars as pl
 import pytest
 from footage import write_video
 
-from gazeline.inference.estimator import GazeEstimator
 from gazeline.inference.predict import predict
 from gazeline.media.video import video_frames
 from gazeline.storage.tables.formats import write_table
@@ -24,10 +23,10 @@ from gazeline.storage.tables.logs import read_table
 
 
 @pytest.fixture
-def estimator(iris_finder, tmp_path, monkeypatch):
-    """It looks for no faces, which is quick. The current folder is now `tmp_path`."""
+def estimator(new_estimator, tmp_path, monkeypatch):
+    """This estimator looks for no faces, which is quick. The current folder is now `tmp_path`."""
     monkeypatch.chdir(tmp_path)
-    estimator = GazeEstimator(iris_finder)
+    estimator = new_estimator()
     estimator.estimate = lambda image, time_s: [estimator.without_face("no face found")]
     return estimator
 
@@ -137,7 +136,7 @@ def estimate(image, time_s):
         os.kill(os.getpid(), signal.SIGKILL)
     return [estimator.without_face("no face found")]
 
-estimator = GazeEstimator(sys.argv[1])
+estimator = GazeEstimator(sys.argv[1], face_model=object())
 estimator.estimate = estimate
 predict("in.mkv", estimator, "a.csv", overlay="a.mp4")
 """
@@ -156,7 +155,7 @@ from gazeline.inference.estimator import GazeEstimator
 from gazeline.inference.predict import predict
 from gazeline.storage.tables.logs import read_table
 
-estimator = GazeEstimator(sys.argv[1])
+estimator = GazeEstimator(sys.argv[1], face_model=object())
 estimator.estimate = lambda image, time_s: [estimator.without_face("no face found")]
 for source, output, overlay in (("in.mkv", "a.csv", "a.mp4"), ("photos", "a.parquet", "drawn")):
     summary = predict(source, estimator, f"disk/{output}", overlay=f"disk/{overlay}")

@@ -1,0 +1,161 @@
+"""This module turns one face in a frame into its eyes' gaze, and then into a row of the table."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from gazeline.faces.pose import Face
+from gazeline.geometry.angles import Floats, to_angles
+from gazeline.geometry.mirroring import View
+from gazeline.geometry.normalisation import Normalisation, head_angles_deg, head_roll_deg
+from gazeline.geometry.patch import Image, cut_patch
+from gazeline.geometry.screen import Screen, point_px, point_sigma_px
+from gazeline.inference.runtime import OnnxModel
+from gazeline.storage.tables.columns import ANGLES, PIXELS, named
+
+Cells = dict[str, float | None]  # values by the name of their column
+
+
+@dataclass(frozen=True)
+class Eye:
+    """An eye holds the model's answer for one patch. A model of faces has one, named `face`.
+
+    Its angles are in its virtual camera, where a person's own error stays the same as they move.
+    """
+
+    side: str  # left, right or face
+    view: Normalisation
+    gaze_deg: Floats  # (2,), pitch and yaw, in the unscaled convention
+    sigma_deg: Floats  # (2,)
+    landmarks_px: Floats  # (10, 2), in the frame; NaN if the model finds none
+
+
+class Ray(NamedTuple):
+    """A ray is a line of gaze in the camera's frame."""
+
+    origin_mm: Floats  # (3,)
+    gaze_deg: Floats  # (2,)
+    sigma_deg: Floats  # (2,)
+
+
+@dataclass(frozen=True)
+class FaceGaze:
+    """This is the result for one face in one frame. Whatever is not known is None.
+
+    Each field but `eyes` is a column of the gaze table, which docs/video.md describes. Directions
+    are in the camera's frame: pitch is positive up, and yaw is positive toward the image's left.
+    """
+
+    person: str
+    track: int | None = None
+    pitch_deg: float | None = None
+    yaw_deg: float | None = None
+    sigma_pitch_deg: float | None = None
+    sigma_yaw_deg: float | None = None
+    # The point on the screen, from its top left.
+    x_px: float | None = None
+    y_px: float | None = None
+    sigma_x_px: float | None = None
+    sigma_y_px: float | None = None
+    valid: bool = False
+    note: str | None = None  # why it is not valid
+    blink: bool | None = None
+    # The direction and the point before a profile and smoothing.
+    raw_pitch_deg: float | None = None
+    raw_yaw_deg: float | None = None
+    raw_x_px: float | None = None
+    raw_y_px: float | None = None
+    # Each eye by itself. The sides are the person's own.
+    left_pitch_deg: float | None = None
+    left_yaw_deg: float | None = None
+    left_sigma_pitch_deg: float | None = None
+    left_sigma_yaw_deg: float | None = None
+    right_pitch_deg: float | None = None
+    right_yaw_deg: float | None = None
+    right_sigma_pitch_deg: float | None = None
+    right_sigma_yaw_deg: float | None = None
+    head_pitch_deg: float | None = None
+    head_yaw_deg: float | None = None
+    head_roll_deg: float | None = None
+    # Where the gaze starts, for a face of average size.
+    origin_x_mm: float | None = None
+    origin_y_mm: float | None = None
+    origin_z_mm: float | None = None
+    # The point between the eyes, in the image.
+    face_x_px: float | None = None
+    face_y_px: float | None = None
+    eyes: Sequence[Eye] = field(default=(), repr=False, compare=False)
+
+
+def estimate_eyes(model: OnnxModel, image: Image, face: Face, sides: Sequence[str]) -> list[Eye]:
+    """Cut a normalised patch for each of `sides` (left, right or face), and run the model."""
+    views = [face.view(None if side == "face" else side) for side in sides]
+    patches = np.stack([cut_patch(image, view, model.patch) for view in views])
+    is_right = np.array(sides) == "right"
+    estimates = model.estimate(patches, View(is_right, roll_deg=np.zeros(len(sides))))
+    eyes = []
+    for index, (side, view) in enumerate(zip(sides, views, strict=True)):
+        direction = view.direction(estimates.gaze_deg[index], model.convention)
+        landmarks_px = view.to_source(estimates.landmarks_px[index], model.patch)
+        sigma_deg = estimates.sigma_deg[index]
+        eyes.append(Eye(side, view, view.label_deg(direction), sigma_deg, landmarks_px))
+    return eyes
+
+
+def combine_eyes(eyes: Sequence[Eye]) -> Ray:
+    """Return the eyes' inverse-variance weighted mean, with their errors taken as independent.
+
+    The origin has the same weights, so that the ray still meets the point on which they converge.
+    """
+    rolls = View(np.zeros(len(eyes), bool), np.array([eye.view.roll_deg for eye in eyes]))
+    variances = rolls.sigma_from_model(np.array([eye.sigma_deg for eye in eyes])) ** 2
+    weights = 1 / variances.sum(axis=1)
+    weights /= weights.sum()
+    return Ray(
+        origin_mm=weights @ [eye.view.centre_mm for eye in eyes],
+        gaze_deg=to_angles(weights @ [eye.view.direction(eye.gaze_deg) for eye in eyes]),
+        sigma_deg=np.sqrt(weights**2 @ variances),
+    )
+
+
+def head_cells(face: Face) -> Cells:
+    """Return the fields of `FaceGaze` that say where the head is and how it is turned."""
+    cells = _cells(named("head_"), head_angles_deg(face.head.rotation))
+    cells["head_roll_deg"] = head_roll_deg(face.head.rotation)
+    return cells | _cells(named("face_", PIXELS), face.points_px[:4].mean(axis=0))
+
+
+def direction_cells(ray: Ray, raw_ray: Ray, eyes: Sequence[Eye]) -> Cells:
+    """Return the fields of `FaceGaze` that hold the gaze's origin and directions."""
+    cells = _cells(["origin_x_mm", "origin_y_mm", "origin_z_mm"], ray.origin_mm)
+    cells |= _ray_cells("", ray)
+    cells |= _cells(named("raw_"), raw_ray.gaze_deg)
+    for eye in eyes:
+        if eye.side != "face":
+            cells |= _ray_cells(f"{eye.side}_", combine_eyes([eye]))
+    return cells
+
+
+def screen_cells(ray: Ray, raw_ray: Ray, screen: Screen) -> Cells:
+    """Return the fields of `FaceGaze` that say where the gaze meets the screen's plane."""
+    projection, raw_projection = screen.projection(np.stack([ray.origin_mm, raw_ray.origin_mm]))
+    cells = _cells(PIXELS, point_px(projection, ray.gaze_deg))
+    cells |= _cells(
+        named("sigma_", PIXELS), point_sigma_px(projection, ray.gaze_deg, ray.sigma_deg)
+    )
+    cells |= _cells(named("raw_", PIXELS), point_px(raw_projection, raw_ray.gaze_deg))
+    return cells
+
+
+def _ray_cells(prefix: str, ray: Ray) -> Cells:
+    direction = _cells(named(prefix, ANGLES), ray.gaze_deg)
+    return direction | _cells(named(f"{prefix}sigma_", ANGLES), ray.sigma_deg)
+
+
+def _cells(names: Sequence[str], values: ArrayLike) -> Cells:
+    """Pair names with values, and put None in place of a value that is not finite."""
+    pairs = zip(names, np.asarray(values, float).tolist(), strict=True)
+    return {name: value if np.isfinite(value) else None for name, value in pairs}
