@@ -106,7 +106,7 @@ def test_a_pinhole_camera_is_read_with_or_without_distortion(tmp_path, suffix):
     assert_allclose(read_camera(stated).distortion, DISTORTION[:4])
 
 
-@pytest.mark.parametrize("text", ["", "a line", "k: [1, 2", "a: &a [1]\nk: [*a, *a]", "[" * 2000])
+@pytest.mark.parametrize("text", ["", "a line", "k: [1, 2", "a: &a [1]\nk: [*a, *a]", "- " * 999])
 def test_other_text_is_no_camera_file(tmp_path, text):
     (tmp_path / "camera.yaml").write_text(text)
     with pytest.raises(GazelineError, match="is no camera file"):

@@ -17,7 +17,7 @@ HEADER = "IMAGE," + ",".join(
 
 
 def write_face(folder, name, head_yaw_deg=0, tilt_px=0):
-    """Eyes 63 mm apart at 4 px/mm. The right one has a spot 5 mm to the image's left of it."""
+    """Draw eyes 63 mm apart at 4 px/mm. The right one's spot is 5 mm to the image's left."""
     half_px = 126 * np.cos(np.radians(head_yaw_deg))
     right, left = np.array([[300 - half_px, 100 - tilt_px], [300 + half_px, 100 + tilt_px]])
     along = (left - right) / np.linalg.norm(left - right)
@@ -129,8 +129,10 @@ def test_a_whole_face_is_found_in_a_full_size_image(portrait, tmp_path, height_p
     assert blank == Skipped("0001_2m_0P_0V_5H.jpg", "no face found", 2)
 
 
-def test_real_irises_move_with_the_labels_in_both_eyes(shared):
-    samples = [eye for eye in read_all("columbia", shared / "columbia") if "_0P_" in eye.image]
+def test_real_irises_move_with_the_labels_in_both_eyes(shared, tmp_path):
+    for path in [*shared.glob("columbia/*/*_0P_*.jpg"), shared / "columbia" / CORNERS]:
+        (tmp_path / path.name).symlink_to(path)
+    samples = read_all("columbia", tmp_path)
     assert len({eye.person for eye in samples}) == 50
     for side in ("left", "right"):
         eyes = [eye for eye in samples if eye.eye == side]

@@ -173,7 +173,7 @@ def _original_person(
     images = matches(folder, r"day\d+", r"\d+\.jpg")
     count = len(_EYES) * len(images)
     if listed is not None:
-        names = set()
+        names: set[str] = set()
         for day, wanted in listed.items():
             names.update(f"{day}/{name}" for name, _ in wanted)
         images = [path for path in images if f"{path.parent.name}/{path.name}".lower() in names]
