@@ -99,9 +99,9 @@ def _trace(network: GazeNetwork) -> onnx.ModelProto:
     patches = torch.zeros(2, *network.patch.shape, dtype=torch.uint8)
     is_right = torch.zeros(2, dtype=torch.bool)
     file = io.BytesIO()
-    # This is the TorchScript exporter, which warns that it is deprecated. The current one takes
-    # many times as long, and `predict` converts a model's folder each time that it starts. So
-    # pyproject.toml bounds torch at a version that still has this one.
+    # This is the TorchScript exporter, which warns that it is deprecated. With torch 2.13, the
+    # current one takes some thirty times as long, and `predict` converts a model's folder each time
+    # that it starts. So pyproject.toml bounds torch at a version that still has this one.
     with warnings.catch_warnings(action="ignore"):
         torch.onnx.export(
             module,
