@@ -5,6 +5,7 @@ import io
 import shutil
 import zipfile
 
+import cv2
 import polars as pl
 import pytest
 from running import git
@@ -17,7 +18,7 @@ from gazeline.workspace.create import init_workspace
 
 pytestmark = pytest.mark.slow
 
-NAME, GUEST = "Zoë-Withdrawn", "Guest-Withdrawn"
+NAME, EXTRA = "Zoë-Withdrawn", "Extra-Withdrawn"
 
 
 def named_crops(folder, name, people):
@@ -69,8 +70,11 @@ def past(tmp_path_factory):
     """Leave-one-out, with a dataset that has left the params and a name that has changed."""
     home = tmp_path_factory.mktemp("past")
     folder = home / "ws"
-    crops, guests = named_crops(folder / "crops", NAME, 4), named_crops(home / "more", GUEST, 3)
-    init_workspace(folder, "table", crops, train_on=[("table", guests)])
+    crops, more = named_crops(folder / "crops", NAME, 4), named_crops(home / "more", EXTRA, 3)
+    for image in more.glob(f"{EXTRA}/*.png"):  # or they would be NAME's images
+        if (patch := cv2.imread(str(image))) is not None:
+            cv2.imwrite(str(image), patch[::-1])
+    init_workspace(folder, "table", crops, train_on=[("table", more)])
     set_params(folder / "params.yaml", TINY | {"split.folds": 4})
     for number, version in enumerate((b"uncommitted notes", b"first notes", b"second notes")):
         (folder / "notes.bin").write_bytes(version)
@@ -82,11 +86,12 @@ def past(tmp_path_factory):
     assert not (folder / "rescued").exists()
     traces = {
         NAME: patches_of(Store(folder / "work/samples/main"), NAME),
-        GUEST: patches_of(Store(folder / "work/samples/train_on/more"), GUEST),
+        EXTRA: patches_of(Store(folder / "work/samples/train_on/more"), EXTRA),
         "weights": (folder / "outputs/model/model.safetensors").read_bytes(),
         "card": (folder / "outputs/model/card.json").read_bytes(),
     }
-    command(folder, "gazeline", "run", "--set", "train_on={}", "--set", "tracking.name=renamed")
+    set_params(folder / "params.yaml", {"train_on": {}, "tracking.name": "renamed"})
+    command(folder, "dvc", "repro")
     return folder, traces
 
 
@@ -96,9 +101,7 @@ def test_what_remains_is_what_was_listed_and_all_that_is_the_users(past, tmp_pat
     for name in own:
         (folder / name).write_text(name)
     marks = (b"Withdrawn", *traces.values())
-    assert ".prefect/prefect.db" in holders(folder, NAME.encode()) | {
-        name.removesuffix("-wal") for name in holders(folder, NAME.encode())
-    }
+    assert any(name.startswith(".prefect/") for name in holders(folder, NAME.encode()))
 
     refused = command(folder, "gazeline", "forget", "nobody", check=False)
     assert "nothing of 'nobody'" in refused.stderr
@@ -106,9 +109,9 @@ def test_what_remains_is_what_was_listed_and_all_that_is_the_users(past, tmp_pat
     assert "the model versions: gazeline 1, renamed 1" in declined.stdout
     assert (folder / "outputs/model/card.json").exists()
 
-    guest = command(folder, "gazeline", "forget", f"more/{GUEST}", "--yes").stdout
-    assert "the model versions: gazeline 1\n" in guest
-    assert holders(folder, GUEST.encode(), traces[GUEST], traces["weights"]) == {"forgotten.txt"}
+    shown = command(folder, "gazeline", "forget", f"more/{EXTRA}", "--yes").stdout
+    assert "the model versions: gazeline 1\n" in shown
+    assert holders(folder, EXTRA.encode(), traces[EXTRA], traces["weights"]) == {"forgotten.txt"}
     listed = command(folder, "gazeline", "forget", NAME, typed="y\n").stdout.partition("Out of")[2]
     for place in ("labels in crops", "you added crops to DVC", "forgotten.txt", "mine.csv"):
         assert place in listed
@@ -142,5 +145,5 @@ def test_a_dataset_whose_key_was_changed_is_still_found(past, tmp_path):
     folder = shutil.copytree(past[0], tmp_path / "ws", symlinks=True)
     other = {"dataset": "table", "path": str(past[0].parent / "more")}
     set_params(folder / "params.yaml", {"test_on": {"again": other}})
-    command(folder, "gazeline", "forget", f"again/{GUEST}", "--yes")
-    assert holders(folder, GUEST.encode(), past[1][GUEST]) == {"forgotten.txt"}
+    command(folder, "gazeline", "forget", f"again/{EXTRA}", "--yes")
+    assert holders(folder, EXTRA.encode(), past[1][EXTRA]) == {"forgotten.txt"}

@@ -36,8 +36,8 @@ def write_record(folder: Path, params: Params, predictions: pl.DataFrame) -> Non
 
     own_networks = {model.code for model in params.ablation.values()} - {MODELS_PATH}
     with tempfile.TemporaryDirectory() as scratch:
-        for name in (*_FILES, *_PIPELINE, *own_networks):
-            _copy(Path(name), Path(scratch, name))
+        for path in (*_FILES, *map(Path, (*_PIPELINE, *own_networks))):
+            _copy(path, Path(scratch, path))
         _copy(PACKAGE, Path(scratch, "src/gazeline"))
         shutil.make_archive(str(folder / WORKSPACE), "zip", scratch)
 
