@@ -9,19 +9,23 @@ from commands import seconds_and_gb
 
 
 def write_log(path: Path, rows: int, people: int) -> None:
+    """Write a synthetic log of two eyes at 50 Hz, with a bias for each person."""
     import numpy as np  # noqa: PLC0415, since a child's peak memory starts from its parent's
     import polars as pl  # noqa: PLC0415
 
     rng, person = np.random.default_rng(0), np.arange(rows) * people // rows
     true_deg = rng.normal([-8, 0], [5, 9], (rows, 2))
-    guess_deg = true_deg + rng.normal(0, 3, (people, 2))[person] + rng.normal(0, 2, (rows, 2))
+    predicted_deg = true_deg + rng.normal(0, 3, (people, 2))[person] + rng.normal(0, 2, (rows, 2))
     names = ["pitch_deg", "yaw_deg", "true_pitch_deg", "true_yaw_deg"]
-    table = pl.DataFrame(np.hstack([guess_deg, true_deg]).round(3), names).with_columns(
+    table = pl.DataFrame(np.hstack([predicted_deg, true_deg]).round(3), names).with_columns(
         person=pl.Series(person).cast(pl.String),
         eye=pl.when(pl.int_range(rows) % 2 == 0).then(pl.lit("left")).otherwise(pl.lit("right")),
         time_s=pl.int_range(rows) // 2 / 50,
     )
-    (table.write_csv if path.suffix == ".csv" else table.write_parquet)(path)
+    if path.suffix == ".csv":
+        table.write_csv(path)
+    else:
+        table.write_parquet(path)
 
 
 def main() -> None:

@@ -15,23 +15,26 @@ from gazeline.refinement.transform_network import PersonTransform
 from gazeline.storage.tables.logs import read_table
 
 
-def errors(study: RefinementJob, table: pl.DataFrame, outcome: Outcome) -> list[float]:
-    """Before and after."""
-    refined = with_points(table, "refined_", study.quantities, outcome)
+def errors(job: RefinementJob, table: pl.DataFrame, outcome: Outcome) -> list[float]:
+    """Return the mean error before and after refinement."""
+    refined = with_points(table, "refined_", job.quantities, outcome)
     steps = {"before": "", "after": "refined_"}
-    return list(mean_over_people(row_errors(refined, steps, study.quantities)).values())
+    return list(mean_over_people(row_errors(refined, steps, job.quantities)).values())
 
 
-def quadrant_ratios(study: RefinementJob, transform: PersonTransform) -> list[float]:
-    """After over before, in each quadrant about a person's median truth. The others stay whole."""
+def quadrant_ratios(job: RefinementJob, transform: PersonTransform) -> list[float]:
+    """Return the error after over the error before, with a person cut to each quadrant in turn.
+
+    The quadrants meet at the person's median truth. The other people stay whole.
+    """
     results = []
-    for person in study.log.people:
-        samples, table = study.log[person], study.table[study.log.rows_of(person)]
-        past = samples.truth > np.nanmedian(samples.truth, 0)
+    for person in job.log.people:
+        samples, table = job.log[person], job.table[job.log.rows_of(person)]
+        is_above = samples.truth > np.nanmedian(samples.truth, 0)
         for quadrant in itertools.product([False, True], repeat=2):
-            rows = np.flatnonzero((past == quadrant).all(1))
-            refiner = study.refiner(person, Method(), online=False, transform=transform)
-            results.append(errors(study, table[rows], refiner.refine(samples[rows], transform)))
+            rows = np.flatnonzero((is_above == quadrant).all(1))
+            refiner = job.refiner(person, Method(), online=False, transform=transform)
+            results.append(errors(job, table[rows], refiner.refine(samples[rows], transform)))
     before, after = np.reshape(results, (-1, 4, 2)).mean(0).T
     return (after / before).tolist()
 
@@ -41,12 +44,13 @@ def main() -> None:
     parser.add_argument("tables", type=Path, nargs="+")
     transform = PersonTransform.load()
     for path in parser.parse_args().tables:
-        study = RefinementJob(read_table(path))
+        job = RefinementJob(read_table(path))
         for name, online in itertools.product(("default", "paper"), (False, True)):
-            outcome = study.refine(Method(name=name), online=online, transform=transform)
-            before, after = errors(study, study.table, outcome)
-            print(f"{path.name}, {name}{', online' * online}: {before:.2f} to {after:.2f}")
-        ratios = ", ".join(f"{ratio:.3f}" for ratio in quadrant_ratios(study, transform))
+            outcome = job.refine(Method(name=name), online=online, transform=transform)
+            before, after = errors(job, job.table, outcome)
+            label = f"{name}, online" if online else name
+            print(f"{path.name}, {label}: {before:.2f} to {after:.2f}")
+        ratios = ", ".join(f"{ratio:.3f}" for ratio in quadrant_ratios(job, transform))
         print(f"{path.name}, default, in each quadrant: {ratios} times the raw error")
 
 

@@ -8,8 +8,7 @@ import numpy as np
 
 from gazeline.geometry.angles import Floats
 from gazeline.refinement.field import screen_field
-from gazeline.refinement.live_transform import LiveTransform
-from gazeline.refinement.person_transform import moved
+from gazeline.refinement.person_transform import OnlineTransform, apply_affine, undistort
 from gazeline.refinement.transform_network import PersonTransform
 from gazeline.refinement.transform_training import SHIPPED_SETTINGS, random_affine
 from gazeline.storage.tables.logs import read_table
@@ -20,20 +19,22 @@ _HISTORY = 10_000
 def errors_px(
     paths: list[Floats], screen_px: Floats, transform: PersonTransform, length: int
 ) -> Floats:
-    """The mean error of a distorted history, of it restored, and of a clean one transformed."""
+    """Return the mean errors of distorted, restored, and clean but transformed histories."""
     rng, errors = np.random.default_rng(0), []
     for path in paths * 10:
         start = rng.integers(max(len(path) - length, 1))
         clean = path[start : start + length]
-        bent = moved(clean, random_affine(SHIPPED_SETTINGS, screen_px[0] / screen_px[1], rng))
-        results = (bent, transform.undistort(bent, bent), transform.undistort(clean, clean))
+        affine = random_affine(SHIPPED_SETTINGS, screen_px[0] / screen_px[1], rng)
+        distorted = apply_affine(clean, affine)
+        restored = undistort(distorted, distorted, transform)
+        results = (distorted, restored, undistort(clean, clean, transform))
         errors.append([np.hypot(*((each - clean) * screen_px / 2).T).mean() for each in results])
     return np.mean(errors, 0)
 
 
 def seconds_a_frame(points: Floats, transform: PersonTransform) -> tuple[float, float]:
-    """With the kept canvas, and redrawing the history. The first spans ten refreshes."""
-    live, counted = LiveTransform(), np.ones(len(points), bool)
+    """Time a frame with the kept canvas, over ten refreshes, and with the history redrawn."""
+    live, counted = OnlineTransform(), np.ones(len(points), bool)
     live.push(points[:_HISTORY], counted[:_HISTORY], transform)
     frames = range(_HISTORY, _HISTORY + 1000)
     started_s = time.perf_counter()
@@ -41,7 +42,7 @@ def seconds_a_frame(points: Floats, transform: PersonTransform) -> tuple[float, 
         live.push(points[frame : frame + 1], counted[:1], transform)
     between_s = time.perf_counter()
     for frame in frames[:50]:
-        transform.undistort(points[frame : frame + 1], points[:frame])
+        undistort(points[frame : frame + 1], points[:frame], transform)
     return (between_s - started_s) / len(frames), (time.perf_counter() - between_s) / 50
 
 
@@ -56,10 +57,11 @@ def main() -> None:
         for person in read_table(arguments.table).partition_by("person")
     ]
     for length in (100, 500, 2000, max(map(len, paths))):
-        bent, restored, drift = errors_px(paths, screen_px, transform, length)
+        distorted, restored, drift = errors_px(paths, screen_px, transform, length)
         print(
-            f"up to {length} points: {bent:.1f} px to {restored:.1f} px, {1 - restored / bent:.0%} "
-            f"removed; a clean history moves {drift / screen_px[0]:.2%} of the width"
+            f"up to {length} points: {distorted:.1f} px to {restored:.1f} px, "
+            f"{1 - restored / distorted:.0%} removed; "
+            f"a clean history moves {drift / screen_px[0]:.2%} of the width"
         )
     kept_s, redrawn_s = seconds_a_frame(np.vstack(paths), transform)
     print(f"online: {1e6 * kept_s:.0f} µs a frame, {redrawn_s / kept_s:.0f}× faster than redrawing")

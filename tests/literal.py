@@ -1,4 +1,4 @@
-"""The paper's equations and algorithms, one sample at a time and with no thought for speed."""
+"""Transcribe the refinement paper one sample at a time, as the reference for the fast code."""
 
 import itertools
 
@@ -7,11 +7,12 @@ import numpy as np
 
 
 def history_of(row, count, online):
+    """Return the other rows or, online, the earlier ones."""
     return [other for other in range(row if online else count) if other != row]
 
 
 def validity(eyes, screen_px, online):
-    """Section 3.1.2. `eyes` is (frames, 2 eyes, xy), and a frame needs both."""
+    """Follow Section 3.1.2. `eyes` is (frames, 2 eyes, xy), and a frame needs both."""
     flags = []
     for row, frame in enumerate(eyes):
         flag = True
@@ -25,7 +26,7 @@ def validity(eyes, screen_px, online):
 
 
 def self_calibration(points, flags, mean, online):
-    """Eq. 2."""
+    """Follow Eq. 2."""
     refined = points.copy()
     for row in range(len(points)):
         history = history_of(row, len(points), online)
@@ -36,7 +37,7 @@ def self_calibration(points, flags, mean, online):
 
 
 def history_map(points_px, flags, screen_px):
-    """Algorithm 1, in the given order, with the released code's sizes and our margin."""
+    """Follow Algorithm 1, in the given order, with the released code's sizes and our margin."""
     canvas = np.zeros((144, 256), np.float32)
     places = [(0.15 + 0.7 * point / screen_px) * [256, 144] for point in points_px[flags]]
     for first, second in itertools.pairwise(places):
@@ -52,7 +53,7 @@ def point_map(point_px, screen_px):
 
 
 def augmented(points_px, screen_px, draws, noise_px):
-    """Algorithm 2, about the screen's centre. Each of `draws` is from -1 to 1."""
+    """Follow Algorithm 2, about the screen's centre. Each of `draws` is from -1 to 1."""
     scale_x, scale_y, turn, shear, shift_x, shift_y = draws
     cos, sin = np.cos(np.radians(5 * turn)), np.sin(np.radians(5 * turn))
     result = []

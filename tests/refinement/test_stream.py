@@ -1,12 +1,14 @@
+import json
+
 import numpy as np
 import polars as pl
 import pytest
 from numpy.testing import assert_allclose
 from polars.testing import assert_frame_equal
-from support import gaze_log, screen_log
+from support import ROOT, gaze_log, screen_log
 
 from gazeline.errors import GazelineError
-from gazeline.refinement import job as study
+from gazeline.refinement import job
 from gazeline.refinement.refine import refine
 from gazeline.refinement.stream import Stream
 from gazeline.storage.tables.columns import named
@@ -69,7 +71,7 @@ def test_online_output_owes_nothing_to_later_rows_or_to_batches(
 ):
     table = untidy_log(rng, 200).with_row_index()
     whole = refine(table, reference, method=method, online=True).table.filter(FIRST)
-    monkeypatch.setattr(study, "_CHUNK_ROWS", 7)
+    monkeypatch.setattr(job, "_ONLINE_BATCH_ROWS", 7)
     for kept in (1, 2, 61, 250):
         cut = table.remove(FIRST & (pl.col("index") > whole["index"][kept - 1]))
         part = refine(cut, reference, method=method, online=True).table.filter(FIRST)
@@ -80,5 +82,12 @@ def test_a_stream_needs_a_reference_and_a_whole_file(tmp_path):
     with pytest.raises(GazelineError, match="Choose one"):
         Stream()
     (tmp_path / "stream.json").write_text('{"format_version": 1, "refi')
-    with pytest.raises(GazelineError, match="no whole stream"):
+    with pytest.raises(GazelineError, match="not a saved stream"):
         Stream.load(tmp_path / "stream.json")
+
+
+def test_a_stream_is_saved_under_the_keys_of_the_first_release(tmp_path):
+    released = ROOT / "tests/compatibility/stored/stream.json"
+    Stream.load(released).save(tmp_path / "stream.json")
+    then, now = json.loads(released.read_text()), json.loads((tmp_path / "stream.json").read_text())
+    assert {key: now[key] for key in then} == then

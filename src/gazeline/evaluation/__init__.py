@@ -1,1 +1,1 @@
-"""Scores of gaze tables, and the report that shows them."""
+"""Score gaze tables, and write the reports that show the scores."""

@@ -1,4 +1,4 @@
-"""A dataset at a glance, so that a wrong sign is seen before hours of training."""
+"""Show a dataset at a glance, so that a wrong sign is seen before hours of training."""
 
 import tempfile
 from dataclasses import asdict
@@ -12,6 +12,7 @@ from gazeline.datasets.build import write_shards
 from gazeline.datasets.catalogue import find_dataset, open_dataset, own_request
 from gazeline.datasets.dataset import Dataset, Request
 from gazeline.errors import GazelineError
+from gazeline.evaluation.labels import dataset_label
 from gazeline.evaluation.pages.eyes import COLUMNS, TRUE_COLOUR, draw_arrow, draw_patch, new_sheet
 from gazeline.evaluation.pages.figures import new_figure
 from gazeline.evaluation.pages.rendering import write_page
@@ -27,6 +28,7 @@ from gazeline.workspace.upgrade import try_upgrade
 
 _MAX_POINTS = 200_000
 _EXTREME_SHARE = 0.1
+# Each title's axis of (pitch, yaw), and its sign.
 _DIRECTIONS = {
     "Looks up": (0, 1),
     "Looks down": (0, -1),
@@ -38,7 +40,10 @@ _DIRECTIONS = {
 def inspect_dataset(
     folder: Path | str, dataset: str, page: Path | str, most: int | None = None
 ) -> dict[str, Any]:
-    """Write the page, and return its counts. `most` limits the samples read of each person."""
+    """Write a page about the dataset in `folder`, and return the counts that it shows.
+
+    `dataset` names the reader, and `most` limits the samples that are read of each person.
+    """
     check_outside_stage_outputs(page)
     request = Request(find_dataset(dataset, Path(folder), Request()).patches[0])
     return _inspect(open_dataset(dataset, Path(folder), request), request, Path(page), most, None)
@@ -47,7 +52,7 @@ def inspect_dataset(
 def inspect_workspace(
     workspace: Path | str = ".", page: Path | str | None = None, most: int | None = None
 ) -> dict[str, Any]:
-    """The same for a workspace's dataset. What it cuts is kept for the next run."""
+    """Inspect a workspace's dataset. Without `most`, the patches are kept for the next run."""
     workspace = Path(workspace)
     try_upgrade(workspace)
     settings = load_params(workspace / layout.PARAMS).normalize
@@ -56,29 +61,32 @@ def inspect_workspace(
     if settings.dataset == "demo":
         if not (workspace / layout.SAMPLES).is_dir():
             raise GazelineError("The demo has no folder to inspect until it has run.")
-        return _write(Store(workspace / layout.SAMPLES), page)
+        return _write_inspection(Store(workspace / layout.SAMPLES), page)
     request = own_request(settings)
     dataset = open_dataset(settings.dataset, workspace / settings.path, request)
     dataset = dataset.without(forgotten_people(workspace))
-    return _inspect(dataset, request, page, most, None if most else workspace / layout.OWN_SHARDS)
+    cache = None if most else workspace / layout.OWN_SHARDS
+    return _inspect(dataset, request, page, most, cache)
 
 
 def _inspect(
     dataset: Dataset, request: Request, page: Path, most: int | None, cache: Path | None
 ) -> dict[str, Any]:
-    if cache:
+    parent = None
+    if cache is not None:
         cache.mkdir(parents=True, exist_ok=True)
-    parent = cache.parent if cache else None
+        parent = cache.parent
     with tempfile.TemporaryDirectory(prefix="gazeline-eyes-", dir=parent) as scratch:
-        shards = write_shards(dataset, request, cache or Path(scratch, "shards"), most)
+        folder = Path(scratch, "shards") if cache is None else cache
+        shards = write_shards(dataset, request, folder, most)
         gather_store(Path(scratch, "store"), dataset.source, request.patch, shards)
         store = Store(Path(scratch, "store"))
-        if not len(store):
+        if len(store) == 0:
             raise GazelineError(f"No sample can be used:\n{list_skipped(store.skipped)}")
-        return _write(store, page)
+        return _write_inspection(store, page)
 
 
-def _write(store: Store, page: Path) -> dict[str, Any]:
+def _write_inspection(store: Store, page: Path) -> dict[str, Any]:
     people = []
     for shard, rows in store.own_shards:
         gaze_deg = store.gaze_deg[rows]
@@ -101,20 +109,22 @@ def _write(store: Store, page: Path) -> dict[str, Any]:
         "skipped": [asdict(item) for item in store.skipped],
     }
     labelled = subsample(store.labelled(np.arange(len(store))), _MAX_POINTS)
+    distribution = None
+    if len(labelled) > 0:
+        distribution = _distribution_figure(store.gaze_deg[labelled], store.head_deg[labelled])
     write_page(
         "inspection.html",
         page,
         **facts,
-        label=f"{store.source.name}{' (synthetic)' * store.source.synthetic}",
+        label=dataset_label({"dataset": store.source.name, "synthetic": store.source.synthetic}),
         source=store.source,
-        distribution=len(labelled)
-        and _distribution(store.gaze_deg[labelled], store.head_deg[labelled]),
-        sheet=_sheet(store, labelled),
+        distribution=distribution,
+        sheet=_directions_sheet(store, labelled),
     )
     return facts | {"page": str(page.resolve())}
 
 
-def _distribution(gaze_deg: Floats, head_deg: Floats) -> Figure:
+def _distribution_figure(gaze_deg: Floats, head_deg: Floats) -> Figure:
     figure, axes = new_figure(3.4, 1, 2)
     for plot, name, angles_deg in zip(axes, ("Gaze", "Head"), (gaze_deg, head_deg), strict=True):
         pitch_deg, yaw_deg = angles_deg[np.isfinite(angles_deg).all(1)].T
@@ -129,21 +139,23 @@ def _distribution(gaze_deg: Floats, head_deg: Floats) -> Figure:
     return figure
 
 
-def _sheet(store: Store, labelled: Rows) -> Figure:
-    """A line for each direction, from the tenth that looks furthest that way, and a random one."""
+def _directions_sheet(store: Store, labelled: Rows) -> Figure:
+    """Draw a line of samples from the tenth that looks furthest each way, and a line of any."""
     lines = {}
-    for name, (axis, sign) in _DIRECTIONS.items() if len(labelled) else []:
-        order = np.argsort(-sign * store.gaze_deg[labelled, axis], kind="stable")
-        lines[name] = labelled[order[: max(round(_EXTREME_SHARE * len(order)), 1)]]
+    if len(labelled) > 0:
+        count = max(round(_EXTREME_SHARE * len(labelled)), 1)
+        for name, (axis, sign) in _DIRECTIONS.items():
+            order = np.argsort(-sign * store.gaze_deg[labelled, axis], kind="stable")
+            lines[name] = labelled[order[:count]]
     lines["Any"] = np.arange(len(store))
     figure, axes = new_sheet(store.patch, len(lines))
     for line, (name, rows) in enumerate(lines.items()):
         chosen = subsample(rows, COLUMNS)
-        names = store.table(chosen, ["eye"])["eye"].to_pylist()
+        eyes = store.table(chosen, ["eye"])["eye"].to_pylist()
         for plot, row, patch, eye in zip(
-            axes[line * COLUMNS :], chosen, store.patches(chosen), names, strict=False
+            axes[line * COLUMNS :], chosen, store.patches(chosen), eyes, strict=False
         ):
             draw_patch(plot, patch)
             draw_arrow(plot, store, row, store.patch.centre_px, store.gaze_deg[row], TRUE_COLOUR)
-            plot.set_title(name + (f" ({eye} eye)" if eye else ""), fontsize=8, pad=2)
+            plot.set_title(f"{name} ({eye} eye)" if eye else name, fontsize=8, pad=2)
     return figure

@@ -1,4 +1,4 @@
-"""The steps at which a run is scored, and the words for them."""
+"""Name the steps at which a run is scored, for columns, metrics and people."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -15,6 +15,10 @@ PREFIXES = {
     "refined": "refined_",
 }
 INITIAL = {"initial": ""}
+BEFORE_AND_AFTER = {"initial": "", "refined": "refined_"}
+ONLINE = {"pt_online": "pt_online_", "refined_online": "refined_online_"}
+
+# What people read for each step.
 LABELS = {
     "predict_mean": "Always the mean",
     "initial": "Initial",
@@ -33,7 +37,6 @@ TABLE_2 = {
     "refined_online": "Default method, online",
     "refined": "Default method, offline",
 }
-ONLINE = {"pt_online": "pt_online_", "refined_online": "refined_online_"}
 
 
 def model_label(name: str) -> str:
@@ -42,18 +45,21 @@ def model_label(name: str) -> str:
 
 
 def dataset_label(metrics: Mapping[str, Any]) -> str:
-    return f"{metrics['dataset']}{' (synthetic)' if metrics['synthetic'] else ''}"
+    """Return the name of a run's dataset, marked if it is synthetic."""
+    name: str = metrics["dataset"]
+    return f"{name} (synthetic)" if metrics["synthetic"] else name
 
 
 def single_label(metrics: Mapping[str, Any]) -> str:
+    """Return the heading for the error of one sample, which is a face or an eye."""
     return "Face" if metrics["model"] == "face_resnet" else "One eye"
 
 
 def caveat_tags(metrics: Mapping[str, Any]) -> dict[str, str]:
-    """Each cross-dataset caveat, named so that it sorts beside the metrics that it is about."""
-    return {
-        f"cross_dataset.{key}.{kind}": scores[kind]
-        for key, scores in metrics["cross_dataset"].items()
-        for kind in ("caveat", "refinement_caveat")
-        if scores[kind]
-    }
+    """Return each cross-dataset caveat, named so that it sorts beside the metrics it is about."""
+    tags = {}
+    for key, scores in metrics["cross_dataset"].items():
+        for kind in ("caveat", "refinement_caveat"):
+            if scores[kind]:
+                tags[f"cross_dataset.{key}.{kind}"] = scores[kind]
+    return tags

@@ -1,13 +1,14 @@
-"""The report of a refinement: the paper's Table 2, error against history, and each person."""
+"""Write the report of a refinement: each person, the paper's Table 2, and error against history."""
 
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import polars as pl
 from matplotlib.figure import Figure
 
-from gazeline.evaluation.labels import INITIAL, ONLINE, PREFIXES, TABLE_2
+from gazeline.evaluation.labels import BEFORE_AND_AFTER, ONLINE, PREFIXES, TABLE_2
 from gazeline.evaluation.pages.figures import AFTER, BEFORE, history_figure, new_figure
 from gazeline.evaluation.pages.rendering import write_page
 from gazeline.evaluation.scores import (
@@ -24,26 +25,20 @@ from gazeline.storage.outputs import check_outside_stage_outputs
 from gazeline.storage.tables.columns import ANGLES, Quantities, named, quantities_in
 
 _MAX_PICTURES = 300
-_MAX_POINTS = 1500
+_MAX_POINTS = 1500  # in one picture
 
 
 def write_refinement_report(result: Refinement, path: Path | str) -> None:
-    """One self-contained page. Scores are on it if the table has truth."""
+    """Write what `refine` returned as one self-contained page, with scores if there is truth."""
     check_outside_stage_outputs(path)
-    study, quantities = result.study, result.study.quantities
-    unit, people, scores = "°" if quantities == ANGLES else " px", result.people, None
-    own = INITIAL | {"refined": "refined_"}
-    labelled = quantities in quantities_in(study.table.columns, "true_")
-    if labelled and len(errors := row_errors(result.table, own, quantities)):
-        people = people.join(per_person(errors), "person", "left", maintain_order="left")
-        table = with_self_calibration(study.table, study, sigmas=3)
-        for method in (Method(name="paper"), Method()):
-            table = with_method(table, study, method, result.transform)
-        steps = {step: (PREFIXES | ONLINE)[step] for step in TABLE_2}
-        scores = {
-            "errors": mean_over_people(row_errors(table, steps, quantities)),
-            "history": history_figure(error_by_history(table, quantities), unit),
-        }
+    quantities = result.job.quantities
+    unit = "°" if quantities == ANGLES else " px"
+    people, scores = result.people, None
+    if quantities in quantities_in(result.table.columns, "true_"):
+        errors = row_errors(result.table, BEFORE_AND_AFTER, quantities)
+        if not errors.is_empty():
+            people = people.join(per_person(errors), "person", "left", maintain_order="left")
+            scores = _score_all_steps(result, unit)
     write_page(
         "refinement.html",
         Path(path),
@@ -59,29 +54,52 @@ def write_refinement_report(result: Refinement, path: Path | str) -> None:
     )
 
 
-def person_figure(rows: pl.DataFrame, quantities: Quantities) -> Figure:
-    """One person's gaze before and after, as they would see it drawn on the image or the screen."""
-    rows = rows.drop_nulls(quantities)
-    rows = rows.sample(min(len(rows), _MAX_POINTS), seed=0)
-    order = -1 if quantities == ANGLES else 1
-    figure, axes = new_figure(2.9, 1, 2)
-    axes[1].sharex(axes[0])
-    axes[1].sharey(axes[0])
-    for plot, prefix, colour in zip(axes, ("", "refined_"), (BEFORE, AFTER), strict=True):
-        labelled = quantities in quantities_in(rows.columns, "true_")
-        layers = {prefix: (colour, 0.4)} | ({"true_": ("black", 0.2)} if labelled else {})
-        for kind, (shade, alpha) in layers.items():
-            points = rows.select(named(kind, quantities)[::order]).drop_nulls().to_numpy()
-            if len(points):
-                plot.plot(*points.T, ".", color=shade, markersize=2.5, alpha=alpha)
-                plot.plot(*np.mean(points, 0), "+", color=shade, markersize=22, zorder=3, mew=2)
-        across, down = quantities[::order]
-        plot.set(title="After" if prefix else "Before", xlabel=across, ylabel=down)
-    (axes[0].invert_xaxis if quantities == ANGLES else axes[0].invert_yaxis)()
-    return figure
+def _score_all_steps(result: Refinement, unit: str) -> dict[str, Any]:
+    """Refine the log again by every method, with default settings and the same reference."""
+    job, paper = result.job, Method(name="paper")
+    table = with_self_calibration(job.table, job, paper.validity_sigmas)
+    for method in (paper, Method()):
+        table = with_method(table, job, method, result.transform)
+    prefixes = PREFIXES | ONLINE
+    steps = {step: prefixes[step] for step in TABLE_2}
+    return {
+        "errors": mean_over_people(row_errors(table, steps, job.quantities)),
+        "history": history_figure(error_by_history(table, job.quantities), unit),
+    }
 
 
 def _pictures(result: Refinement) -> Iterator[tuple[str, Figure]]:
-    log = result.study.log
+    log = result.job.log
     for person in track(log.people[:_MAX_PICTURES], "drawing people"):
-        yield person, person_figure(result.table[log.rows_of(person)], log.quantities)
+        yield person, _person_figure(result.table[log.rows_of(person)], log.quantities)
+
+
+def _person_figure(rows: pl.DataFrame, quantities: Quantities) -> Figure:
+    """Plot one person's gaze before and after, as it would lie on the image or the screen."""
+    rows = rows.drop_nulls(quantities)
+    rows = rows.sample(min(len(rows), _MAX_POINTS), seed=0)
+    has_truth = quantities in quantities_in(rows.columns, "true_")
+    across, down = ("yaw_deg", "pitch_deg") if quantities == ANGLES else quantities
+
+    def draw(plot: Any, prefix: str, colour: str, alpha: float) -> None:
+        points = rows.select(prefix + across, prefix + down).drop_nulls().to_numpy()
+        if len(points) > 0:
+            plot.plot(*points.T, ".", color=colour, markersize=2.5, alpha=alpha)
+            plot.plot(*np.mean(points, 0), "+", color=colour, markersize=22, zorder=3, mew=2)
+
+    figure, (before, after) = new_figure(2.9, 1, 2)
+    after.sharex(before)
+    after.sharey(before)
+    for plot, title, prefix, colour in (
+        (before, "Before", "", BEFORE),
+        (after, "After", "refined_", AFTER),
+    ):
+        draw(plot, prefix, colour, alpha=0.4)
+        if has_truth:
+            draw(plot, "true_", "black", alpha=0.2)
+        plot.set(title=title, xlabel=across, ylabel=down)
+    if quantities == ANGLES:
+        before.invert_xaxis()  # positive yaw is to the image's left
+    else:
+        before.invert_yaxis()
+    return figure

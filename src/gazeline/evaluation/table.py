@@ -1,4 +1,4 @@
-"""Score any gaze table that has truth, or compare two."""
+"""Score any gaze table that has truth, or compare two. This is what `gazeline evaluate` calls."""
 
 from pathlib import Path
 from typing import Any
@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from gazeline.errors import GazelineError
-from gazeline.evaluation.labels import INITIAL
+from gazeline.evaluation.labels import BEFORE_AND_AFTER, INITIAL
 from gazeline.evaluation.scores import (
     both_eyes_error,
     interval_95,
@@ -17,16 +17,39 @@ from gazeline.evaluation.scores import (
     scored_rows,
     screen_errors,
 )
-from gazeline.storage.tables.columns import ANGLES, FRAME, named, quantities_in, unit_of
+from gazeline.storage.tables.columns import ANGLES, FRAME, Quantities, named, quantities_in, unit_of
 from gazeline.storage.tables.logs import read_table
 
 _TRUTH_TOLERANCE = 0.01  # lets through truth that was rounded on its way to a CSV
 
 
 def evaluate_table(path: Path | str) -> dict[str, Any]:
-    """Errors overall and for each person, before and after refinement, in degrees or pixels."""
+    """Score a gaze table against its truth, before and after refinement.
+
+    Every person counts equally. Untrusted rows are scored, and calibration rows are not.
+
+    Args:
+        path: A table with `person`, predictions and `true_…` columns, in degrees or in pixels.
+
+    Returns:
+        A dictionary. `error_deg` or `error_px` has the mean error at the step `initial`, and at
+        `refined` if the table has such columns. `per_person` has the same for each person. There
+        are also `people`, `samples`, `unscored_rows`, `synthetic` and `caveats`, and for angles
+        `both_eyes_error_deg` and `screen`, which are None if the table cannot give them.
+
+    Raises:
+        GazelineError: The file cannot be read, or no row has both a prediction and its truth.
+
+    Example:
+        See what refinement gained:
+
+            errors = gazeline.evaluate_table("refined.csv")["error_deg"]
+            print(errors["initial"], errors["refined"])
+    """
     table, quantities, steps = _open(Path(path))
-    errors = _errors(Path(path), table, steps, quantities)
+    errors = row_errors(table, steps, quantities)
+    if errors.is_empty():
+        raise GazelineError(f"{path} has no row with both a prediction and its truth.")
     people = per_person(errors)
     result = {
         "synthetic": _is_synthetic(table),
@@ -44,29 +67,52 @@ def evaluate_table(path: Path | str) -> dict[str, Any]:
 def compare_tables(
     first: Path | str, second: Path | str, *, shared: bool = False
 ) -> dict[str, Any]:
-    """The second table's error minus the first's, with a 95% bootstrap interval over people.
+    """Compare two tables' errors on the same samples, paired by person.
 
-    The tables must score the same samples, unless `shared` asks for those that both have.
+    Rows are matched by `person`, `session`, `image`, `time_s` and `eye`, as far as both have them.
+
+    Args:
+        first: A table as for `evaluate_table`.
+        second: Another table, in the same units and with the same truth.
+        shared: Whether to compare on the samples that both have, if they are not all the same.
+
+    Returns:
+        A dictionary. For each step that both tables have, `error_deg` or `error_px` has the mean
+        errors `first` and `second`, the `difference` (second less first), and its `interval_95`
+        from a bootstrap over people. `people` and `samples` count what was paired, and `tables`
+        what each table has. There are also `synthetic` and `caveats`.
+
+    Raises:
+        GazelineError: The tables differ in their units, in their truth or, without `shared`, in
+            their samples.
+
+    Example:
+        See whether a new model is better by more than chance:
+
+            result = gazeline.compare_tables("old.parquet", "new.parquet")
+            low, high = result["error_deg"]["initial"]["interval_95"]
     """
-    paths = (Path(first), Path(second))
-    tables, quantities, steps = zip(*map(_open, paths), strict=True)
-    if quantities[0] != quantities[1]:
+    first_table, quantities, first_steps = _open(Path(first))
+    second_table, second_quantities, second_steps = _open(Path(second))
+    if quantities != second_quantities:
         raise GazelineError(f"One of {first} and {second} is in degrees and the other in pixels.")
-    common = {step: prefix for step, prefix in steps[0].items() if step in steps[1]}
-    prefixes = ["true_", *common.values()]
-    columns = [name for prefix in prefixes for name in named(prefix, quantities[0])]
-    scored = [scored_rows(table).drop_nulls(columns).drop_nans(columns) for table in tables]
-    paired = _shared_samples(paths, scored, named("true_", quantities[0]))
-    if not shared and any(len(table) > len(paired[0]) for table in scored):
+    steps = {step: prefix for step, prefix in first_steps.items() if step in second_steps}
+
+    first_rows = _complete_rows(first_table, steps, quantities)
+    second_rows = _complete_rows(second_table, steps, quantities)
+    both = f"{first} and {second}"
+    first_paired, second_paired = _pair(first_rows, second_rows, named("true_", quantities), both)
+    if not shared and max(len(first_rows), len(second_rows)) > len(first_paired):
         raise GazelineError(
-            f"{first} and {second} do not score the same samples: they have {len(scored[0])} and "
-            f"{len(scored[1])}, and share {len(paired[0])}. Compare those with --shared."
+            f"{both} do not score the same samples: they have {len(first_rows)} and "
+            f"{len(second_rows)}, and share {len(first_paired)}. Compare those with --shared."
         )
 
-    people = [per_person(row_errors(table, common, quantities[0])) for table in paired]
+    first_people = per_person(row_errors(first_paired, steps, quantities))
+    second_people = per_person(row_errors(second_paired, steps, quantities))
     differences = {}
-    for step in common:
-        before, after = (errors[step].to_numpy() for errors in people)
+    for step in steps:
+        before, after = first_people[step].to_numpy(), second_people[step].to_numpy()
         differences[step] = {
             "first": before.mean(),
             "second": after.mean(),
@@ -74,36 +120,28 @@ def compare_tables(
             "interval_95": interval_95(after - before),
         }
     return {
-        "synthetic": _is_synthetic(tables[0]),
-        "people": len(people[0]),
-        "samples": people[0]["samples"].sum(),
+        "synthetic": _is_synthetic(first_table),
+        "people": len(first_people),
+        "samples": first_people["samples"].sum(),
         "tables": {
-            place: {"people": table["person"].n_unique(), "samples": len(table)}
-            for place, table in zip(("first", "second"), scored, strict=True)
+            place: {"people": rows["person"].n_unique(), "samples": len(rows)}
+            for place, rows in (("first", first_rows), ("second", second_rows))
         },
-        f"error_{unit_of(quantities[0])}": differences,
-        "caveats": sorted({caveat for table in tables for caveat in _caveats(table)}),
+        f"error_{unit_of(quantities)}": differences,
+        "caveats": sorted({*_caveats(first_table), *_caveats(second_table)}),
     }
 
 
-def _open(path: Path) -> tuple[pl.DataFrame, tuple[str, str], dict[str, str]]:
+def _open(path: Path) -> tuple[pl.DataFrame, Quantities, dict[str, str]]:
+    """Read a table, and find the columns and the steps that can be scored."""
     table = read_table(path)
-    refined = quantities_in(table.columns, "", "true_", "refined_")
-    for quantities in refined or quantities_in(table.columns, "", "true_"):
-        return table, quantities, INITIAL | ({"refined": "refined_"} if refined else {})
+    for steps in (BEFORE_AND_AFTER, INITIAL):
+        if found := quantities_in(table.columns, "true_", *steps.values()):
+            return table, found[0], steps
     raise GazelineError(
         f"{path} needs the columns pitch_deg, yaw_deg, true_pitch_deg and true_yaw_deg, or "
         f"x_px, y_px, true_x_px and true_y_px. It has: {', '.join(table.columns)}."
     )
-
-
-def _errors(
-    path: Path, table: pl.DataFrame, steps: dict[str, str], quantities: tuple[str, str]
-) -> pl.DataFrame:
-    errors = row_errors(table, steps, quantities)
-    if errors.is_empty():
-        raise GazelineError(f"{path} has no row with both a prediction and its truth.")
-    return errors
 
 
 def _is_synthetic(table: pl.DataFrame) -> bool:
@@ -113,22 +151,34 @@ def _is_synthetic(table: pl.DataFrame) -> bool:
 
 
 def _caveats(table: pl.DataFrame) -> list[str]:
-    caveats = table.get_column("caveat", default=pl.Series([])).drop_nulls().unique().sort()
-    return list(map(str, caveats))
+    if "caveat" not in table.columns:
+        return []
+    return [str(caveat) for caveat in table["caveat"].drop_nulls().unique().sort()]
 
 
-def _shared_samples(
-    paths: tuple[Path, Path], tables: list[pl.DataFrame], truth: list[str]
-) -> list[pl.DataFrame]:
-    """Each table's rows of the samples that both have, in the same order."""
-    both = f"{paths[0]} and {paths[1]}"
-    keys = [key for key in (*FRAME, "eye") if all(key in table.columns for table in tables)]
-    tables = [table.with_columns(pl.col(keys).cast(pl.String)) for table in tables]
+def _complete_rows(
+    table: pl.DataFrame, steps: dict[str, str], quantities: Quantities
+) -> pl.DataFrame:
+    """Return the scored rows that have truth, and a value at every step."""
+    columns = named("true_", quantities)
+    for prefix in steps.values():
+        columns += named(prefix, quantities)
+    return scored_rows(table).drop_nulls(columns).drop_nans(columns)
+
+
+def _pair(
+    first: pl.DataFrame, second: pl.DataFrame, truth: list[str], both: str
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Return each table's rows of the samples that both have, in the same order.
+
+    `truth` names the columns of the truth, and `both` names the two files in messages.
+    """
+    keys = [key for key in (*FRAME, "eye") if key in first.columns and key in second.columns]
+    first = first.with_columns(pl.col(keys).cast(pl.String))
+    second = second.with_columns(pl.col(keys).cast(pl.String))
     # Rows with equal keys are paired in the order of their truth.
-    first, second = (
-        table.join(other, keys, "semi", nulls_equal=True).sort(*keys, *truth)
-        for table, other in (tables, tables[::-1])
-    )
+    first = first.join(second, keys, "semi", nulls_equal=True).sort(*keys, *truth)
+    second = second.join(first, keys, "semi", nulls_equal=True).sort(*keys, *truth)
     if first.is_empty():
         raise GazelineError(
             f"{both} share no sample with a prediction and its truth, going by {', '.join(keys)}."
@@ -139,10 +189,11 @@ def _shared_samples(
             "apart. Give both an image or a time_s column, and an eye column for single eyes."
         )
     gaps = np.abs(first[truth].to_numpy() - second[truth].to_numpy()).max(axis=1)
-    if len(changed := first.filter(gaps > _TRUTH_TOLERANCE)):
+    changed = first.filter(gaps > _TRUTH_TOLERANCE)
+    if not changed.is_empty():
         raise GazelineError(
             f"{both} do not score the same samples with the same truth: it differs in "
             f"{len(changed)} of the {len(first)} that they share, first for the person "
             f"{changed['person'][0]!r}. Score both against one set of labels."
         )
-    return [first, second]
+    return first, second

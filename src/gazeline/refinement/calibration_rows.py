@@ -3,60 +3,89 @@
 import numpy as np
 
 from gazeline.geometry.angles import Floats
-from gazeline.refinement.field import TINY, Unit, unwrap
-from gazeline.refinement.gaze_log import EYES, Flags, Samples
+from gazeline.refinement.field import TINY, unwrap
+from gazeline.refinement.gaze_log import EYES, Flags, Samples, Unit
 from gazeline.refinement.outcome import Outcome, Reason
-from gazeline.refinement.tally import RunningSums
+from gazeline.refinement.state import RunningSums
 
-_GAIN_DOUBT = 0.15  # how far from 1 a gain is expected to be
-_MAX_GAIN_CHANGE = 0.5
-_MIN_ROWS_FOR_GAIN = 5
+_SLOPE_PRIOR_SD = 0.15  # how far from 1 a gain is expected to be
+_MAX_SLOPE = 0.5
+_MIN_ROWS_FOR_SLOPE = 5
 _MAX_TARGETS = 25  # more rows than this repeat their targets, and their errors
-_MIN_SIGNAL_SHARE = 0.5
+_MIN_TRUE_VARIANCE_SHARE = 0.5  # of the predictions' variance
 _ORIGIN = "calibration origin"
 
 
-def calibrated(outcome: Outcome, samples: Samples, unit: Unit, tally: RunningSums) -> Outcome:
-    """An offset and a cautious gain on each axis, from the session's rows or else the eye's."""
+def apply_calibration_rows(
+    outcome: Outcome, samples: Samples, unit: Unit, sums: RunningSums
+) -> Outcome:
+    """Replace the shifts of each eye that has calibration rows, with an offset and a cautious gain.
+
+    A session is fitted on its own calibration rows, or else on all of that eye's.
+    """
     counted = samples.calibrates & samples.usable & np.isfinite(samples.truth).all(1)
     if counted.any():
-        tally.sums.setdefault(_ORIGIN, samples.truth[counted.argmax()].copy())
-    if _ORIGIN not in tally.sums:
+        sums.sums.setdefault(_ORIGIN, samples.truth[counted.argmax()].copy())
+    if _ORIGIN not in sums.sums:
         return outcome
-    points = unwrap(samples.points, tally.sums[_ORIGIN], unit)
-    guess, miss = points - tally.sums[_ORIGIN], unwrap(samples.truth, points, unit) - points
-    cells, values, back = tally.condense(samples.cell, line_terms(counted, guess, miss))
-    of_eye = tally.add("calibration eye", cells % len(EYES), values)
-    of_session = tally.add("calibration session", cells, values)
-    sums = np.where(of_session[:, :1], of_session, of_eye)
-    slope, offset = fitted_line(sums, _MAX_GAIN_CHANGE)
-    moves, known = offset[back] + slope[back] * guess, (sums[:, 0] > 0)[back]
+    origin = sums.sums[_ORIGIN]  # the first target, about which every yaw is unwrapped
+    points = unwrap(samples.points, origin, unit)
+    prediction = points - origin
+    residual = unwrap(samples.truth, points, unit) - points
+
+    terms = line_terms(counted, prediction, residual)
+    eye_sessions, terms, to_rows = sums.condense(samples.eye_session, terms)
+    of_eye = sums.add("calibration eye", eye_sessions % len(EYES), terms)
+    of_session = sums.add("calibration session", eye_sessions, terms)
+    summed_terms = np.where(of_session[:, :1] > 0, of_session, of_eye)
+    slope, offset = fitted_line(summed_terms, _MAX_SLOPE)
+
+    shifts = offset[to_rows] + slope[to_rows] * prediction
+    is_calibrated = (summed_terms[:, 0] > 0)[to_rows]
     return Outcome(
-        np.where(known[:, None], moves, outcome.moves),
+        np.where(is_calibrated[:, None], shifts, outcome.shifts),
         outcome.distrust,
-        np.where(known, np.uint8(Reason.NONE), outcome.hold),
+        np.where(is_calibrated, np.uint8(Reason.NONE), outcome.hold),
     )
 
 
-def line_terms(counted: Flags, guess: Floats, miss: Floats) -> Floats:
-    """(N, 12), from (N, 2) predictions and what they miss the truth by."""
-    guess, miss = np.where(counted[:, None], [guess, miss], 0)
+def line_terms(counted: Flags, prediction: Floats, residual: Floats) -> Floats:
+    """Return the (N, 12) terms whose sums `fitted_line` takes. Rows not `counted` get zeros.
+
+    `prediction` and `residual` are (N, 2), and a residual is the truth less the prediction.
+    """
+    prediction = np.where(counted[:, None], prediction, 0)
+    residual = np.where(counted[:, None], residual, 0)
     ones = np.repeat(counted[:, None], 2, 1)
-    return np.hstack([ones, guess, miss, guess**2, guess * miss, miss**2])
+    return np.hstack(
+        [ones, prediction, residual, prediction**2, prediction * residual, residual**2]
+    )
 
 
 def fitted_line(summed_terms: Floats, max_slope: float) -> tuple[Floats, Floats]:
-    """The (K, 2) slopes and offsets of the miss against the prediction."""
-    count, *sums = np.hsplit(summed_terms, 6)
-    guess, miss, guess_square, product, miss_square = (x / np.maximum(count, 1) for x in sums)
+    """Regress the residual on the prediction, on each axis, with the slope shrunk toward 0.
 
-    variance, shared = guess_square - guess**2 + TINY, product - guess * miss
-    miss_variance = miss_square - miss**2
-    noise = np.maximum(miss_variance - shared**2 / variance, 0)
-    freedom = np.clip(count - 2, 1, _MAX_TARGETS)
-    slope = shared / (variance + noise / freedom / _GAIN_DOUBT**2)
-    # At a single target all spread is noise, and a gain would draw every point onto it.
-    spans = variance + 2 * shared + miss_variance > _MIN_SIGNAL_SHARE * variance
-    slope = np.clip(slope, -_MAX_GAIN_CHANGE, max_slope) * spans
-    slope *= count >= _MIN_ROWS_FOR_GAIN
-    return slope, miss - slope * guess
+    Args:
+        summed_terms: (K, 12) sums of `line_terms`, for K separate fits.
+        max_slope: The upper limit of the slope. The gain is 1 plus the slope.
+
+    Returns:
+        The (K, 2) slopes and the (K, 2) offsets.
+    """
+    count = summed_terms[:, :2]
+    means = [sums / np.maximum(count, 1) for sums in np.hsplit(summed_terms[:, 2:], 5)]
+    prediction, residual, prediction_square, product, residual_square = means
+
+    variance = prediction_square - prediction**2 + TINY
+    covariance = product - prediction * residual
+    residual_variance = residual_square - residual**2
+    noise_variance = np.maximum(residual_variance - covariance**2 / variance, 0)
+    degrees_of_freedom = np.clip(count - 2, 1, _MAX_TARGETS)
+    slope = covariance / (variance + noise_variance / degrees_of_freedom / _SLOPE_PRIOR_SD**2)
+
+    # At a single target all variance is noise, and a gain would draw every point onto it.
+    true_variance = variance + 2 * covariance + residual_variance
+    has_several_targets = true_variance > _MIN_TRUE_VARIANCE_SHARE * variance
+    has_slope = has_several_targets & (count >= _MIN_ROWS_FOR_SLOPE)
+    slope = np.where(has_slope, np.clip(slope, -_MAX_SLOPE, max_slope), 0)
+    return slope, residual - slope * prediction

@@ -1,8 +1,8 @@
-"""A gaze table as arrays, person by person."""
+"""Turn a gaze table into arrays, and give them person by person."""
 
 import copy
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 import polars as pl
@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 
 from gazeline.errors import GazelineError
 from gazeline.geometry.angles import Floats
-from gazeline.refinement.field import Unit
 from gazeline.storage.samples.store import Rows
 from gazeline.storage.tables.columns import (
     FRAME,
@@ -24,26 +23,29 @@ from gazeline.storage.tables.columns import (
 
 Flags = NDArray[np.bool_]
 Codes = NDArray[np.integer]
+Unit = Literal["deg", "px", "screen"]  # "screen" is a share of the size of each row's own screen
 
 EYES = {None: 0, "left": 1, "right": 2}
-EYE_SIGNS = np.array([0.0, 1.0, -1.0])
 
 
 @dataclass(frozen=True)
 class Samples:
-    """N rows of one person, in order. What is missing is NaN."""
+    """These are N rows of a gaze table, in order. A missing value is NaN.
 
-    points: Floats  # (N, 2)
+    A point is (pitch, yaw) in degrees, or (x, y) on the screen.
+    """
+
+    points: Floats  # (N, 2) predictions
     truth: Floats  # (N, 2)
     sigma: Floats  # (N, 2)
     sides: Floats  # (N, 2, 2): the two eyes of a row that is their mean; otherwise (N, 0, 2)
     time_s: Floats
-    eye: Codes  # from `EYES`
+    eye: Codes  # values of `EYES`
     session: Codes
-    frame: Codes  # shared by the eyes of one moment
-    usable: Flags  # has a prediction, which the table does not mark invalid
-    fits: Flags  # may shape the correction
-    calibrates: Flags
+    frame: Codes  # the two eyes of one moment have the same code
+    usable: Flags  # the row has a prediction, which the table does not mark invalid
+    fits: Flags  # the correction may be fitted on the row
+    calibrates: Flags  # it is a calibration row
 
     def __len__(self) -> int:
         return len(self.points)
@@ -52,60 +54,82 @@ class Samples:
         return type(self)(*(_take(values, rows) for values in vars(self).values()))
 
     @property
-    def cell(self) -> Codes:
-        """A code for each eye in each session."""
+    def eye_session(self) -> Codes:
+        """Return a code for each eye in each session. Modulo `len(EYES)`, it is the eye."""
         return len(EYES) * self.session + self.eye
 
 
 class GazeLog:
-    """The people of a table, in order of their names.
-
-    With `by_screen`, pixels become shares of each row's screen, so that screens may differ.
-    """
+    """A gaze log holds a table's samples. Index it with a name to get that person's."""
 
     def __init__(
         self, table: pl.DataFrame, quantities: Quantities, fits: pl.Expr | None, *, by_screen: bool
     ) -> None:
+        """Read the pair of columns `quantities`, with their truth and sigma.
+
+        `fits` selects the rows that corrections may be fitted on, and None selects all. With
+        `by_screen`, pixels become shares of each row's screen, so that screens may differ.
+        """
         self.quantities = quantities
         self.unit: Unit = "screen" if by_screen else unit_of(quantities)
-        self.scale = np.broadcast_to(1.0, (len(table), 2))
-        if by_screen:
-            self.scale = table.select(SCREEN).to_numpy()
-            lacks = pl.any_horizontal(pl.col(SCREEN).is_null()) & pl.col(PIXELS[0]).is_not_null()
-            if PIXELS[0] in table.columns and table.select(lacks.any()).item():
-                raise GazelineError(
-                    f"Some rows lack {' or '.join(SCREEN)}. Give --screen for them."
-                )
-        self.samples = _samples(table, quantities, fits, self.scale)
+        # Points in `unit`, times this (N, 2) scale, are in the table's units.
+        self.scale = _screen_sizes_px(table) if by_screen else np.broadcast_to(1.0, (len(table), 2))
+        self.samples = _read_samples(table, quantities, fits, self.scale)
         self._rows = _rows_by_name(table["person"])
 
+    def __getitem__(self, person: str) -> Samples:
+        return self.samples[self.rows_of(person)]
+
+    @property
+    def people(self) -> list[str]:
+        """Return the people's names, sorted."""
+        return list(self._rows)
+
+    def rows_of(self, person: str) -> slice | Rows:
+        """Return a person's rows: as a slice if they are adjacent, since a slice copies nothing."""
+        rows = self._rows[person].to_numpy()
+        first, last = int(rows[0]), int(rows[-1])
+        if last - first + 1 == len(rows):
+            return slice(first, last + 1)
+        return rows
+
+    def batches_of(self, person: str, size: int) -> list[slice | Rows]:
+        """Return a person's rows in order, in batches of at most `size`."""
+        rows = self.rows_of(person)
+        if isinstance(rows, slice):
+            starts = range(rows.start, rows.stop, size)
+            return [slice(start, min(start + size, rows.stop)) for start in starts]
+        return [rows[start : start + size] for start in range(0, len(rows), size)]
+
     def regrouped(self, names: pl.Series) -> Self:
-        """The same rows, with `names` for their people."""
+        """Return the same samples, with `names` in place of the column `person`."""
         other = copy.copy(self)
         other._rows = _rows_by_name(names)
         return other
 
-    @property
-    def people(self) -> list[str]:
-        return list(self._rows)
 
-    def rows_of(self, person: str) -> slice | Rows:
-        rows = self._rows[person].to_numpy()
-        together = rows[-1] - rows[0] + 1 == len(rows)
-        return (
-            slice(int(rows[0]), int(rows[-1]) + 1) if together else rows
-        )  # a slice copies nothing
+def has_screens(table: pl.DataFrame, quantities: Quantities) -> bool:
+    """Return whether `quantities` are pixels, and the table has columns for the screen's size."""
+    return quantities == PIXELS and set(SCREEN) <= set(table.columns)
 
-    def batches_of(self, person: str, size: int) -> list[slice | Rows]:
-        rows = self.rows_of(person)
-        if isinstance(rows, slice):
-            return [
-                slice(at, min(at + size, rows.stop)) for at in range(rows.start, rows.stop, size)
-            ]
-        return [rows[at : at + size] for at in range(0, len(rows), size)]
 
-    def __getitem__(self, person: str) -> Samples:
-        return self.samples[self.rows_of(person)]
+def in_time_order(table: pl.DataFrame) -> pl.DataFrame:
+    """Sort each person's frames by time or, if any time is missing, shuffle them.
+
+    The given order will not do, because a dataset's file names can spell out the truth.
+    """
+    if not table["time_s"].has_nulls():
+        return table.sort("person", "session", "time_s", maintain_order=True)
+    # A hash gives a person the same order in every table that has them.
+    return table.sort("person", pl.struct(FRAME).hash(), maintain_order=True)
+
+
+def group_rows(keys: Codes) -> list[Rows]:
+    """Return the rows of each key, in their order."""
+    if len(keys) == 1:  # a stream asks this for every sample, so skip the sort
+        return [np.zeros(1, np.intp)]
+    order = np.argsort(keys, kind="stable")
+    return np.split(order, np.flatnonzero(np.diff(keys[order])) + 1)
 
 
 def _rows_by_name(names: pl.Series) -> dict[str, pl.Series]:
@@ -113,29 +137,37 @@ def _rows_by_name(names: pl.Series) -> dict[str, pl.Series]:
     return dict(zip(rows["name"], rows["index"], strict=True))
 
 
-def has_screens(table: pl.DataFrame, quantities: Quantities) -> bool:
-    return quantities == PIXELS and set(SCREEN) <= set(table.columns)
+def _screen_sizes_px(table: pl.DataFrame) -> Floats:
+    lacks_size = pl.any_horizontal(pl.col(SCREEN).is_null()) & pl.col(PIXELS[0]).is_not_null()
+    if PIXELS[0] in table.columns and table.select(lacks_size.any()).item():
+        raise GazelineError(f"Some rows lack {' or '.join(SCREEN)}. Give --screen for them.")
+    return table.select(SCREEN).to_numpy()
 
 
-def _samples(
+def _read_samples(
     table: pl.DataFrame, quantities: Quantities, fits: pl.Expr | None, scale: Floats
 ) -> Samples:
+    # An absent column is a broadcast value, which takes no memory however long the table is.
     def pairs(prefix: str) -> Floats:
         if quantities not in quantities_in(table.columns, prefix):
             return np.broadcast_to(np.nan, scale.shape)
         return np.asarray(table.select(named(prefix, quantities)).to_numpy() / scale)
 
-    def column(name: str, values: pl.Expr, otherwise: object) -> NDArray[Any]:
+    def column(name: str, values: pl.Expr, default: object) -> NDArray[Any]:
         if name not in table.columns:
-            return np.broadcast_to(np.array(otherwise), len(table))
-        return table.select(values.fill_null(otherwise)).to_series().to_numpy()
+            return np.broadcast_to(np.array(default), len(table))
+        return table.select(values.fill_null(default)).to_series().to_numpy()
 
-    points, sides = pairs(""), np.empty((len(table), 0, 2))
+    points = pairs("")
+    sides = np.empty((len(table), 0, 2))
     if quantities in quantities_in(table.columns, "left_", "right_"):
         sides = np.stack([pairs("left_"), pairs("right_")], 1)
     eye = pl.col("eye").replace_strict(["left", "right"], [1, 2], default=0, return_dtype=pl.Int8)
     session = pl.col("session").cast(pl.String).rank("dense").cast(pl.Int32)
     calibrates = column("calibration", pl.col("calibration"), False)
+    may_fit = ~calibrates
+    if fits is not None:
+        may_fit &= table.select(fits.fill_null(False)).to_series().to_numpy()
     return Samples(
         points=points,
         truth=pairs("true_"),
@@ -144,35 +176,31 @@ def _samples(
         time_s=column("time_s", pl.col("time_s"), np.nan),
         eye=column("eye", eye, 0).astype(np.int8),
         session=column("session", session, 0).astype(np.int32),
-        frame=_frames(table),
+        frame=_frame_codes(table),
         usable=np.isfinite(points).all(1) & column("valid", pl.col("valid"), True),
-        fits=~calibrates & (fits is None or column("person", fits, False)),
+        fits=may_fit,
         calibrates=calibrates,
     )
 
 
-def _frames(table: pl.DataFrame) -> Codes:
+def _frame_codes(table: pl.DataFrame) -> Codes:
+    """Give each row the number of its frame's first row."""
     moment = [name for name in ("image", "time_s") if name in table.columns]
     if "eye" not in table.columns or not moment:
         return np.arange(len(table), dtype=np.int32)
-    known = pl.any_horizontal(pl.col(moment).is_not_null())
     keys = pl.struct(pl.col("^(person|session|image|time_s)$"))
-    frames = table.select(frame=keys.hash(), eye="eye", known=known).with_row_index()
+    has_moment = pl.any_horizontal(pl.col(moment).is_not_null())
+    frames = table.select(frame=keys.hash(), eye="eye", has_moment=has_moment).with_row_index()
     # Times start again in each trial of some logs, and a frame has each eye once.
-    frames = frames.with_columns(turn=pl.int_range(pl.len()).over("frame", "eye"))
-    first = pl.when("known").then(pl.col("index").min().over("frame", "turn")).otherwise("index")
-    return frames.select(first).to_series().to_numpy()
+    frames = frames.with_columns(repeat=pl.int_range(pl.len()).over("frame", "eye"))
+    first_row = pl.col("index").min().over("frame", "repeat")
+    codes = pl.when("has_moment").then(first_row).otherwise("index")
+    return frames.select(codes).to_series().to_numpy()
 
 
 def _take(values: NDArray[Any], rows: slice | Rows) -> NDArray[Any]:
-    if isinstance(rows, slice) or values.strides[0] or not len(values):
-        return values[rows]
-    return np.broadcast_to(values[0], (len(rows), *values.shape[1:]))  # a column that is absent
-
-
-def in_time_order(table: pl.DataFrame) -> pl.DataFrame:
-    """A dataset's frames in order or, without times, shuffled: names can spell out the truth."""
-    if not table["time_s"].has_nulls():
-        return table.sort("person", "session", "time_s", maintain_order=True)
-    # By a hash, so that a person's order is the same in every table that has them.
-    return table.sort("person", pl.struct(FRAME).hash(), maintain_order=True)
+    """Index the rows, and keep an absent column as a broadcast value."""
+    is_broadcast = len(values) > 0 and values.strides[0] == 0
+    if is_broadcast and not isinstance(rows, slice):
+        return np.broadcast_to(values[0], (len(rows), *values.shape[1:]))
+    return values[rows]

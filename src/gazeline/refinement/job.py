@@ -1,4 +1,4 @@
-"""A gaze table beside its reference, ready to be refined by any method."""
+"""Put a gaze table beside its reference, and refine its people one after another."""
 
 from typing import Literal
 
@@ -13,9 +13,9 @@ from gazeline.refinement.default_method.selection import References
 from gazeline.refinement.field import screen_field
 from gazeline.refinement.gaze_log import GazeLog, has_screens
 from gazeline.refinement.outcome import Outcome
+from gazeline.refinement.person_transform import AffineEstimator
 from gazeline.refinement.refiner import Method, Refiner
-from gazeline.refinement.tally import RunningSums
-from gazeline.refinement.transform_network import PersonTransform
+from gazeline.refinement.state import RunningSums
 from gazeline.storage.tables.cells import tidy
 from gazeline.storage.tables.columns import (
     PIXELS,
@@ -26,160 +26,184 @@ from gazeline.storage.tables.columns import (
     unit_of,
 )
 
-COHORT: Literal["cohort"] = "cohort"
-NO_REFERENCE = """Nothing says where these people really looked, so nothing was done. Choose one:
-  --reference TABLE    other people's predictions and truth, from the same set-up
-  --reference MODEL    the folder of the gazeline model that made these predictions
-  --reference cohort   assume that everyone looked, on average, where their group did
-  --screen WxH         assume that everyone looked, on average, at the screen's centre (for pixels)
-Or give the table true_… columns for other people, or for rows marked in a calibration column."""
-
-Given = pl.DataFrame | Reference | Literal["cohort"] | None
+GivenReference = pl.DataFrame | Reference | Literal["cohort"] | None
 FitOn = tuple[str, str]  # a column and a value
 
-_CHUNK_ROWS = 20_000  # of online work, which would otherwise hold its sums for every row
+_ONLINE_BATCH_ROWS = 20_000  # bounds the memory, since online every row has sums of its own
 
 
 class RefinementJob:
-    """`table`, and a `reference` that is a table, are as `read_logs` gives them."""
+    """A job is a gaze table with its reference, and can be refined by any method."""
 
     def __init__(
         self,
         table: pl.DataFrame,
-        reference: Given = None,
+        reference: GivenReference = None,
         screen_px: Floats | None = None,
         fit_on: FitOn | None = None,
         *,
         history: pl.Expr | None = None,
     ) -> None:
-        """`history` names parts of a person that are to be refined apart."""
-        self.table = table
-        self.quantities = quantities = _quantities(table, reference, screen_px)
-        known = reference if isinstance(reference, pl.DataFrame) else None
-        tables = [table] if known is None else [table, known]
-        sized = [has_screens(each, quantities) for each in tables]
-        by_screen = (all(sized) if screen_px is None else any(sized)) and not isinstance(
-            reference, Reference
-        )
-        if by_screen and screen_px is not None:
-            tables = [_with_screen(each, screen_px) for each in tables]
-        if fit_on and isinstance(reference, Reference):
-            raise GazelineError("--fit-on needs a reference with such rows, and a model has none.")
-        logs = [
-            GazeLog(each, quantities, _rows(each, fit_on), by_screen=by_screen) for each in tables
-        ]
-        self.log = logs[0]
-        self._parts = (
-            self.log if history is None else self.log.regrouped(table.select(history).to_series())
-        )
-        self._owners = dict(
-            table.select(part=pl.col("person") if history is None else history, person="person")
-            .unique()
-            .rows()
-        )
+        """Choose the columns to refine, and the source of each person's reference.
 
-        has_screen = quantities == PIXELS and (by_screen or screen_px is not None)
+        Args:
+            table: The rows to refine, as `read_logs` gives them.
+            reference: Other people's table, a model's reference, or "cohort". With None, the
+                truth of the table's other people is used, or else the screen's centre.
+            screen_px: The screen's width and height, for rows that do not have their own.
+            fit_on: The column and value of the rows in which everyone looked alike.
+            history: Each row's history by name, if parts of a person are to be refined apart.
+        """
+        self.table = table
+        self.quantities = _choose_quantities(table, reference, screen_px)
+        self._fit_on = fit_on
+        of_model = reference if isinstance(reference, Reference) else None
+        if fit_on and of_model is not None:
+            raise GazelineError("--fit-on needs a reference with such rows, and a model has none.")
+
+        tables = [table, reference] if isinstance(reference, pl.DataFrame) else [table]
+        have_screens = [has_screens(each, self.quantities) for each in tables]
+        if of_model is not None:
+            by_screen = False
+        elif screen_px is None:
+            by_screen = all(have_screens)
+        else:
+            by_screen = any(have_screens)
+
+        def read(rows: pl.DataFrame) -> GazeLog:
+            if by_screen and screen_px is not None:
+                rows = _with_screen_size(rows, screen_px)
+            return GazeLog(rows, self.quantities, _rows_to_fit(rows, fit_on), by_screen=by_screen)
+
+        self.log = read(table)
+        labelled = None
+        if isinstance(reference, pl.DataFrame):
+            labelled = read(reference)
+        elif reference is None:
+            labelled = self.log
+
+        screen = None
+        if by_screen:
+            screen = screen_field(None)
+        elif self.quantities == PIXELS and screen_px is not None:
+            screen = screen_field(screen_px)
+
         self.references = References(
             self.log,
-            fixed=reference if isinstance(reference, Reference) else None,
+            of_model=of_model,
             by_cohort=isinstance(reference, str),
-            labelled=logs[-1] if reference is None or known is not None else None,
-            screen=screen_field(None if by_screen else screen_px) if has_screen else None,
+            labelled=labelled,
+            screen=screen,
             offset_only=fit_on is not None,
         )
-        self._fit_on = fit_on
-        if known is not None and not self.references.labelled_people:
-            raise GazelineError(f"No row of the reference has {_both('true_', quantities)}.")
+        if isinstance(reference, pl.DataFrame) and not self.references.labelled_people:
+            raise GazelineError(f"No row of the reference has {_both('true_', self.quantities)}.")
 
-    def refiner(
-        self, person: str | None, method: Method, *, online: bool, transform: PersonTransform | None
-    ) -> Refiner:
-        tried = transform if method.name == "default" and not online else None
-        trial = None if tried is None else (tried, method.min_gain)
-        reference = self.references.of(person, online=online, trial=trial)
-        return Refiner(
-            unit=self.log.unit, reference=reference, method=method, tally=RunningSums(online=online)
-        )
+        self._histories = self.log
+        if history is not None:
+            self._histories = self.log.regrouped(table.select(history).to_series())
 
     def refine(
-        self, method: Method, *, online: bool = False, transform: PersonTransform | None = None
+        self, method: Method, *, online: bool = False, transform: AffineEstimator | None = None
     ) -> Outcome:
-        """For every row, in the table's order and units."""
+        """Return the outcome for every row, in the table's order and units."""
         count = len(self.table)
         whole = Outcome(np.empty((count, 2)), np.empty(count, np.uint8), np.empty(count, np.uint8))
-        for name in track(self._parts.people, "refining"):
-            refiner = self.refiner(self._owners[name], method, online=online, transform=transform)
-            for rows in self._parts.batches_of(name, _CHUNK_ROWS if online else count):
+        for name in track(self._histories.people, "refining"):
+            batches = self._histories.batches_of(name, _ONLINE_BATCH_ROWS if online else count)
+            person = self.table["person"][batches[0]][0]
+            refiner = self.refiner(person, method, online=online, transform=transform)
+            for rows in batches:
                 part = refiner.refine(self.log.samples[rows], transform)
-                whole.moves[rows] = part.moves * self.log.scale[rows]
-                whole.distrust[rows], whole.hold[rows] = part.distrust, part.hold
+                whole.shifts[rows] = part.shifts * self.log.scale[rows]
+                whole.distrust[rows] = part.distrust
+                whole.hold[rows] = part.hold
         return whole
+
+    def refiner(
+        self, person: str | None, method: Method, *, online: bool, transform: AffineEstimator | None
+    ) -> Refiner:
+        """Return a new refiner for one person, whose reference holds none of their truth."""
+        trial = None
+        if transform is not None and method.name == "default" and not online:
+            trial = (transform, method.min_gain)
+        reference = self.references.of(person, online=online, trial=trial)
+        return Refiner(
+            unit=self.log.unit, reference=reference, method=method, sums=RunningSums(online=online)
+        )
 
     @property
     def assumption(self) -> str:
-        """What label-free correction takes for granted here, in words."""
-        source, labelled = self.references, self.references.labelled_people
-        if source.fixed:
-            like = "where the model's cross-validated people did"
-        elif source.by_cohort:
-            like = "where their group did"
-        elif source.labelled is not self.log:
-            like = "where the reference's people did"
-        elif labelled and len(self.log.people) > 1:
-            like = "where the table's other labelled people did"
-        elif source.screen:
-            like = "at the centre of the screen"
+        """Say in words what label-free correction takes for granted here."""
+        references = self.references
+        if references.of_model:
+            where = "where the model's cross-validated people did"
+        elif references.by_cohort:
+            where = "where their group did"
+        elif references.labelled is not self.log:
+            where = "where the reference's people did"
+        elif references.labelled_people and len(self.log.people) > 1:
+            where = "where the table's other labelled people did"
+        elif references.screen:
+            where = "at the centre of the screen"
         else:
             return "Only calibration rows were used, so nothing was assumed."
         if self._fit_on:
-            return f"Assumed: in the rows with {'='.join(self._fit_on)}, everyone looked {like}."
+            return f"Assumed: in the rows with {'='.join(self._fit_on)}, everyone looked {where}."
         return (
-            f"Assumed: everyone looked, on average, {like}. That removes real differences in mean "
+            f"Assumed: everyone looked, on average, {where}. That removes real differences in mean "
             "gaze too; to compare people, use --fit-on or calibration rows."
         )
 
 
-def _quantities(table: pl.DataFrame, reference: Given, screen_px: Floats | None) -> Quantities:
-    """Of a table with both angles and pixels, the kind that has a reference."""
+def _choose_quantities(
+    table: pl.DataFrame, reference: GivenReference, screen_px: Floats | None
+) -> Quantities:
+    """Choose angles or pixels: the kind with a reference, and of both, pixels on a known screen."""
     found = quantities_in(table.columns, "")
     if not found:
         raise GazelineError(
             "The table needs the columns pitch_deg and yaw_deg, or x_px and y_px. Name yours "
             f"with --column, as in --column x_px=GazeX. It has: {', '.join(table.columns[:30])}."
         )
+    knows_screen = screen_px is not None
     if isinstance(reference, Reference):
-        shared = [each for each in found if unit_of(each) == reference.field.unit]
+        usable = [each for each in found if unit_of(each) == reference.field.unit]
     elif isinstance(reference, pl.DataFrame):
-        shared = [each for each in found if each in quantities_in(reference.columns, "true_")]
+        usable = [each for each in found if each in quantities_in(reference.columns, "true_")]
     else:
-        labelled = [each for each in found if each in quantities_in(table.columns, "true_")]
-        on_screen = screen_px is not None or has_screens(table, PIXELS)
-        return (labelled or found)[-1 if on_screen else 0]
-    if not shared:
+        labelled = quantities_in(table.columns, "", "true_")
+        usable = labelled if labelled else found
+        knows_screen = knows_screen or has_screens(table, PIXELS)
+    if not usable:
         raise GazelineError(
             f"The table has {_both('', found[0])}, so its reference needs the same units: "
             f"{_both('true_', found[0])}."
         )
-    return shared[0 if screen_px is None else -1]
+    return PIXELS if knows_screen and PIXELS in usable else usable[0]
 
 
-def _with_screen(table: pl.DataFrame, screen_px: Floats) -> pl.DataFrame:
+def _with_screen_size(table: pl.DataFrame, screen_px: Floats) -> pl.DataFrame:
+    """Fill in the screen's size wherever the table lacks it."""
+    # As a pattern, a column that is absent matches nothing and is no error.
     return table.with_columns(
         pl.coalesce(pl.col(f"^{name}$"), size).alias(name)
         for name, size in zip(SCREEN, screen_px.tolist(), strict=True)
     )
 
 
-def _rows(table: pl.DataFrame, fit_on: FitOn | None) -> pl.Expr | None:
+def _rows_to_fit(table: pl.DataFrame, fit_on: FitOn | None) -> pl.Expr | None:
+    """Select the rows whose column has the value: as text in any case, or as a number."""
     if fit_on is None or table.is_empty():
         return None
     name, value = fit_on
     names = [each for each in table.columns if tidy(each) == tidy(name)]
     if not names:
         raise GazelineError(f"--fit-on needs the column {name} in the table and in its reference.")
-    text, wanted = pl.col(name if name in names else names[0]).cast(pl.String), pl.lit(value)
-    same_number = text.cast(pl.Float64, strict=False) == wanted.cast(pl.Float64, strict=False)
-    rows = (text.str.to_lowercase() == value.lower()) | same_number
+    text = pl.col(name if name in names else names[0]).cast(pl.String)
+    number = pl.lit(value).cast(pl.Float64, strict=False)
+    same_text = text.str.to_lowercase() == value.lower()
+    rows = same_text | (text.cast(pl.Float64, strict=False) == number)
     if not table.select(rows.any()).item():
         values = table.select(text.drop_nulls().unique(maintain_order=True).head(10)).to_series()
         raise GazelineError(f"No row has {name}={value}. There are: {values.to_list()}.")

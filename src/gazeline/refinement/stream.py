@@ -1,4 +1,4 @@
-"""Refine one person's gaze live: one sample in, one out, in constant time and memory."""
+"""Refine one person's gaze live, one sample at a time, in constant time and memory."""
 
 import base64
 from collections.abc import Sequence
@@ -7,45 +7,70 @@ from typing import Literal, NamedTuple, Self
 
 import numpy as np
 import polars as pl
-from pydantic import ValidationError
+from pydantic import Field, ValidationError
 
 from gazeline.errors import GazelineError
 from gazeline.files import write_text
-from gazeline.refinement.arrays import Pair, Saved
 from gazeline.refinement.gaze_log import EYES, Samples
-from gazeline.refinement.job import NO_REFERENCE, FitOn, RefinementJob
-from gazeline.refinement.outcome import note, refined
-from gazeline.refinement.refine import Tables, open_setup, screen_size
+from gazeline.refinement.job import FitOn, RefinementJob
+from gazeline.refinement.outcome import Reason, note, shifted
+from gazeline.refinement.refine import NO_REFERENCE, Tables, open_reference, screen_size
 from gazeline.refinement.refiner import Refiner
+from gazeline.refinement.state import Pair, Saved
 from gazeline.refinement.transform_network import PersonTransform
 from gazeline.storage.outputs import check_outside_stage_outputs
 from gazeline.storage.tables.columns import ANGLES, PIXELS
-from gazeline.storage.tables.logs import TablePath
 
 Point = Sequence[float | None]  # (pitch_deg, yaw_deg) or (x_px, y_px), as the reference has them
 
 
 class Refined(NamedTuple):
-    point: tuple[float, float] | None
-    valid: bool
-    note: str | None
+    """This is a stream's answer for one sample."""
+
+    point: tuple[float, float] | None  # None for a lost sample
+    valid: bool  # whether the sample is trusted
+    note: str | None  # why it is not trusted, or not corrected
 
 
 class _State(Saved):
+    """This is all that `Stream.save` writes."""
+
     format_version: Literal[1] = 1
     refiner: Refiner
-    scale: Pair
+    scale: Pair  # a point in the refiner's unit, times this, is in the user's
     transform: str | None  # the file, if it is not the shipped one
     transform_base64: str = ""  # the weights themselves, if they came with a model
-    sessions: dict[str, int] = {}  # noqa: RUF012, since pydantic copies it
-    frame: str | None = None
-    frames: int = 0
+    sessions: dict[str, int] = Field(default_factory=dict)  # the code of each session so far
+    frame: str | None = None  # the last sample's session and frame
+    frames: int = 0  # how many there have been
 
 
 class Stream:
-    """Gives what `refine(…, online=True)` gives for one person's rows, with the same arguments.
+    """Refine one person's gaze as it arrives. Make one stream for each person.
 
-    `person` names them, so that a reference which has their truth leaves it out.
+    It gives what `refine(…, online=True)` gives for that person's rows. But it sees no cohort, so
+    it cannot hold back for a cohort that is unlike the reference.
+
+    Args:
+        reference: Other people's log with `true_…` columns, or a gazeline model, as for `refine`.
+        screen_px: The screen's width and height. With no reference, the person is assumed to
+            look at its centre on average.
+        method: "default" or "paper".
+        person: The person's name, so that a reference which has their truth leaves it out.
+        fit_on: A column and a value that mark the reference's rows in which everyone looked
+            alike. Push this person's other samples with `fits=False`.
+        transform: A file from `gazeline train-pt`, for the paper's method.
+
+    Raises:
+        GazelineError: There is neither a reference nor a screen, or a file cannot be read.
+
+    Example:
+        Refine points on a screen, and go on later:
+
+            stream = gazeline.Stream(screen_px=(1920, 1080))
+            point, valid, note = stream.push((812.0, 440.5))
+            stream.save("state.json")
+            stream = gazeline.Stream.load("state.json")
     """
 
     def __init__(
@@ -56,24 +81,26 @@ class Stream:
         method: str = "default",
         person: str | None = None,
         fit_on: FitOn | None = None,
-        transform: TablePath | None = None,
+        transform: Path | str | None = None,
     ) -> None:
         size_px = screen_size(screen_px)
+        given, settings, weights = open_reference(reference, method, transform, None, size_px)
+        # An empty table with both kinds of columns lets the reference choose the unit.
         schema = {"person": pl.String} | dict.fromkeys(ANGLES + PIXELS, pl.Float64)
-        setup = open_setup(reference, method, transform, None, size_px)
-        study = RefinementJob(pl.DataFrame(schema=schema), setup.reference, size_px, fit_on)
-        refiner = study.refiner(person, setup.method, online=True, transform=None)
+        job = RefinementJob(pl.DataFrame(schema=schema), given, size_px, fit_on)
+        refiner = job.refiner(person, settings, online=True, transform=None)
         if refiner.reference is None:
             raise GazelineError(NO_REFERENCE)
-        self._transform = PersonTransform.load(setup.transform)
+        self._transform = PersonTransform.load(weights)
         self._state = _State(
             refiner=refiner,
             scale=size_px if size_px is not None and refiner.unit == "screen" else np.ones(2),
             transform=None if transform is None else str(Path(transform).resolve()),
         )
-        # Online, only the paper's method uses the transform, and the next run replaces a model's.
-        if isinstance(setup.transform, bytes) and method == "paper":
-            self._state.transform_base64 = base64.b64encode(setup.transform).decode()
+        # A workspace's next run replaces its model, so a saved stream needs a copy of the weights.
+        # Online, only the paper's method uses them.
+        if isinstance(weights, bytes) and method == "paper":
+            self._state.transform_base64 = base64.b64encode(weights).decode()
 
     def push(
         self,
@@ -88,21 +115,36 @@ class Stream:
         fits: bool = True,
         calibration: Point | None = None,
     ) -> Refined:
-        """`point` is None for a lost sample, and `calibration` is the truth of a calibration row.
+        """Refine the next sample, and add it to the history.
 
-        Both eyes of one moment share `frame`; or `point` is their mean, and `sides` has the two.
+        Args:
+            point: (pitch, yaw) in degrees or (x, y) in pixels, or None for a lost sample.
+            eye: "left" or "right", if the point is of one eye.
+            session: Any value that tells the person's sessions apart.
+            frame: Any value that both eyes of one moment share. Push them one after the other.
+            sigma: The estimator's uncertainty on each axis, in the point's unit.
+            sides: The left and the right eye's points, if `point` is their mean.
+            valid: Whether the tracker trusts the sample.
+            fits: Whether the correction may be fitted on the sample.
+            calibration: The true point, if this is a calibration sample.
+
+        Returns:
+            The refined point, whether it is trusted, and a note or None.
         """
         if eye not in EYES:
             raise GazelineError(f"eye is {eye!r}. It must be left, right or None.")
         state = self._state
-        given = [point, calibration, sigma, *(sides or ())]
+        given = [point, calibration, sigma]
+        if sides is not None:
+            given.extend(sides)
         pairs = np.array([(None, None) if pair is None else pair for pair in given], float)
         pairs[np.isinf(pairs)] = np.nan
         scaled = pairs / state.scale
 
-        label = repr(session)
-        moment = None if frame is None else f"{label} {frame!r}"
-        state.frames += moment is None or moment != state.frame
+        session_code = state.sessions.setdefault(repr(session), len(state.sessions))
+        moment = None if frame is None else f"{session!r} {frame!r}"
+        if moment is None or moment != state.frame:
+            state.frames += 1
         state.frame = moment
         samples = Samples(
             points=scaled[:1],
@@ -111,34 +153,39 @@ class Stream:
             sides=scaled[None, 3:],
             time_s=np.array([np.nan]),
             eye=np.array([EYES[eye]]),
-            session=np.array([state.sessions.setdefault(label, len(state.sessions))]),
+            session=np.array([session_code]),
             frame=np.array([state.frames]),
             usable=np.isfinite(pairs[:1]).all(1) & valid,
             fits=np.array([fits and calibration is None]),
             calibrates=np.array([calibration is not None]),
         )
         outcome = state.refiner.refine(samples, self._transform)
-        ((first, second),) = refined(pairs[:1], outcome.moves * state.scale, state.refiner.unit)
+        first, second = shifted(pairs[:1], outcome.shifts * state.scale, state.refiner.unit)[0]
+        distrust, hold = int(outcome.distrust[0]), int(outcome.hold[0])
         return Refined(
-            None if np.isnan(first) else (float(first), float(second)),
-            not outcome.distrust[0],
-            note(outcome.distrust[0], outcome.hold[0]),
+            point=None if np.isnan(first) else (float(first), float(second)),
+            valid=distrust == Reason.NONE,
+            note=note(distrust, hold),
         )
 
-    def save(self, path: TablePath) -> None:
-        """As JSON, with the reference inside."""
+    def save(self, path: Path | str) -> None:
+        """Write the stream's state as JSON, with the reference inside."""
         check_outside_stage_outputs(path)
         write_text(Path(path), self._state.model_dump_json())
 
     @classmethod
-    def load(cls, path: TablePath) -> Self:
-        """Go on exactly where `save` left off."""
-        stream = cls.__new__(cls)
+    def load(cls, path: Path | str) -> Self:
+        """Return a stream that goes on exactly where `save` left off."""
         try:
-            stream._state = _State.model_validate_json(Path(path).read_bytes())
+            state = _State.model_validate_json(Path(path).read_bytes())
         except ValidationError:
-            raise GazelineError(f"{path} is no whole stream of this gazeline version.") from None
-        stream._transform = PersonTransform.load(
-            base64.b64decode(stream._state.transform_base64) or stream._state.transform
-        )
+            raise GazelineError(
+                f"{path} is not a saved stream, is damaged, or comes from a newer gazeline."
+            ) from None
+        stream = cls.__new__(cls)
+        stream._state = state
+        if state.transform_base64:
+            stream._transform = PersonTransform.load(base64.b64decode(state.transform_base64))
+        else:
+            stream._transform = PersonTransform.load(state.transform)
         return stream

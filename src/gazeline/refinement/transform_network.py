@@ -1,4 +1,4 @@
-"""The network of the Person-specific Transform."""
+"""The Person-specific Transform's network is a spatial transformer that reads a history's map."""
 
 from pathlib import Path
 from typing import Self
@@ -11,19 +11,18 @@ from torch import Tensor, nn
 
 from gazeline.errors import GazelineError
 from gazeline.geometry.angles import Floats
-from gazeline.refinement.heatmaps import history_map, point_map
-from gazeline.refinement.person_transform import moved
+from gazeline.refinement.person_transform import point_map
 
-SHIPPED = Path(__file__).with_name("person_transform.safetensors")
+_SHIPPED = Path(__file__).with_name("person_transform.safetensors")
 
-
+# No entry of an affine differs more from the identity's, which keeps every affine invertible.
 _MAX_CHANGE = 0.45
-
-
-_AT_CENTRE = point_map(np.zeros(2))
+_CENTRE_MAP = point_map(np.zeros(2))
 
 
 class PersonTransform(nn.Module):
+    """Predict the affine that has distorted a history. Untrained, it predicts the identity."""
+
     def __init__(self) -> None:
         super().__init__()
         layers: list[nn.Module] = []
@@ -36,29 +35,34 @@ class PersonTransform(nn.Module):
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     @classmethod
-    def load(cls, source: Path | str | bytes | None = None) -> Self:
+    def load(cls, weights: Path | str | bytes | None = None) -> Self:
         """Load a file from `gazeline train-pt`, or its bytes. The default ships with gazeline."""
-        transform = cls()
+        if weights is None:
+            weights = _SHIPPED
+        network = cls()
         try:
-            content = source if isinstance(source, bytes) else Path(source or SHIPPED).read_bytes()
-            transform.load_state_dict(load(content))
+            content = weights if isinstance(weights, bytes) else Path(weights).read_bytes()
+            network.load_state_dict(load(content))
         except (OSError, RuntimeError, SafetensorError):
-            if isinstance(source, bytes):
+            if isinstance(weights, bytes):
                 raise GazelineError("The model's transform is damaged. Copy it again.") from None
-            raise GazelineError(f"{source} is no transform. Make one: gazeline train-pt") from None
-        return transform
+            raise GazelineError(
+                f"{weights} is not a person transform. Make one with `gazeline train-pt`."
+            ) from None
+        return network
 
     def forward(self, maps: Tensor) -> Tensor:
-        """(N, 2, 72, 128) point and history maps to (N, 2, 3) affines, from true to distorted."""
+        """Map (N, 2, 72, 128) point and history maps to (N, 2, 3) affines, true to distorted."""
         change: Tensor = self.change(self.features(2 * maps - 1)).view(-1, 2, 3)
         return torch.eye(2, 3) + _MAX_CHANGE * change.tanh()
 
     @torch.no_grad()
-    def undoing(self, history: Floats) -> Floats:
-        """From a map, the (3, 2) affine for `moved`. It hardly depends on the point."""
-        affine = self(torch.from_numpy(np.stack([_AT_CENTRE, history]))[None])[0].double().numpy()
-        return np.asarray(np.linalg.inv(np.vstack([affine, [0, 0, 1]]))[:2].T)
+    def inverse_affine(self, history_map: Floats) -> Floats:
+        """Return the (3, 2) affine that undoes the distortion which a history's map shows.
 
-    def undistort(self, points: Floats, history: Floats) -> Floats:
-        """(N, 2) points, moved as the path `history` calls for. Both run from -1 to 1 on screen."""
-        return moved(points, self.undoing(history_map(history)))
+        It hardly depends on the point's map, so the screen's centre stands for every point.
+        """
+        maps = torch.from_numpy(np.stack([_CENTRE_MAP, history_map]))
+        affine = self(maps[None])[0].double().numpy()
+        inverse = np.linalg.inv(np.vstack([affine, [0, 0, 1]]))
+        return np.asarray(inverse[:2].T)

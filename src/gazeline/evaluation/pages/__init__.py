@@ -1,1 +1,1 @@
-"""The HTML pages, and the figures on them."""
+"""Write the HTML pages, and draw the figures on them."""

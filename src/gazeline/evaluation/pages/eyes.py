@@ -1,4 +1,4 @@
-"""A sheet of eyes, with the landmarks and the gaze that a network finds in them."""
+"""Draw sheets of eyes, with the landmarks and the gaze that a network finds in them."""
 
 import math
 from dataclasses import replace
@@ -15,30 +15,29 @@ from gazeline.models.network import GazeNetwork
 from gazeline.models.prediction import estimate
 from gazeline.storage.samples.store import Rows, Store
 
-COLUMNS, TRUE_COLOUR = 6, "#35a7ff"
+COLUMNS = 6
+TRUE_COLOUR = "#35a7ff"
 
+_PREDICTED_COLOUR = "#ff3b3b"
 _MAX_EYES = 24
 _MAX_RANKED = 1000
 
 
 def eyes_figure(network: GazeNetwork, store: Store, rows: Rows) -> Figure:
-    """A random few of `rows`, so that the sheet does not flatter the network."""
-    return _sheet(network, store, np.sort(_some(rows, _MAX_EYES)))
+    """Draw a random few of `rows`, so that the sheet does not flatter the network."""
+    return _sheet(network, store, np.sort(_random_rows(rows, _MAX_EYES)))
 
 
 def quality_figure(network: GazeNetwork, store: Store, rows: Rows) -> Figure:
-    """Eyes at even quantiles of quality, from the best to the worst: the paper's Figure 7."""
-    rows = _some(rows, _MAX_RANKED)
+    """Draw eyes at even quantiles of quality, best first, as in HybridGazeNet's Figure 7."""
+    rows = _random_rows(rows, _MAX_RANKED)
     ranked = rows[np.argsort(-estimate(network, store, rows).quality, kind="stable")]
     picks = np.linspace(0, len(rows) - 1, min(len(rows), _MAX_EYES)).round().astype(int)
     return _sheet(network, store, ranked[picks])
 
 
-def _some(rows: Rows, most: int) -> Rows:
-    return np.random.default_rng(0).permutation(rows)[:most]
-
-
 def draw_patch(plot: Any, patch: Image) -> None:
+    """Show a patch, and keep what is drawn on it later from changing the plot's limits."""
     plot.imshow(patch, cmap="gray", vmin=0, vmax=255, interpolation="bilinear")
     plot.set_autoscale_on(False)
 
@@ -46,7 +45,8 @@ def draw_patch(plot: Any, patch: Image) -> None:
 def draw_arrow(
     plot: Any, store: Store, row: int, from_px: Floats, gaze_deg: Floats, colour: str
 ) -> None:
-    """A direction in the dataset's frame, as it appears in that sample's patch."""
+    """Draw a direction in the dataset's frame, as it appears in that sample's patch."""
+    # The patch is shown as it is stored, so a right eye must not be mirrored.
     view = replace(store.view(np.array([row])), is_right=np.zeros(1, bool))
     size_px = store.patch.width_px
     arrow_px = 0.95 * size_px * to_vector(view.gaze_to_model(gaze_deg[None]))[0, :2]
@@ -55,12 +55,16 @@ def draw_arrow(
 
 
 def new_sheet(patch: Patch, lines: int) -> tuple[Figure, list[Any]]:
-    figure, axes = new_figure(
-        (1.45 * patch.height_px / patch.width_px + 0.25) * lines, lines, COLUMNS
-    )
+    """Return a figure with `lines` lines of `COLUMNS` blank plots, each shaped for a patch."""
+    line_height_in = 1.45 * patch.height_px / patch.width_px + 0.25
+    figure, axes = new_figure(line_height_in * lines, lines, COLUMNS)
     for plot in axes:
         plot.set_axis_off()
     return figure, axes
+
+
+def _random_rows(rows: Rows, count: int) -> Rows:
+    return np.random.default_rng(0).permutation(rows)[:count]
 
 
 def _sheet(network: GazeNetwork, store: Store, rows: Rows) -> Figure:
@@ -73,6 +77,6 @@ def _sheet(network: GazeNetwork, store: Store, rows: Rows) -> Figure:
         plot.plot(*points_px[EYEBALL_CENTRE], "+", color="#ffd92f", markersize=6)
         from_px = store.patch.centre_px if np.isnan(points_px).any() else points_px[IRIS_CENTRE]
         draw_arrow(plot, store, row, from_px, store.gaze_deg[row], TRUE_COLOUR)
-        draw_arrow(plot, store, row, from_px, estimates.gaze_deg[place], "#ff3b3b")
+        draw_arrow(plot, store, row, from_px, estimates.gaze_deg[place], _PREDICTED_COLOUR)
         plot.set_title(f"quality {estimates.quality[place]:.2f}", fontsize=8, pad=2)
     return figure

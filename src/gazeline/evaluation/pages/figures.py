@@ -1,4 +1,4 @@
-"""The report's charts."""
+"""Draw the reports' charts."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -18,6 +18,7 @@ _MAX_NAMED_PEOPLE = 80
 
 
 def new_figure(height_in: float, rows: int = 1, columns: int = 1) -> tuple[Figure, list[Any]]:
+    """Return a figure as wide as a page, and its plots row by row."""
     figure = Figure((_WIDTH_IN, height_in), layout="constrained")
     axes = list(figure.subplots(rows, columns, squeeze=False).flat)
     for plot in axes:
@@ -26,6 +27,7 @@ def new_figure(height_in: float, rows: int = 1, columns: int = 1) -> tuple[Figur
 
 
 def steps_figure(error_deg: Mapping[str, float]) -> Figure:
+    """Draw a bar for the mean error at each step."""
     figure, (plot,) = new_figure(2.6)
     colours = [{"initial": BEFORE, "refined": AFTER}.get(step, GREY) for step in error_deg]
     bars = plot.barh([LABELS[step] for step in error_deg], list(error_deg.values()), color=colours)
@@ -36,6 +38,7 @@ def steps_figure(error_deg: Mapping[str, float]) -> Figure:
 
 
 def people_figure(people: pl.DataFrame) -> Figure:
+    """Draw each person's error before and after refinement, from `scores.per_person`."""
     people = people.sort("initial", "person")
     figure, (plot,) = new_figure(3.6)
     places = np.arange(len(people))
@@ -51,6 +54,7 @@ def people_figure(people: pl.DataFrame) -> Figure:
 
 
 def scatter_figure(predictions: pl.DataFrame) -> Figure:
+    """Draw predicted against true pitch and yaw, before and after refinement."""
     shown = predictions.sample(min(len(predictions), _MAX_POINTS), seed=0)
     # Targets often lie on a grid, where the points would hide one another.
     jitter_deg = np.random.default_rng(0).uniform(-_JITTER_DEG, _JITTER_DEG, len(shown))
@@ -58,15 +62,9 @@ def scatter_figure(predictions: pl.DataFrame) -> Figure:
     for (before, after), angle in zip((axes[:2], axes[2:]), ("pitch", "yaw"), strict=True):
         after.sharey(before)
         for plot, prefix, colour in ((before, "", BEFORE), (after, "refined_", AFTER)):
-            true_deg, guess_deg = shown[f"true_{angle}_deg"], shown[f"{prefix}{angle}_deg"]
-            plot.plot(
-                true_deg.to_numpy() + jitter_deg,
-                guess_deg,
-                ".",
-                color=colour,
-                markersize=3,
-                alpha=0.25,
-            )
+            true_deg = shown[f"true_{angle}_deg"].to_numpy() + jitter_deg
+            predicted_deg = shown[f"{prefix}{angle}_deg"]
+            plot.plot(true_deg, predicted_deg, ".", color=colour, markersize=3, alpha=0.25)
             plot.axline((0, 0), slope=1, color="black", linewidth=0.7)
             step = "Refined" if prefix else "Initial"
             plot.set(
@@ -76,6 +74,7 @@ def scatter_figure(predictions: pl.DataFrame) -> Figure:
 
 
 def curves_figure(curves: pl.DataFrame) -> Figure:
+    """Draw each training's gaze loss and validation error, epoch by epoch."""
     figure, axes = new_figure(3.0, 1, 2)
     for curve in curves.partition_by("training"):
         name = curve["training"][0]
@@ -89,7 +88,7 @@ def curves_figure(curves: pl.DataFrame) -> Figure:
 
 
 def ablation_figure(ablation: Mapping[str, Any]) -> Figure:
-    """The paper's Figure 4, and beside it the paired differences, which are much sharper."""
+    """Draw HybridGazeNet's Figure 4, and beside it the far more precise paired differences."""
     models = ablation["models"]
     figure, axes = new_figure(0.9 + 0.35 * len(models), 1, 2)
     keys = (("error_deg", "interval_95"), ("difference_deg", "difference_interval_95"))
@@ -107,14 +106,16 @@ def ablation_figure(ablation: Mapping[str, Any]) -> Figure:
 
 
 def uncertainty_figure(predictions: pl.DataFrame) -> Figure:
-    """The paper's Figure 5, and what dropping the eyes of lowest quality gains."""
-    figure, (spread, gain) = new_figure(3.0, 1, 2)
-    spread.hist(predictions["quality"], 40, color=AFTER)
-    spread.set(xlabel="Quality", ylabel="Eyes")
+    """Draw HybridGazeNet's Figure 5, and what dropping the eyes of lowest quality gains."""
+    figure, (histogram, gain) = new_figure(3.0, 1, 2)
+    histogram.hist(predictions["quality"], 40, color=AFTER)
+    histogram.set(xlabel="Quality", ylabel="Eyes")
     errors_deg = errors_by_quality_deg(predictions)
     kept = np.arange(1, len(errors_deg) + 1)
     shown = kept >= 0.1 * len(kept)
-    gain.plot(100 * (1 - kept / len(kept))[shown], (errors_deg.cumsum() / kept)[shown], color=AFTER)
+    dropped_percent = 100 * (1 - kept / len(kept))
+    mean_error_deg = errors_deg.cumsum() / kept
+    gain.plot(dropped_percent[shown], mean_error_deg[shown], color=AFTER)
     gain.set(
         xlabel="Least certain eyes dropped (%)", ylabel="Error of the rest (°)", ylim=(0, None)
     )
@@ -122,6 +123,7 @@ def uncertainty_figure(predictions: pl.DataFrame) -> Figure:
 
 
 def history_figure(lengths: pl.DataFrame, unit: str) -> Figure:
+    """Draw the online errors against the history's length, from `scores.error_by_history`."""
     figure, (plot,) = new_figure(3.0)
     for step, colour in zip(INITIAL | ONLINE, (BEFORE, GREY, AFTER), strict=True):
         plot.semilogx(lengths["history"], lengths[step], "o-", color=colour, label=TABLE_2[step])

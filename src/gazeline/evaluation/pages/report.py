@@ -1,4 +1,4 @@
-"""Self-contained HTML pages."""
+"""Put the gate's decision into a run's report."""
 
 from gazeline.evaluation.pages.rendering import render
 from gazeline.files import write_text

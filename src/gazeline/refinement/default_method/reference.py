@@ -1,71 +1,78 @@
-"""What is known of an estimator in one set-up, against which a person's history is judged."""
+"""A reference is what is known of an estimator in one set-up. A history is judged against it."""
 
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Annotated, Self
 
 import numpy as np
-from pydantic import ValidationError
+from pydantic import Field, ValidationError
 
 from gazeline.errors import GazelineError
 from gazeline.geometry.angles import Floats
-from gazeline.refinement.arrays import Pair, Saved
-from gazeline.refinement.field import TINY, Field
+from gazeline.refinement.field import TINY, FieldOfView
+from gazeline.refinement.state import Pair, Saved
+
+MIN_COHORT = 3  # fewer people than this say little about how people differ
 
 
 class Level(Saved):
-    """How means stray at one level: people from everyone, eyes from people, or sessions from eyes.
+    """A level describes offsets: of people from everyone, eyes from people, or sessions from eyes.
 
-    A mean strays because the person really looked elsewhere, or because the estimator is biased.
+    A mean is offset because the person really looked elsewhere, or because the estimator is biased.
     """
 
     variance: Pair
-    real_share: Pair  # of a stray: the slope of the true one on the predicted one
+    real_share: Pair  # of an offset: the slope of the true offset on the predicted one
     per_sample: float  # one over the usual count of samples
 
     @classmethod
-    def unknown(cls) -> "Level":
+    def unknown(cls) -> Self:
+        """Return a level at which no offset is taken for a bias."""
         return cls(variance=np.zeros(2), real_share=np.ones(2), per_sample=0)
 
 
 class Reference(Saved):
-    """It holds sums over people, and nothing of any one of them. Pairs are in `field.unit`."""
+    """A reference holds statistics over people, and none of one. Pairs are in `field.unit`."""
 
-    field: Field
+    field: FieldOfView
     people: int
     labelled: bool  # its people have truth beside their predictions
-    offset_only: (
-        bool  # it is fitted on rows where everyone looked alike, whose spread means nothing
-    )
+    # It is fitted on rows in which everyone looked alike, so their variance means nothing.
+    offset_only: bool
 
     centre: Pair  # of people's mean predictions
-    scatter: Pair  # the deviation of those means
+    between_sd: Annotated[Pair, Field(alias="scatter")]  # the SD of those means
     common_bias: Pair  # what everyone's predictions share
-    eye_centre: Pair  # of left eyes from `centre`; right eyes lie opposite
-    eye_bias: Pair
+    eye_centre: Pair  # the offset of left eyes from `centre`; right eyes lie opposite
+    eye_bias: Pair  # the part of that offset which is bias
     person: Level
     eye: Level
     session: Level
 
-    spread: Pair  # the deviation within a usual history
-    spread_doubt: Pair  # the deviation of its logarithm, over people
+    within_sd: Annotated[Pair, Field(alias="spread")]  # the SD within a usual history
+    # The SD over people of the logarithm of their within-person SD
+    within_sd_variation: Annotated[Pair, Field(alias="spread_doubt")]
     signal_share: Pair  # of the variance within a history, which is gaze and not noise
-    memory: Pair  # how many neighbouring samples are worth one independent sample
+    # How many neighbouring samples are worth one independent sample
+    autocorrelation_length: Annotated[Pair, Field(alias="memory")]
     gain: Pair  # from predicted to true, within a usual history
-    gain_slope: Pair  # of the gain's logarithm on the spread's
+    gain_slope: Pair  # of the gain's logarithm on the within-person SD's
 
-    width: Pair  # `spread` over all rows, fitted on or not
+    width: Pair  # the within-person SD over all rows, fitted on or not
     sigma: float | None  # a usual prediction's, if the estimator gives one
     uses_transform: bool = False
-    doubt: str = ""  # why the cohort at hand is unlike this reference
+    # How the cohort at hand is unlike this reference, if it is
+    cohort_mismatch: Annotated[str, Field(alias="doubt")] = ""
 
-    def luck(self, level: Level, count: Floats) -> Floats:
-        """The variance that the mean of only `count` samples has, beyond the usual at `level`."""
+    def sampling_variance(self, level: Level, count: Floats) -> Floats:
+        """Return the variance of a mean of only `count` samples, beyond the usual at `level`."""
         shortfall = np.maximum(1 / np.maximum(count, 1) - level.per_sample, 0)
-        return np.minimum(self.memory * shortfall, 0.9) * self.spread**2 + TINY**2
+        share = np.minimum(self.autocorrelation_length * shortfall, 0.9)
+        return share * self.within_sd**2 + TINY**2
 
 
 def model_reference(card: Mapping[str, object], model: Path) -> Reference:
-    """The reference on a published model's card."""
+    """Return the reference on a published model's card."""
     try:
         return Reference.model_validate(card["refinement"])
     except (KeyError, ValidationError):

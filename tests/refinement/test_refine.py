@@ -13,7 +13,7 @@ TRUTH, FIRST = pl.col("^true_.*$"), pl.col("person") == "p0"
 METHODS = pytest.mark.parametrize("method", ["default", "paper"])
 
 
-def misses_px(result, table):
+def error_px(result, table):
     refined_px = result.table.select(named("refined_", PIXELS)).to_numpy()
     return np.hypot(*(refined_px - table.select(named("true_", PIXELS)).to_numpy()).T).mean()
 
@@ -48,7 +48,7 @@ def test_the_reference_comes_before_the_tables_truth_and_that_before_the_screen(
         (screen_log(), {"fit_on": ("trial", "cross")}, "needs the column trial"),
         (screen_log(), {"fit_on": ("Person", "nobody")}, r"No row has Person=nobody.*'p0'"),
         (screen_log(), {"method": "best"}, "default or paper"),
-        (screen_log(), {"screen_px": (0, 900)}, "no screen's width"),
+        (screen_log(), {"screen_px": (0, 900)}, "not a screen's width"),
     ],
 )
 def test_what_cannot_be_done_is_explained(table, arguments, message):
@@ -81,8 +81,8 @@ def test_each_row_may_have_its_own_screen():
     factor = pl.col("person").str.slice(1).cast(float) / 5 + 0.6
     table = screen_log().with_columns(screen_width_px=1600, screen_height_px=900)
     table = table.with_columns(pl.col("^.*_px$") * factor)
-    assert misses_px(refine(table.drop(TRUTH)), table) < 45
-    assert misses_px(refine(table), table) < 45
+    assert error_px(refine(table.drop(TRUTH)), table) < 45
+    assert error_px(refine(table), table) < 45
 
 
 @METHODS
@@ -104,7 +104,7 @@ def test_fitting_on_a_cross_keeps_a_planted_group_difference(method, arguments):
     result = refine(given, method=method, fit_on=("Trial", "0"), **arguments)
     wanted_px = difference_px(table, "true_x_px")
     assert difference_px(result.table, "refined_x_px") == pytest.approx(wanted_px, rel=0.2)
-    assert misses_px(result, table) < 50
+    assert error_px(result, table) < 50
     assert "Trial=0" in result.remarks[0]
     if arguments:
         erased = refine(given, method=method, **arguments).table

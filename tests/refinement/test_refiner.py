@@ -1,17 +1,21 @@
+import subprocess
+import sys
+from dataclasses import asdict
+
 import literal
 import numpy as np
 import polars as pl
 import pytest
 import torch
 from numpy.testing import assert_allclose
+from support import ROOT
 from torch.nn import functional
 
-from gazeline.refinement.heatmaps import history_map, point_map
 from gazeline.refinement.job import RefinementJob
 from gazeline.refinement.refine import refine
 from gazeline.refinement.refiner import Method
 from gazeline.refinement.transform_network import PersonTransform
-from gazeline.refinement.transform_training import SHIPPED_SETTINGS, distort
+from gazeline.storage.params import load_params
 
 SCREEN_PX = np.array([1600.0, 900.0])
 REFINED = ["refined_x_px", "refined_y_px"]
@@ -48,7 +52,7 @@ def test_vm_and_sc_are_the_papers(rng, layout, online):
 
     flags = literal.validity(eyes, SCREEN_PX, online)
     wanted = literal.self_calibration(eyes.mean(1), flags, truth.to_numpy().mean(0), online)
-    found = table.select("x_px", "y_px").to_numpy() + outcome.moves
+    found = table.select("x_px", "y_px").to_numpy() + outcome.shifts
     assert 3 < (~flags).sum() < 20
     assert (outcome.distrust[table_rows - 1 :: table_rows] == 0).tolist() == flags.tolist()
     assert_allclose(found.reshape(150, table_rows, 2).mean(1), wanted, atol=1e-8)
@@ -74,27 +78,6 @@ def test_directions_are_refined_as_points_are(rng):
     assert_allclose(run(["pitch_deg", "yaw_deg"], to_angles), to_angles(in_pixels), atol=1e-4)
 
 
-def test_the_maps_are_algorithm_1s(rng):
-    points_px, flags = rng.uniform(-300, 1800, (60, 2)), rng.uniform(size=60) < 0.8
-    points = 2 * points_px / SCREEN_PX - 1
-    wanted = literal.history_map(points_px, flags, SCREEN_PX)
-    assert_allclose(history_map(points[flags]), wanted, atol=1e-6)
-    assert_allclose(point_map(points[0]), literal.point_map(points_px[0], SCREEN_PX), atol=1e-6)
-
-
-def test_the_distortion_is_algorithm_2s(rng):
-    points_px, twin = rng.uniform(0, SCREEN_PX, (40, 2)), np.random.default_rng(1)
-    draws, deviation = twin.uniform(-1, 1, 6), SHIPPED_SETTINGS.noise * twin.uniform() ** 2
-    assert twin.uniform() > 0.2  # so this is not one of the histories that are left straight
-    noise_px = twin.normal(0, deviation, (40, 2)) * SCREEN_PX
-    points = distort(
-        2 * points_px / SCREEN_PX - 1, SHIPPED_SETTINGS, 16 / 9, np.random.default_rng(1)
-    )
-    assert_allclose(
-        (points + 1) / 2 * SCREEN_PX, literal.augmented(points_px, SCREEN_PX, draws, noise_px)
-    )
-
-
 @pytest.mark.parametrize("online", [False, True])
 def test_the_cached_transform_is_within_half_a_percent_of_warping_each_samples_maps(rng, online):
     eyes = np.repeat(rng.uniform([300, 100], [1500, 800], (2300, 1, 2)), 2, axis=1)
@@ -102,7 +85,7 @@ def test_the_cached_transform_is_within_half_a_percent_of_warping_each_samples_m
     found = refine(table, screen_px=(1600, 900), method="paper", online=online).table
     calibrated = table.select("x_px", "y_px").to_numpy()
     calibrated += (
-        RefinementJob(table, None, SCREEN_PX).refine(Method(name="paper"), online=online).moves
+        RefinementJob(table, None, SCREEN_PX).refine(Method(name="paper"), online=online).shifts
     )
     transform, apart_px, moved_px = PersonTransform.load(), [], []
     for row in range(2005, 2300, 30):
@@ -130,3 +113,14 @@ def test_a_lone_sample_stays_where_it_is():
         20,
         "not corrected: too few trusted samples",
     )
+
+
+def test_the_methods_defaults_are_those_of_params_yaml():
+    params = load_params(ROOT / "params.yaml")
+    wanted = asdict(params.calibrate) | asdict(params.transform)
+    assert Method().model_dump(exclude={"name"}) == wanted
+
+
+def test_vm_and_sc_need_no_torch():
+    code = "import sys, gazeline.refinement.side_by_side; sys.exit('torch' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

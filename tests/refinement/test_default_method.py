@@ -8,7 +8,11 @@ from support import gaze_log
 
 from gazeline.evaluation.scores import mean_over_people, row_errors
 from gazeline.geometry.angles import wrap_deg
+from gazeline.refinement.job import RefinementJob
+from gazeline.refinement.outcome import with_points
 from gazeline.refinement.refine import refine
+from gazeline.refinement.refiner import Method
+from gazeline.refinement.transform_network import PersonTransform
 from gazeline.storage.tables.columns import ANGLES, named, quantities_in
 from gazeline.storage.tables.logs import read_table
 
@@ -157,12 +161,16 @@ def test_real_trackers_gain_and_a_quadrant_is_not_harmed(shared, name, bar):
     truth = pl.col("^true_.*$")
     sides = table.select((truth > truth.median().over("person")).name.prefix("past "))
     people = table["person"].unique(maintain_order=True)[:16]
-    results = []
+    transform, results = PersonTransform.load(), []
     for person, quadrant in zip(
         people, itertools.cycle(itertools.product([False, True], repeat=2))
     ):
         own = (table["person"] == person).to_numpy()
         kept = ~own | (sides.to_numpy() == quadrant).all(1)
-        results.append(errors(refine(table.filter(kept)).table.filter(person=person)))
+        job = RefinementJob(table.filter(kept))  # of which only this person needs refining
+        refiner = job.refiner(person, Method(), online=False, transform=transform)
+        outcome = refiner.refine(job.log[person], transform)
+        rows = job.table.filter(person=person)
+        results.append(errors(with_points(rows, "refined_", job.quantities, outcome)))
     before, after = np.mean(results, 0)
     assert after <= 1.15 * before
