@@ -1,4 +1,5 @@
-# Each stage lists its params, then its data, then the code that its outputs depend on.
+# Each stage lists its params, then its data and script, and then exactly the code that it imports.
+# In gazeline's repository, tests/pipeline/test_dependencies.py keeps those lists true.
 vars:
   - src: src/gazeline  # in a workspace, a link to the installed package
 
@@ -12,9 +13,14 @@ stages:
   normalize:
     cmd: python3 stages/normalize.py
     params: [normalize]
-    deps: ["${normalize.path}", forgotten.txt, work/linked.txt,
-           stages/normalize.py, "${src}/pipeline/normalize.py", "${src}/datasets",
-           "${src}/faces", "${src}/storage", "${src}/geometry"]
+    deps: ["${normalize.path}", forgotten.txt, work/linked.txt, stages/normalize.py,
+           "${src}/pipeline/normalize.py", "${src}/files.py", "${src}/datasets",
+           "${src}/faces/landmarker.py", "${src}/faces/mesh.py", "${src}/faces/pose.py",
+           "${src}/faces/search.py", "${src}/geometry", "${src}/media/camera_files.py",
+           "${src}/media/images.py", "${src}/media/matlab.py", "${src}/media/paths.py",
+           "${src}/media/video.py", "${src}/storage/config", "${src}/storage/samples",
+           "${src}/storage/tables/cells.py", "${src}/storage/tables/columns.py",
+           "${src}/storage/tables/delimited.py"]
     outs:
       - work/samples/main: {cache: false}  # links to work/shards, which is its cache
 
@@ -23,18 +29,26 @@ stages:
     do:
       cmd: python3 stages/normalize.py ${key}
       params: ["train_on.${key}", normalize.patch, normalize.rate_hz]
-      deps: ["${item.path}", forgotten.txt, work/samples/main,
-             stages/normalize.py, "${src}/pipeline/normalize.py", "${src}/datasets",
-             "${src}/faces", "${src}/storage", "${src}/geometry"]
+      deps: ["${item.path}", forgotten.txt, work/samples/main, stages/normalize.py,
+             "${src}/pipeline/normalize.py", "${src}/files.py", "${src}/datasets",
+             "${src}/faces/landmarker.py", "${src}/faces/mesh.py", "${src}/faces/pose.py",
+             "${src}/faces/search.py", "${src}/geometry", "${src}/media/camera_files.py",
+             "${src}/media/images.py", "${src}/media/matlab.py", "${src}/media/paths.py",
+             "${src}/media/video.py", "${src}/storage/config", "${src}/storage/samples",
+             "${src}/storage/tables/cells.py", "${src}/storage/tables/columns.py",
+             "${src}/storage/tables/delimited.py"]
       outs:
         - work/samples/train_on/${key}: {cache: false}
 
   split:
     cmd: python3 stages/split.py
     params: [split]
-    deps: [work/samples/main,
-           stages/split.py, "${src}/pipeline/split.py", "${src}/datasets/folds.py",
-           "${src}/storage", "${src}/geometry"]
+    deps: [work/samples/main, stages/split.py,
+           "${src}/pipeline/split.py", "${src}/files.py", "${src}/datasets/folds.py",
+           "${src}/geometry/angles.py", "${src}/geometry/eyeball.py",
+           "${src}/geometry/mirroring.py", "${src}/geometry/patch.py", "${src}/storage/config",
+           "${src}/storage/samples", "${src}/storage/tables/cells.py",
+           "${src}/storage/tables/delimited.py"]
     outs:
       - work/split.json: {cache: false}
       - folds.csv: {cache: false, persist: true}
@@ -42,24 +56,31 @@ stages:
   synthesize:
     cmd: python3 stages/synthesize.py
     params: [seed, synthesize]
-    deps: ["${synthesize.path}", work/linked.txt,
-           stages/synthesize.py, "${src}/pipeline/synthesize.py", "${src}/datasets",
-           "${src}/storage", "${src}/geometry"]
+    deps: ["${synthesize.path}", work/linked.txt, stages/synthesize.py,
+           "${src}/pipeline/synthesize.py", "${src}/files.py", "${src}/geometry/angles.py",
+           "${src}/geometry/eyeball.py", "${src}/geometry/mirroring.py",
+           "${src}/geometry/patch.py", "${src}/media/images.py", "${src}/media/paths.py",
+           "${src}/storage/config", "${src}/storage/samples/sample.py",
+           "${src}/storage/samples/shards.py", "${src}/storage/samples/store.py",
+           "${src}/synthesis/unityeyes.py"]
     outs: [work/synthetic]
 
   backbone:
     cmd: python3 stages/backbone.py
     params: [model.initial_weights]
-    deps: [work/linked.txt,
-           stages/backbone.py, "${src}/pipeline/backbone.py", "${src}/models/imagenet.py"]
+    deps: [work/linked.txt, stages/backbone.py,
+           "${src}/pipeline/backbone.py", "${src}/files.py", "${src}/storage/config"]
     outs: [work/backbone.safetensors]
 
   pretrain:
     cmd: python3 stages/pretrain.py
     params: [seed, compute, model, loss, augment, pretrain]
-    deps: [work/synthetic, work/backbone.safetensors,
-           stages/pretrain.py, "${src}/training", "${src}/models",
-           "${src}/storage/samples/store.py", "${src}/geometry"]
+    deps: [work/synthetic, work/backbone.safetensors, stages/pretrain.py,
+           "${src}/pipeline/pretrain.py", "${src}/pipeline/train.py", "${src}/files.py",
+           "${src}/geometry/angles.py", "${src}/geometry/eyeball.py",
+           "${src}/geometry/mirroring.py", "${src}/geometry/patch.py", "${src}/models",
+           "${src}/storage/card.py", "${src}/storage/config", "${src}/storage/samples",
+           "${src}/training"]
     outs: [work/pretrain]
 
   train:
@@ -67,17 +88,21 @@ stages:
     do:
       cmd: python3 stages/train.py ${item}
       params: [seed, compute, model, loss, augment, train, train_on]
-      deps: [work/samples, work/split.json, work/synthetic, work/pretrain,
-             stages/train.py, "${src}/training", "${src}/models",
-             "${src}/storage/samples/store.py", "${src}/storage/samples/people.py", "${src}/geometry"]
+      deps: [work/samples, work/split.json, work/synthetic, work/pretrain, stages/train.py,
+             "${src}/pipeline/train.py", "${src}/files.py", "${src}/geometry/angles.py",
+             "${src}/geometry/eyeball.py", "${src}/geometry/mirroring.py",
+             "${src}/geometry/patch.py", "${src}/models", "${src}/storage/card.py",
+             "${src}/storage/config", "${src}/storage/samples", "${src}/training"]
       outs: ["work/train/${item}"]
 
   train_final:
     cmd: python3 stages/train.py final
     params: [seed, compute, model, loss, augment, train, train_on, split.folds]
-    deps: [work/samples, work/synthetic, work/pretrain, work/train,
-           stages/train.py, "${src}/training", "${src}/models",
-           "${src}/storage/samples/store.py", "${src}/geometry"]
+    deps: [work/samples, work/synthetic, work/pretrain, work/train, stages/train.py,
+           "${src}/pipeline/train.py", "${src}/files.py", "${src}/geometry/angles.py",
+           "${src}/geometry/eyeball.py", "${src}/geometry/mirroring.py",
+           "${src}/geometry/patch.py", "${src}/models", "${src}/storage/card.py",
+           "${src}/storage/config", "${src}/storage/samples", "${src}/training"]
     outs: [work/final]
 
   predict:
@@ -85,17 +110,25 @@ stages:
     do:
       cmd: python3 stages/predict.py ${item}
       params: [compute]
-      deps: [work/samples/main, work/split.json, "work/train/${item}",
-             stages/predict.py, "${src}/pipeline/predict.py", "${src}/inference/store.py",
-             "${src}/models", "${src}/storage", "${src}/geometry"]
+      deps: [work/samples/main, work/split.json, "work/train/${item}", stages/predict.py,
+             "${src}/pipeline/predict.py", "${src}/files.py", "${src}/geometry/angles.py",
+             "${src}/geometry/eyeball.py", "${src}/geometry/mirroring.py",
+             "${src}/geometry/patch.py", "${src}/geometry/screen.py", "${src}/inference/store.py",
+             "${src}/models", "${src}/storage/card.py", "${src}/storage/config",
+             "${src}/storage/samples", "${src}/storage/tables/columns.py",
+             "${src}/storage/tables/from_store.py", "${src}/storage/tables/parquet.py"]
       outs: ["work/predict/${item}.parquet"]
 
   predict_pretrained:
     cmd: python3 stages/predict.py pretrain
     params: [compute]
-    deps: [work/samples/main, work/pretrain,
-           stages/predict.py, "${src}/pipeline/predict.py", "${src}/inference/store.py",
-           "${src}/models", "${src}/storage", "${src}/geometry"]
+    deps: [work/samples/main, work/pretrain, stages/predict.py,
+           "${src}/pipeline/predict.py", "${src}/files.py", "${src}/geometry/angles.py",
+           "${src}/geometry/eyeball.py", "${src}/geometry/mirroring.py",
+           "${src}/geometry/patch.py", "${src}/geometry/screen.py", "${src}/inference/store.py",
+           "${src}/models", "${src}/storage/card.py", "${src}/storage/config",
+           "${src}/storage/samples", "${src}/storage/tables/columns.py",
+           "${src}/storage/tables/from_store.py", "${src}/storage/tables/parquet.py"]
     outs: [work/predict/pretrain.parquet]
 
   calibrate:
@@ -104,8 +137,19 @@ stages:
       cmd: python3 stages/calibrate.py ${item}
       params: [calibrate]
       deps: [work/samples/main, work/split.json, "work/predict/${item}.parquet",
-             stages/calibrate.py, "${src}/pipeline/calibrate.py", "${src}/refinement",
-             "${src}/storage", "${src}/geometry"]
+             stages/calibrate.py,
+             "${src}/pipeline/calibrate.py", "${src}/files.py", "${src}/geometry/angles.py",
+             "${src}/geometry/eyeball.py", "${src}/geometry/mirroring.py",
+             "${src}/geometry/patch.py", "${src}/geometry/screen.py",
+             "${src}/refinement/calibration_rows.py", "${src}/refinement/field.py",
+             "${src}/refinement/gaze_log.py", "${src}/refinement/job.py",
+             "${src}/refinement/outcome.py", "${src}/refinement/person_transform.py",
+             "${src}/refinement/refiner.py", "${src}/refinement/self_calibration.py",
+             "${src}/refinement/side_by_side.py", "${src}/refinement/state.py",
+             "${src}/refinement/validity.py", "${src}/refinement/default_method",
+             "${src}/storage/config", "${src}/storage/samples", "${src}/storage/tables/cells.py",
+             "${src}/storage/tables/columns.py", "${src}/storage/tables/from_store.py",
+             "${src}/storage/tables/parquet.py"]
       outs: ["work/calibrate/${item}.parquet"]
 
   train_pt:
@@ -113,9 +157,16 @@ stages:
     do:
       cmd: python3 stages/train_pt.py ${item}
       params: [seed, compute.threads, train_pt]
-      deps: [work/samples/main, work/split.json,
-             stages/train_pt.py, "${src}/pipeline/train_pt.py", "${src}/refinement",
-             "${src}/storage", "${src}/geometry"]
+      deps: [work/samples/main, work/split.json, stages/train_pt.py,
+             "${src}/pipeline/train_pt.py", "${src}/files.py", "${src}/geometry/angles.py",
+             "${src}/geometry/eyeball.py", "${src}/geometry/mirroring.py",
+             "${src}/geometry/patch.py", "${src}/geometry/screen.py", "${src}/models/tensors.py",
+             "${src}/refinement/field.py", "${src}/refinement/gaze_log.py",
+             "${src}/refinement/person_transform.py",
+             "${src}/refinement/person_transform.safetensors", "${src}/refinement/state.py",
+             "${src}/refinement/transform_network.py", "${src}/refinement/transform_training.py",
+             "${src}/storage/config", "${src}/storage/samples", "${src}/storage/tables/columns.py",
+             "${src}/storage/tables/from_store.py"]
       outs: ["work/train_pt/${item}.safetensors"]
 
   transform:
@@ -124,9 +175,20 @@ stages:
       cmd: python3 stages/transform.py ${item}
       params: [compute.threads, calibrate, transform]
       deps: [work/samples/main, work/split.json, "work/calibrate/${item}.parquet",
-             "work/train_pt/${item}.safetensors",
-             stages/transform.py, "${src}/pipeline/transform.py", "${src}/refinement",
-             "${src}/storage", "${src}/geometry"]
+             "work/train_pt/${item}.safetensors", stages/transform.py,
+             "${src}/pipeline/transform.py", "${src}/files.py", "${src}/geometry/angles.py",
+             "${src}/geometry/eyeball.py", "${src}/geometry/mirroring.py",
+             "${src}/geometry/patch.py", "${src}/geometry/screen.py",
+             "${src}/refinement/calibration_rows.py", "${src}/refinement/field.py",
+             "${src}/refinement/gaze_log.py", "${src}/refinement/job.py",
+             "${src}/refinement/outcome.py", "${src}/refinement/person_transform.py",
+             "${src}/refinement/person_transform.safetensors", "${src}/refinement/refiner.py",
+             "${src}/refinement/self_calibration.py", "${src}/refinement/side_by_side.py",
+             "${src}/refinement/state.py", "${src}/refinement/transform_network.py",
+             "${src}/refinement/validity.py", "${src}/refinement/default_method",
+             "${src}/storage/config", "${src}/storage/samples", "${src}/storage/tables/cells.py",
+             "${src}/storage/tables/columns.py", "${src}/storage/tables/from_store.py",
+             "${src}/storage/tables/parquet.py"]
       outs: ["work/transform/${item}.parquet"]
 
   ablate:
@@ -136,8 +198,14 @@ stages:
       params: ["ablation.${key}", seed, compute, model.initial_weights, model.views,
                model.width, model.decoder_width, loss, augment, pretrain, train, train_on]
       deps: [work/samples, work/split.json, work/synthetic, work/backbone.safetensors,
-             "${item.code}", stages/ablate.py, "${src}/pipeline/ablate.py", "${src}/training",
-             "${src}/inference/store.py", "${src}/models", "${src}/storage", "${src}/geometry"]
+             "${item.code}", stages/ablate.py,
+             "${src}/pipeline/ablate.py", "${src}/files.py", "${src}/geometry/angles.py",
+             "${src}/geometry/eyeball.py", "${src}/geometry/mirroring.py",
+             "${src}/geometry/patch.py", "${src}/geometry/screen.py", "${src}/inference/store.py",
+             "${src}/models", "${src}/storage/card.py", "${src}/storage/config",
+             "${src}/storage/samples", "${src}/storage/tables/columns.py",
+             "${src}/storage/tables/from_store.py", "${src}/storage/tables/parquet.py",
+             "${src}/training"]
       outs: ["work/ablation/${key}", "work/predict/ablation/${key}.parquet"]
 
   test_on:
@@ -146,11 +214,28 @@ stages:
       cmd: python3 stages/test_on.py ${key}
       params: ["test_on.${key}", normalize.patch, normalize.rate_hz, compute, calibrate, transform]
       deps: ["${item.path}", forgotten.txt, work/samples/main, work/final,
-             work/train_pt/0.safetensors,
-             stages/test_on.py, "${src}/pipeline/test_on.py", "${src}/pipeline/transform.py",
-             "${src}/evaluation", "${src}/inference/store.py", "${src}/refinement",
-             "${src}/datasets", "${src}/faces", "${src}/models", "${src}/storage",
-             "${src}/geometry"]
+             work/train_pt/0.safetensors, stages/test_on.py,
+             "${src}/pipeline/test_on.py", "${src}/pipeline/transform.py", "${src}/files.py",
+             "${src}/datasets/build.py", "${src}/datasets/catalogue.py",
+             "${src}/datasets/containers.py", "${src}/datasets/dataset.py",
+             "${src}/datasets/folders.py", "${src}/datasets/leaderboards.py",
+             "${src}/datasets/mpii.py", "${src}/datasets/readers", "${src}/evaluation/labels.py",
+             "${src}/evaluation/scores.py", "${src}/faces/landmarker.py", "${src}/faces/mesh.py",
+             "${src}/faces/pose.py", "${src}/faces/search.py", "${src}/geometry",
+             "${src}/inference/store.py", "${src}/media/camera_files.py", "${src}/media/images.py",
+             "${src}/media/matlab.py", "${src}/media/paths.py", "${src}/media/video.py",
+             "${src}/models", "${src}/refinement/calibration_rows.py",
+             "${src}/refinement/field.py", "${src}/refinement/gaze_log.py",
+             "${src}/refinement/job.py", "${src}/refinement/outcome.py",
+             "${src}/refinement/person_transform.py",
+             "${src}/refinement/person_transform.safetensors", "${src}/refinement/refiner.py",
+             "${src}/refinement/self_calibration.py", "${src}/refinement/side_by_side.py",
+             "${src}/refinement/state.py", "${src}/refinement/transform_network.py",
+             "${src}/refinement/validity.py", "${src}/refinement/default_method",
+             "${src}/storage/card.py", "${src}/storage/config", "${src}/storage/samples",
+             "${src}/storage/tables/cells.py", "${src}/storage/tables/columns.py",
+             "${src}/storage/tables/delimited.py", "${src}/storage/tables/from_store.py",
+             "${src}/storage/tables/parquet.py"]
       outs:
         - outputs/cross_dataset/${key}.parquet
         - work/predict/test_on/${key}.json
@@ -160,8 +245,18 @@ stages:
     cmd: python3 stages/evaluate.py
     params: [preset, compute, model.name, split, evaluate, ablation, train_on, test_on]
     deps: [work/samples, work/synthetic, work/pretrain, work/train, work/final, work/predict,
-           work/transform, stages/evaluate.py, "${src}/pipeline/evaluate.py", "${src}/evaluation",
-           "${src}/refinement", "${src}/models", "${src}/storage", "${src}/geometry"]
+           work/transform, stages/evaluate.py,
+           "${src}/pipeline/evaluate.py", "${src}/files.py", "${src}/evaluation/labels.py",
+           "${src}/evaluation/metrics.py", "${src}/evaluation/scores.py",
+           "${src}/evaluation/pages/eyes.py", "${src}/evaluation/pages/figures.py",
+           "${src}/evaluation/pages/rendering.py", "${src}/evaluation/pages/templates",
+           "${src}/geometry/angles.py", "${src}/geometry/eyeball.py",
+           "${src}/geometry/mirroring.py", "${src}/geometry/patch.py", "${src}/models",
+           "${src}/refinement/gaze_log.py", "${src}/storage/card.py", "${src}/storage/config",
+           "${src}/storage/samples/sample.py", "${src}/storage/samples/shards.py",
+           "${src}/storage/samples/store.py", "${src}/storage/tables/cells.py",
+           "${src}/storage/tables/columns.py", "${src}/storage/tables/delimited.py",
+           "${src}/storage/tables/parquet.py"]
     outs:
       - outputs/predictions.parquet
       - work/report.html
@@ -175,10 +270,27 @@ stages:
       cmd: python3 stages/leaderboard.py ${item}
       params: [compute, calibrate, transform]
       deps: ["${normalize.path}", work/samples/main, work/final, work/train_pt/0.safetensors,
-             outputs/predictions.parquet, stages/leaderboard.py, "${src}/pipeline/leaderboard.py",
-             "${src}/pipeline/transform.py", "${src}/inference/store.py", "${src}/refinement",
-             "${src}/datasets", "${src}/faces", "${src}/models", "${src}/storage",
-             "${src}/geometry"]
+             outputs/predictions.parquet, stages/leaderboard.py,
+             "${src}/pipeline/leaderboard.py", "${src}/pipeline/transform.py", "${src}/files.py",
+             "${src}/datasets/catalogue.py", "${src}/datasets/containers.py",
+             "${src}/datasets/dataset.py", "${src}/datasets/folders.py",
+             "${src}/datasets/leaderboards.py", "${src}/datasets/mpii.py",
+             "${src}/datasets/readers", "${src}/faces/landmarker.py", "${src}/faces/mesh.py",
+             "${src}/faces/pose.py", "${src}/faces/search.py", "${src}/geometry",
+             "${src}/inference/store.py", "${src}/media/camera_files.py", "${src}/media/images.py",
+             "${src}/media/matlab.py", "${src}/media/paths.py", "${src}/media/video.py",
+             "${src}/models", "${src}/refinement/calibration_rows.py",
+             "${src}/refinement/field.py", "${src}/refinement/gaze_log.py",
+             "${src}/refinement/job.py", "${src}/refinement/outcome.py",
+             "${src}/refinement/person_transform.py",
+             "${src}/refinement/person_transform.safetensors", "${src}/refinement/refiner.py",
+             "${src}/refinement/self_calibration.py", "${src}/refinement/side_by_side.py",
+             "${src}/refinement/state.py", "${src}/refinement/transform_network.py",
+             "${src}/refinement/validity.py", "${src}/refinement/default_method",
+             "${src}/storage/card.py", "${src}/storage/config", "${src}/storage/samples",
+             "${src}/storage/tables/cells.py", "${src}/storage/tables/columns.py",
+             "${src}/storage/tables/delimited.py", "${src}/storage/tables/from_store.py",
+             "${src}/storage/tables/parquet.py"]
       outs: ["outputs/leaderboard/${item}"]
 
   publish:

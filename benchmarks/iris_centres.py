@@ -11,7 +11,7 @@ from gazeline.geometry.eyeball import IRIS_CENTRE
 from gazeline.geometry.patch import PX_PER_MM
 from gazeline.models.bundle import load_model
 from gazeline.models.prediction import estimate
-from gazeline.storage import layout
+from gazeline.storage.config import layout
 from gazeline.storage.params import load_params
 from gazeline.storage.samples.people import read_roles
 from gazeline.storage.samples.store import Store

@@ -9,7 +9,7 @@ import time
 from contextlib import chdir
 from pathlib import Path
 
-from gazeline.storage import layout
+from gazeline.storage.config import layout
 from gazeline.storage.params import set_params
 from gazeline.workspace.create import init_workspace
 

@@ -9,8 +9,8 @@ from torch.utils.data import DataLoader, Dataset
 from gazeline.geometry.angles import roll
 from gazeline.geometry.patch import CENTRE_PX, HEIGHT_PX, WIDTH_PX
 from gazeline.models.network import GazeNetwork
+from gazeline.storage.config.settings import Augment
 from gazeline.storage.samples.store import Store
-from gazeline.storage.settings import Augment
 from gazeline.training.loop import Recipe
 from gazeline.training.losses import Targets, hybrid_losses
 

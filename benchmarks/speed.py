@@ -15,10 +15,10 @@ from plain_loop import PlainLoop
 
 from gazeline.models import compute
 from gazeline.models.hybrid_gaze_net import HybridGazeNet
+from gazeline.storage.config.settings import Params
 from gazeline.storage.params import load_params
 from gazeline.storage.samples.shards import write_store
 from gazeline.storage.samples.store import Store
-from gazeline.storage.settings import Params
 from gazeline.synthesis import labelled
 from gazeline.training.data import Eyes, HybridBatches
 from gazeline.training.loop import Recipe, initial_state, train_epoch

@@ -70,7 +70,7 @@ def test_a_stage_from_dvc_stage_add_survives_todays_changes(tmp_path):
     assert pipeline == read_yaml(template_files()["dvc.yaml"])
 
 
-@pytest.mark.parametrize("stage", ["normalize", "synthesize", "backbone"])
+@pytest.mark.parametrize("stage", ["normalize", "synthesize"])
 def test_the_first_stages_of_an_old_pipeline_can_still_start(stage):
     """DVC stops at a missing dependency, and the stage could then not say what to run."""
     deps = read_yaml(released_template()["dvc.yaml"])["stages"][stage]["deps"]

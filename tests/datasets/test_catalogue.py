@@ -13,7 +13,7 @@ from gazeline.datasets.catalogue import open_dataset
 from gazeline.datasets.dataset import Request
 from gazeline.errors import GazelineError
 from gazeline.pipeline import normalize, split
-from gazeline.storage import layout
+from gazeline.storage.config import layout
 from gazeline.storage.params import set_params
 from gazeline.storage.samples.sample import Skipped
 from gazeline.storage.samples.store import Store

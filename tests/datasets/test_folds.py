@@ -2,7 +2,7 @@ import pytest
 
 from gazeline.datasets.folds import split_fixed, split_people
 from gazeline.errors import GazelineError
-from gazeline.storage.settings import Split
+from gazeline.storage.config.settings import Split
 
 
 @pytest.fixture

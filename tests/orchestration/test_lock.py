@@ -11,7 +11,7 @@ from support import command
 
 from gazeline.errors import GazelineError
 from gazeline.orchestration import dvc_stages, lock
-from gazeline.storage import layout
+from gazeline.storage.config import layout
 from gazeline.workspace import schedule
 from gazeline.workspace.schedule import serve_schedule, wait_for_quiet
 

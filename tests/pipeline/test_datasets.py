@@ -19,7 +19,7 @@ from gazeline.files import read_json
 from gazeline.geometry.screen import point_px
 from gazeline.inference.dataset import predict_dataset
 from gazeline.pipeline import ablate, calibrate, evaluate, leaderboard, transform
-from gazeline.storage import layout
+from gazeline.storage.config import layout
 from gazeline.storage.params import set_params
 from gazeline.storage.samples.store import Store
 from gazeline.storage.tables.formats import write_table

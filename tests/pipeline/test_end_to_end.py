@@ -232,12 +232,9 @@ def test_a_refinement_param_retrains_nothing_and_mlflow_is_whole_and_not_doubled
 @pytest.mark.parametrize(
     ("file", "stale"),
     [
-        (
-            "training/losses.py",
-            {"pretrain", "train", "train_final", "predict", "predict_pretrained"}
-            | {"evaluate", "publish"},
-        ),
-        ("refinement/paper.py", {"calibrate", "train_pt", "transform", "evaluate", "publish"}),
+        ("training/losses.py", {"pretrain", "train", "train_final", "publish"}),
+        ("refinement/validity.py", {"calibrate", "transform", "publish"}),
+        ("storage/tables/workbook.py", {"publish"}),
     ],
 )
 def test_edited_code_makes_only_its_stages_stale(workspace, tmp_path, file, stale):

@@ -19,7 +19,7 @@ from gazeline.pipeline import (
     split,
 )
 from gazeline.pipeline import test_on as cross_dataset
-from gazeline.storage import layout
+from gazeline.storage.config import layout
 from gazeline.storage.params import set_params
 from gazeline.storage.samples.people import read_roles
 from gazeline.training.jobs import train

@@ -19,7 +19,7 @@ from gazeline.inference.profile import Profile
 from gazeline.inference.rig import Rig
 from gazeline.refinement.refine import refine
 from gazeline.refinement.stream import Stream
-from gazeline.storage import layout
+from gazeline.storage.config import layout
 from gazeline.storage.outputs import STAGE_FILES, rescue_user_files, stage_output_containing
 
 

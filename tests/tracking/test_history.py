@@ -2,7 +2,7 @@ import socket
 
 import pytest
 
-from gazeline.storage import layout
+from gazeline.storage.config import layout
 from gazeline.storage.params import set_params
 from gazeline.tracking.history import TRAINING_KEY, MlflowStore
 from gazeline.tracking.live import live_curve

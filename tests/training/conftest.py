@@ -5,7 +5,7 @@ import pytest
 from support import ROOT, TINY
 
 from gazeline.pipeline import normalize, split, synthesize
-from gazeline.storage import layout
+from gazeline.storage.config import layout
 from gazeline.storage.params import set_params
 from gazeline.training.jobs import train
 

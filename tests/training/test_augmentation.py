@@ -9,7 +9,7 @@ from support import dark_centre_px
 
 from gazeline.geometry.eyeball import landmarks_px
 from gazeline.models.reconstruction import reconstruct_deg
-from gazeline.storage.settings import Augment
+from gazeline.storage.config.settings import Augment
 from gazeline.training.augmentation import augment, random_mirror
 from gazeline.training.data import Batch
 

@@ -3,7 +3,7 @@ import pytest
 import torch
 from numpy.testing import assert_allclose
 
-from gazeline.storage import layout
+from gazeline.storage.config import layout
 from gazeline.storage.samples.sample import Sample
 from gazeline.storage.samples.shards import write_store
 from gazeline.storage.samples.store import Store

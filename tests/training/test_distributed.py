@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import torch
 
-from gazeline.storage import layout
+from gazeline.storage.config import layout
 from gazeline.storage.params import load_params
 from gazeline.storage.samples.store import Store
 from gazeline.training.data import Eyes, HybridBatches

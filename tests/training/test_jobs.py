@@ -13,10 +13,10 @@ from gazeline.models.bundle import load_model
 from gazeline.models.prediction import estimate
 from gazeline.models.resnet import ResNet18
 from gazeline.models.tensors import save_tensors
-from gazeline.storage import layout
+from gazeline.storage.config import layout
+from gazeline.storage.config.settings import AblationModel
 from gazeline.storage.samples.people import read_roles
 from gazeline.storage.samples.store import Store
-from gazeline.storage.settings import AblationModel
 from gazeline.training.jobs import train, untrained_network
 
 

@@ -8,7 +8,7 @@ from gazeline.geometry.mirroring import View
 from gazeline.models.bundle import load_model
 from gazeline.models.prediction import estimate_patches
 from gazeline.pipeline import synthesize
-from gazeline.storage import layout
+from gazeline.storage.config import layout
 from gazeline.synthesis.renderer import render
 from gazeline.synthesis.scene import Light, Look, Pose
 from gazeline.training.jobs import train

@@ -12,7 +12,7 @@ from rich.table import Column, Table
 
 from gazeline.evaluation.labels import LABELS, dataset_label, model_label, single_label
 from gazeline.files import read_json
-from gazeline.storage import layout
+from gazeline.storage.config import layout
 from gazeline.tracking.decision import outcome, standing_text
 
 Result = Mapping[str, Any]

@@ -10,7 +10,7 @@ from gazeline.datasets.dataset import Dataset, Request
 from gazeline.errors import GazelineError
 from gazeline.geometry.angles import Convention
 from gazeline.geometry.patch import PATCHES
-from gazeline.storage.settings import Normalize
+from gazeline.storage.config.settings import Normalize
 
 
 def reader_names() -> list[str]:

@@ -11,9 +11,9 @@ from pathlib import Path
 import polars as pl
 
 from gazeline.errors import GazelineError
+from gazeline.storage.config.settings import Split
 from gazeline.storage.samples.people import Roles
 from gazeline.storage.samples.sample import Role
-from gazeline.storage.settings import Split
 from gazeline.storage.tables import cells
 from gazeline.storage.tables.cells import ROW
 from gazeline.storage.tables.delimited import read_delimited, write_delimited

@@ -17,7 +17,7 @@ from gazeline.evaluation.pages.eyes import COLUMNS, TRUE_COLOUR, draw_arrow, dra
 from gazeline.evaluation.pages.figures import new_figure
 from gazeline.evaluation.pages.rendering import write_page
 from gazeline.geometry.angles import Floats
-from gazeline.storage import layout
+from gazeline.storage.config import layout
 from gazeline.storage.outputs import check_outside_stage_outputs
 from gazeline.storage.params import load_params
 from gazeline.storage.samples.people import forgotten_people

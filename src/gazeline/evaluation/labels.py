@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from gazeline.storage.designs import DESIGNS
+from gazeline.storage.config.designs import DESIGNS
 
 # Each step's key in the metrics, and the prefix of its columns in the predictions.
 PREFIXES = {

@@ -19,11 +19,11 @@ from gazeline.evaluation.scores import (
 from gazeline.files import read_json
 from gazeline.geometry.angles import Floats
 from gazeline.models.estimates import SIGMAS_FOR_COVERAGE
-from gazeline.storage import layout
-from gazeline.storage.designs import DESIGNS
+from gazeline.storage.config import layout
+from gazeline.storage.config.designs import DESIGNS
+from gazeline.storage.config.settings import Params
 from gazeline.storage.samples.sample import convention_caveat
 from gazeline.storage.samples.store import Store
-from gazeline.storage.settings import Params
 from gazeline.storage.tables.columns import named
 
 _CERTAIN_SHARE = 0.8

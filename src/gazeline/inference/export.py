@@ -18,7 +18,8 @@ from gazeline.files import atomic_write
 from gazeline.geometry.mirroring import mirror_gaze, mirror_images, mirror_landmarks
 from gazeline.models.bundle import load_model
 from gazeline.models.network import GazeNetwork
-from gazeline.models.onnx_metadata import (
+from gazeline.models.prediction import predict_images, to_input
+from gazeline.storage.onnx_metadata import (
     BLANK_CHECKSUM,
     CHECKSUM,
     INPUTS,
@@ -28,7 +29,6 @@ from gazeline.models.onnx_metadata import (
     transform_of,
     with_checksum,
 )
-from gazeline.models.prediction import predict_images, to_input
 from gazeline.storage.outputs import check_outside_stage_outputs
 from gazeline.tracking.model_uri import local_model
 

@@ -11,9 +11,9 @@ from gazeline.geometry.angles import Convention
 from gazeline.geometry.mirroring import View
 from gazeline.geometry.patch import PATCHES, Image
 from gazeline.machine import core_count
-from gazeline.models.card import WEIGHTS_HASH
 from gazeline.models.estimates import Estimates
-from gazeline.models.onnx_metadata import CHECKSUM, INPUTS, OUTPUTS, card_in, checksum_matches
+from gazeline.storage.card import WEIGHTS_HASH
+from gazeline.storage.onnx_metadata import CHECKSUM, INPUTS, OUTPUTS, card_in, checksum_matches
 from gazeline.tracking.model_uri import local_model
 
 _MAX_BYTES = 2**30

@@ -11,10 +11,10 @@ from safetensors.torch import load_file
 
 from gazeline.errors import GazelineError
 from gazeline.files import write_json
-from gazeline.models.card import CARD, FORMAT_VERSION, WEIGHTS_HASH, read_card
 from gazeline.models.hybrid_gaze_net import HybridGazeNet
 from gazeline.models.network import GazeNetwork
 from gazeline.models.tensors import save_tensors
+from gazeline.storage.card import CARD, FORMAT_VERSION, WEIGHTS_HASH, read_card
 
 WEIGHTS = "model.safetensors"
 

@@ -10,7 +10,7 @@ import torch
 
 from gazeline.errors import GazelineError
 from gazeline.progress import say
-from gazeline.storage.settings import Compute
+from gazeline.storage.config.settings import Compute
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from glibc's malloc.h
 

@@ -16,7 +16,7 @@ from gazeline.geometry.patch import PATCHES, PX_PER_MM
 from gazeline.models.network import ANGLE_UNIT_DEG, GazeNetwork, Output
 from gazeline.models.reconstruction import reconstruct_deg, soft_argmax_px
 from gazeline.models.resnet import ResNet18
-from gazeline.storage.designs import DESIGNS
+from gazeline.storage.config.designs import DESIGNS
 
 # The radius head gives the log of the radius over the mean one, in this unit. So an untrained
 # network starts near the mean, and the radius is always positive.
@@ -27,7 +27,7 @@ class HybridGazeNet(GazeNetwork):
     """Any of the built-in models.
 
     Args:
-        name: A key of `storage.designs.DESIGNS`, which decides the heads that there are.
+        name: A key of `storage.config.designs.DESIGNS`, which decides the heads that there are.
         width: The channels in the backbone's first stage.
         decoder_width: The channels in the FPN decoder.
         views: How many views test-time augmentation averages.

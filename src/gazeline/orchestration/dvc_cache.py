@@ -16,7 +16,7 @@ from ruamel.yaml import YAML
 
 from gazeline.files import atomic_write
 from gazeline.orchestration.dvc_stages import SPARE_LOCK, open_repository
-from gazeline.storage import layout
+from gazeline.storage.config import layout
 
 _HEAD_BYTES = 400  # enough to tell a report or a card
 

@@ -17,7 +17,7 @@ from ruamel.yaml.error import YAMLError
 
 from gazeline.errors import EXIT_TRANSIENT, GazelineError, ReportedError, TransientError
 from gazeline.files import atomic_write
-from gazeline.storage import layout
+from gazeline.storage.config import layout
 
 # DVC writes its lock file in place, so a kill or a full disk can cut it short. This is a copy.
 SPARE_LOCK = Path(".dvc/tmp/dvc.lock.whole")

@@ -14,7 +14,7 @@ from pathlib import Path
 
 from gazeline.errors import GazelineError
 from gazeline.progress import say
-from gazeline.storage import layout
+from gazeline.storage.config import layout
 
 with suppress(ImportError):  # Windows has none, and `require_unix` says so
     import fcntl

@@ -13,8 +13,8 @@ from gazeline.orchestration import dvc_stages, prefect_server
 from gazeline.orchestration.lock import LOCK_IS_HELD
 from gazeline.orchestration.reaper import search_path
 from gazeline.progress import say
-from gazeline.storage import layout
-from gazeline.storage.settings import Params
+from gazeline.storage.config import layout
+from gazeline.storage.config.settings import Params
 
 # `prefect_server` has to make Prefect's settings before Prefect is imported.
 # isort: split

@@ -6,7 +6,7 @@ import sqlite3
 from contextlib import closing
 from pathlib import Path
 
-from gazeline.storage import layout
+from gazeline.storage.config import layout
 
 _REPLACEMENT = "This message named someone who has been forgotten."
 # A stage's words reach its task's log and, if it fails, the message of each state that follows.

@@ -11,7 +11,7 @@ from contextlib import contextmanager, nullcontext
 
 from gazeline.errors import GazelineError, TransientError
 from gazeline.machine import require_free_port
-from gazeline.storage import layout
+from gazeline.storage.config import layout
 
 _HOME = layout.PREFECT.resolve()
 _UNFINISHED = _HOME / "unfinished"

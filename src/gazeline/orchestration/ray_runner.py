@@ -8,8 +8,8 @@ from typing import Any
 
 from gazeline.files import write_text
 from gazeline.machine import core_count
-from gazeline.storage import layout
-from gazeline.storage.settings import Params
+from gazeline.storage.config import layout
+from gazeline.storage.config.settings import Params
 
 _SHARED_BY_DEVICES = ("pretrain", "train", "train_final")
 _ON_ONE_DEVICE = ("ablate", "predict", "predict_pretrained", "test_on", "leaderboard", "evaluate")

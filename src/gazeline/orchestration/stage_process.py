@@ -16,7 +16,7 @@ from gazeline.errors import TransientError
 from gazeline.orchestration.dvc_stages import input_reader
 from gazeline.orchestration.lock import LOCK_IS_HELD, workspace_lock
 from gazeline.orchestration.reaper import reaped_environment
-from gazeline.storage import layout
+from gazeline.storage.config import layout
 from gazeline.storage.outputs import rescue_user_files
 
 _TIME_LINE = re.compile(r"^(\d+\.\d+) (\d+\.\d+) (.+)$", re.MULTILINE)  # start, end and stage

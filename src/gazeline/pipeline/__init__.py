@@ -1,6 +1,6 @@
 """The stages. Each is a module with a function `run(params, ...)` and a script in `stages/`.
 
-`storage.layout` has the paths that they read and write.
+`storage.config.layout` has the paths that they read and write.
 """
 
 import gc

@@ -6,10 +6,10 @@ from gazeline.files import read_json
 from gazeline.inference.store import predict_rows
 from gazeline.models.network import GazeNetwork
 from gazeline.progress import say
-from gazeline.storage import layout
+from gazeline.storage.config import layout
+from gazeline.storage.config.settings import Params
 from gazeline.storage.samples.people import read_roles
 from gazeline.storage.samples.store import Store
-from gazeline.storage.settings import Params
 from gazeline.storage.tables.columns import TO_SCREEN
 from gazeline.storage.tables.parquet import write_parquet
 from gazeline.tracking.live import live_curve

@@ -1,11 +1,23 @@
-"""Save the backbone's initial weights as a file, so that training works offline."""
+"""Save the backbone's initial weights as a file, so that training works offline.
 
-from safetensors.numpy import save
+They stay NumPy arrays, so this stage needs no torch.
+"""
 
+from typing import Any
+
+import huggingface_hub  # which loads its parts only when they are used
+from numpy.typing import NDArray
+from safetensors.numpy import load_file, save
+
+from gazeline.errors import GazelineError
 from gazeline.files import atomic_write
-from gazeline.models.imagenet import imagenet_weights
-from gazeline.storage import layout
-from gazeline.storage.settings import Params
+from gazeline.storage.config import layout
+from gazeline.storage.config.settings import Params
+
+_REPOSITORY = "timm/resnet18.a1_in1k"
+_REVISION = "491b427b45c94c7fb0e78b5474cc919aff584bbf"
+# The weights expect pixels divided by a standard deviation of 0.226. Ours are divided by 0.5.
+_INPUT_GAIN = 0.5 / 0.226
 
 
 def run(params: Params) -> None:
@@ -13,3 +25,17 @@ def run(params: Params) -> None:
     weights = imagenet_weights() if params.model.initial_weights == "imagenet" else {}
     with atomic_write(layout.BACKBONE) as path:
         path.write_bytes(save(weights))
+
+
+def imagenet_weights() -> dict[str, NDArray[Any]]:
+    """Return the weights of `ResNet18(64, 3)`, which Hugging Face's cache keeps after one call."""
+    try:
+        path = huggingface_hub.hf_hub_download(_REPOSITORY, "model.safetensors", revision=_REVISION)
+    except OSError as error:
+        raise GazelineError(
+            f"Cannot download {_REPOSITORY} from Hugging Face ({type(error).__name__}). Go online, "
+            "point HF_HUB_CACHE at a copy of its cache, or set model.initial_weights to random."
+        ) from None
+    weights = {name: value for name, value in load_file(path).items() if not name.startswith("fc.")}
+    weights["conv1.weight"] = _INPUT_GAIN * weights["conv1.weight"]
+    return weights

@@ -6,10 +6,10 @@ The reference is the truth of the fold's training and validation people, never o
 import polars as pl
 
 from gazeline.refinement.side_by_side import dataset_job, with_self_calibration
-from gazeline.storage import layout
+from gazeline.storage.config import layout
+from gazeline.storage.config.settings import Params
 from gazeline.storage.samples.people import read_roles
 from gazeline.storage.samples.store import Store
-from gazeline.storage.settings import Params
 from gazeline.storage.tables.columns import named
 from gazeline.storage.tables.from_store import truth_of, with_screen_points
 from gazeline.storage.tables.parquet import write_parquet

@@ -20,13 +20,13 @@ from gazeline.evaluation.scores import error_by_history, per_person, row_errors
 from gazeline.files import read_json, write_json
 from gazeline.models import compute
 from gazeline.models.bundle import load_model
-from gazeline.models.card import CARD
 from gazeline.models.network import GazeNetwork
 from gazeline.refinement.gaze_log import in_time_order
-from gazeline.storage import layout
-from gazeline.storage.designs import DESIGNS
+from gazeline.storage.card import CARD
+from gazeline.storage.config import layout
+from gazeline.storage.config.designs import DESIGNS
+from gazeline.storage.config.settings import Params
 from gazeline.storage.samples.store import Rows, Store
-from gazeline.storage.settings import Params
 from gazeline.storage.tables.columns import ANGLES
 from gazeline.storage.tables.delimited import write_delimited
 from gazeline.storage.tables.parquet import write_parquet

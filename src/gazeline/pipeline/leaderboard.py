@@ -10,9 +10,9 @@ from gazeline.inference.store import predict_rows
 from gazeline.models import compute
 from gazeline.models.bundle import load_model
 from gazeline.pipeline.transform import with_both_methods
-from gazeline.storage import layout
+from gazeline.storage.config import layout
+from gazeline.storage.config.settings import Params
 from gazeline.storage.samples.store import Store
-from gazeline.storage.settings import Params
 from gazeline.storage.tables.parquet import write_parquet
 
 

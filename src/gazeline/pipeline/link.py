@@ -7,8 +7,8 @@ import shutil
 from pathlib import Path
 
 from gazeline.files import write_text
-from gazeline.storage import layout
-from gazeline.storage.settings import Params
+from gazeline.storage.config import layout
+from gazeline.storage.config.settings import Params
 from gazeline.workspace.template import link_package
 
 

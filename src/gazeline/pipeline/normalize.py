@@ -5,11 +5,11 @@ from pathlib import Path
 from gazeline.datasets.build import build_store
 from gazeline.datasets.catalogue import open_dataset, other_request, own_request
 from gazeline.datasets.folds import require_listed_people
-from gazeline.storage import layout
+from gazeline.storage.config import layout
+from gazeline.storage.config.settings import Params
 from gazeline.storage.samples.people import forgotten_people
 from gazeline.storage.samples.shards import write_store
 from gazeline.storage.samples.store import Store, log_summary
-from gazeline.storage.settings import Params
 from gazeline.synthesis import demo
 
 

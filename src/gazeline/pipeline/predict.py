@@ -5,10 +5,10 @@ import polars as pl
 from gazeline.inference.store import predict_rows
 from gazeline.models import compute
 from gazeline.models.bundle import load_model
-from gazeline.storage import layout
+from gazeline.storage.config import layout
+from gazeline.storage.config.settings import Params
 from gazeline.storage.samples.people import read_roles
 from gazeline.storage.samples.store import Store, subsample
-from gazeline.storage.settings import Params
 from gazeline.storage.tables.parquet import write_parquet
 
 _MAX_PRETRAINED = 50_000  # rows; they give only one figure, which more would not sharpen

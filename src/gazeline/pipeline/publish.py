@@ -14,14 +14,14 @@ from gazeline.evaluation.pages.report import write_report
 from gazeline.evaluation.scores import mean_over_people, row_errors
 from gazeline.files import code_digest, digest, read_json, write_json
 from gazeline.models.bundle import load_model, save_model
-from gazeline.models.card import CARD, TRANSFORM
 from gazeline.orchestration.stage_process import unpublished_work_s
 from gazeline.progress import say
 from gazeline.refinement.job import RefinementJob
 from gazeline.refinement.transform_network import PersonTransform
-from gazeline.storage import layout
+from gazeline.storage.card import CARD, TRANSFORM
+from gazeline.storage.config import layout
+from gazeline.storage.config.settings import Params
 from gazeline.storage.samples.store import Store
-from gazeline.storage.settings import Params
 from gazeline.tracking import description, publish, registry
 from gazeline.tracking.history import MlflowStore, reaching_mlflow
 from gazeline.tracking.publish import RunSummary, Training, UsedDataset

@@ -5,10 +5,10 @@ from dataclasses import asdict
 from gazeline.datasets.folds import require_listed_people, split_fixed, split_people
 from gazeline.errors import GazelineError
 from gazeline.files import write_json
-from gazeline.storage import layout
+from gazeline.storage.config import layout
+from gazeline.storage.config.settings import Params
 from gazeline.storage.samples.people import forgotten_people
 from gazeline.storage.samples.store import Store
-from gazeline.storage.settings import Params
 
 
 def run(params: Params) -> None:

@@ -1,9 +1,9 @@
 """Make the synthetic eyes with their landmarks, by the renderer or from UnityEyes output."""
 
-from gazeline.storage import layout
+from gazeline.storage.config import layout
+from gazeline.storage.config.settings import Params
 from gazeline.storage.samples.shards import write_store
 from gazeline.storage.samples.store import Store, log_summary
-from gazeline.storage.settings import Params
 from gazeline.synthesis import labelled, unityeyes
 
 

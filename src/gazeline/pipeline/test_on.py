@@ -16,11 +16,11 @@ from gazeline.models import compute
 from gazeline.models.bundle import load_model
 from gazeline.pipeline.transform import with_both_methods
 from gazeline.refinement.side_by_side import dataset_job, with_self_calibration
-from gazeline.storage import layout
+from gazeline.storage.config import layout
+from gazeline.storage.config.settings import Params
 from gazeline.storage.samples.people import forgotten_people
 from gazeline.storage.samples.sample import convention_caveat
 from gazeline.storage.samples.store import Store
-from gazeline.storage.settings import Params
 from gazeline.storage.tables.parquet import write_parquet
 
 _USES_TARGET_LABELS = (

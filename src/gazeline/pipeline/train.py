@@ -8,8 +8,8 @@ import tempfile
 
 from gazeline.errors import ReportedError
 from gazeline.models.compute import require_training_device
-from gazeline.storage import layout
-from gazeline.storage.settings import Params
+from gazeline.storage.config import layout
+from gazeline.storage.config.settings import Params
 from gazeline.tracking.live import live_curve
 from gazeline.training.distributed import RENDEZVOUS_VARIABLE, process_group
 from gazeline.training.jobs import train

@@ -4,10 +4,10 @@ import torch
 
 from gazeline.models.tensors import save_tensors
 from gazeline.refinement.transform_training import train_on_truth
-from gazeline.storage import layout
+from gazeline.storage.config import layout
+from gazeline.storage.config.settings import Params
 from gazeline.storage.samples.people import read_roles
 from gazeline.storage.samples.store import Store
-from gazeline.storage.settings import Params
 from gazeline.storage.tables.from_store import truth_of
 
 

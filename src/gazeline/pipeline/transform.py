@@ -7,11 +7,11 @@ from gazeline.refinement.gaze_log import in_time_order
 from gazeline.refinement.refiner import Method
 from gazeline.refinement.side_by_side import dataset_job, with_method
 from gazeline.refinement.transform_network import PersonTransform
-from gazeline.storage import layout
+from gazeline.storage.config import layout
+from gazeline.storage.config.settings import Params
 from gazeline.storage.samples.people import read_roles
 from gazeline.storage.samples.sample import Source
 from gazeline.storage.samples.store import Store
-from gazeline.storage.settings import Params
 from gazeline.storage.tables.columns import TO_SCREEN
 from gazeline.storage.tables.from_store import truth_of
 from gazeline.storage.tables.parquet import write_parquet

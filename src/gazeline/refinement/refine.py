@@ -9,13 +9,13 @@ import polars as pl
 
 from gazeline.errors import GazelineError
 from gazeline.geometry.angles import Floats
-from gazeline.models.onnx_metadata import card_of, is_model, transform_of
 from gazeline.progress import say
 from gazeline.refinement.default_method.reference import model_reference
 from gazeline.refinement.job import FitOn, GivenReference, RefinementJob
 from gazeline.refinement.outcome import Reason, summarise_people, with_points, with_verdicts
 from gazeline.refinement.refiner import Method
 from gazeline.refinement.transform_network import PersonTransform
+from gazeline.storage.onnx_metadata import card_of, is_model, transform_of
 from gazeline.storage.outputs import check_outside_stage_outputs
 from gazeline.storage.tables import cells
 from gazeline.storage.tables.columns import TEXTS

@@ -29,7 +29,7 @@ from gazeline.refinement.person_transform import (
     point_map,
 )
 from gazeline.refinement.transform_network import PersonTransform
-from gazeline.storage.settings import TrainPt
+from gazeline.storage.config.settings import TrainPt
 from gazeline.storage.tables.columns import PIXELS, quantities_in
 
 # The paper's distortions were not published, so these are gazeline's own.

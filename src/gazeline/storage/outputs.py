@@ -11,7 +11,7 @@ from pathlib import Path
 
 from gazeline.errors import GazelineError
 from gazeline.progress import say
-from gazeline.storage import layout
+from gazeline.storage.config import layout
 
 # A run deletes or rewrites these: the `outs` of dvc.yaml, and what its stages clear by themselves.
 STAGE_OUTPUTS = (

@@ -17,9 +17,9 @@ from ruamel.yaml.events import AliasEvent
 
 from gazeline.errors import GazelineError
 from gazeline.files import write_text
-from gazeline.storage import layout
-from gazeline.storage.designs import DESIGNS
-from gazeline.storage.settings import Params
+from gazeline.storage.config import layout
+from gazeline.storage.config.designs import DESIGNS
+from gazeline.storage.config.settings import Params
 
 # Each param that the first release lacks, by its dotted key, with the value under which a workspace
 # behaves as it did without that param. New workspaces get the value in params.yaml instead.

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from gazeline.progress import track
+from gazeline.storage.config.settings import Synthesize
 from gazeline.storage.samples.sample import Sample, Source
-from gazeline.storage.settings import Synthesize
 from gazeline.synthesis.renderer import render
 from gazeline.synthesis.scene import Light, Look, Pose
 

@@ -12,8 +12,8 @@ from gazeline.geometry.patch import PX_PER_MM, Crop, cut_patch
 from gazeline.media.images import read_image
 from gazeline.media.paths import find_files
 from gazeline.progress import say, track
+from gazeline.storage.config.settings import Synthesize
 from gazeline.storage.samples.sample import Sample, Skipped, Source
-from gazeline.storage.settings import Synthesize
 
 SOURCE = Source(
     name="unityeyes",

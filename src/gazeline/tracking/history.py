@@ -14,9 +14,9 @@ from mlflow.entities import Metric, Run, RunTag
 from mlflow.exceptions import MlflowException
 
 from gazeline.errors import TransientError
-from gazeline.storage import layout
+from gazeline.storage.config import layout
+from gazeline.storage.config.settings import Tracking
 from gazeline.storage.params import load_params
-from gazeline.storage.settings import Tracking
 from gazeline.tracking.location import (
     TRAINING_VIEW,
     artifact_uri,

@@ -5,7 +5,7 @@ from contextlib import closing
 from pathlib import Path
 from urllib.parse import quote
 
-from gazeline.storage import layout
+from gazeline.storage.config import layout
 
 # Without this in its address, MLflow's UI opens its view for language models.
 TRAINING_VIEW = "workflowType=machine_learning"

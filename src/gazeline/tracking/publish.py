@@ -15,8 +15,8 @@ from mlflow.utils.mlflow_tags import MLFLOW_PARENT_RUN_ID
 
 from gazeline.files import PACKAGE
 from gazeline.geometry.patch import Patch
-from gazeline.models.card import WEIGHTS_HASH, read_card
-from gazeline.storage import layout
+from gazeline.storage.card import WEIGHTS_HASH, read_card
+from gazeline.storage.config import layout
 from gazeline.tracking import pyfunc, registry
 from gazeline.tracking.history import RUN_KEY, TRAINING_KEY, MlflowStore, now_ms
 from gazeline.tracking.live import Curve

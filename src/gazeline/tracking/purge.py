@@ -11,8 +11,8 @@ from mlflow.store.artifact.artifact_repository_registry import get_artifact_repo
 
 from gazeline.errors import TransientError
 from gazeline.files import read_json, write_json
-from gazeline.storage import layout
-from gazeline.storage.settings import Tracking
+from gazeline.storage.config import layout
+from gazeline.storage.config.settings import Tracking
 from gazeline.tracking.history import MAX_RUNS, RUN_KEY, connect, downloaded, reaching_mlflow
 from gazeline.tracking.location import database
 from gazeline.tracking.registry import PEOPLE, RECORD

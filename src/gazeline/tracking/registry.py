@@ -13,7 +13,7 @@ from mlflow.exceptions import MlflowException
 from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 
 from gazeline.errors import GazelineError
-from gazeline.models.card import CARD
+from gazeline.storage.card import CARD
 from gazeline.tracking.decision import Decision, decision_text, outcome
 from gazeline.tracking.history import MlflowStore, reaching_mlflow
 

@@ -7,8 +7,8 @@ from typing import Any, get_args, get_origin
 
 from gazeline.errors import exit_on_error
 from gazeline.files import read_json
-from gazeline.storage import layout
-from gazeline.storage.settings import Params
+from gazeline.storage.config import layout
+from gazeline.storage.config.settings import Params
 from gazeline.training.distributed import process_group
 from gazeline.training.jobs import train
 

@@ -12,7 +12,7 @@ from torch.nn import functional
 
 from gazeline.geometry.angles import Floats, roll
 from gazeline.geometry.mirroring import mirror_gaze, mirror_images, mirror_landmarks
-from gazeline.storage.settings import Augment
+from gazeline.storage.config.settings import Augment
 from gazeline.training.data import Batch
 
 _DEGRADE_CHANCE = 0.25  # for each change that destroys detail, so that many images stay sharp

@@ -15,7 +15,7 @@ from torch.nn.parallel import DistributedDataParallel
 
 from gazeline.errors import GazelineError
 from gazeline.models.network import GazeNetwork, Output
-from gazeline.storage.settings import Compute
+from gazeline.storage.config.settings import Compute
 
 # This environment variable holds the file:// URL at which the processes meet. Without it, they
 # meet at torchrun's own port.

@@ -15,27 +15,42 @@ from gazeline.files import code_digest, digest, read_json
 from gazeline.geometry.patch import PATCHES
 from gazeline.models import compute
 from gazeline.models.bundle import WEIGHTS, load_model, save_model
-from gazeline.models.card import CARD
 from gazeline.models.estimates import COVERAGE, SIGMAS_FOR_COVERAGE
 from gazeline.models.hybrid_gaze_net import HybridGazeNet
 from gazeline.models.network import GazeNetwork
-from gazeline.models.own import own_network
 from gazeline.models.prediction import estimate
 from gazeline.progress import say
-from gazeline.storage import layout
+from gazeline.storage.card import CARD
+from gazeline.storage.config import layout
+from gazeline.storage.config.settings import MODEL_NAMES, Optimise, Params
 from gazeline.storage.samples.people import read_roles
 from gazeline.storage.samples.store import Store, subsample
-from gazeline.storage.settings import MODEL_NAMES, Optimise, Params
 from gazeline.training.checkpoint import Curve
 from gazeline.training.data import Eyes, HybridBatches
 from gazeline.training.distributed import is_leader, wait_for_all
 from gazeline.training.loop import VALIDATION_ERROR, Recipe, best_epoch, fit
+from gazeline.training.own_networks import own_network
 
 # It is called after each epoch with the training's key, which names its inputs, and the curve.
 Reporter = Callable[[str, Curve], None]
 
 _HELD_OUT_EVERY = 20  # one synthetic eye in this many validates pretraining
 _MAX_VALIDATION_ROWS = 50_000  # more would slow every epoch, and hardly steady the mean error
+
+# The code that dvc.yaml lists for a training, which a bare node has no dvc.yaml to read from. With
+# less in a checkpoint's key, a training that DVC starts again would resume its old weights.
+TRAINING_CODE = (
+    "files.py",
+    "geometry/angles.py",
+    "geometry/eyeball.py",
+    "geometry/mirroring.py",
+    "geometry/patch.py",
+    "models",
+    "storage/card.py",
+    "storage/config",
+    "storage/samples",
+    "training",
+)
 
 
 @dataclass(frozen=True)
@@ -73,7 +88,7 @@ def train(
     else:
         job = _hybrid_job(name, params, ablation_key)
     precision = compute.precision(params.compute)
-    key = _key(job, precision, code_of(name, ablation_key))
+    key = _key(job, precision)
     checkpoint = layout.CHECKPOINTS / ablation_key / name / f"{key}.safetensors"
     if is_leader():
         for stale in set(checkpoint.parent.glob("*")) - {checkpoint}:
@@ -173,25 +188,11 @@ def _recipe(params: Params, optimise: Optimise, last_epoch: int) -> Recipe:
     return Recipe(optimise, params.loss, params.augment, params.compute, params.seed, last_epoch)
 
 
-def code_of(name: str, ablation_key: str = "") -> list[str]:
-    """The source that dvc.yaml lists for a training's stage. A bare node has no dvc.yaml.
-
-    With less, DVC would start a training again that then resumes its old weights. With more, the
-    key in a network's card would change without DVC's knowing.
-    """
-    code = ["geometry", "models", "training"]
-    if ablation_key:
-        return [*code, "storage", "inference/store.py", "pipeline/ablate.py"]
-    if name in (layout.PRETRAIN, layout.FINAL):
-        return [*code, "storage/samples/store.py"]
-    return [*code, "storage/samples/store.py", "storage/samples/people.py"]
-
-
-def _key(job: _Job, precision: str, code: list[str]) -> str:
+def _key(job: _Job, precision: str) -> str:
     """Hash a training's params, data and code. A checkpoint is named by this key."""
     sets = (job.batches.synthetic, job.batches.real, job.validation)
     data = [None if eyes is None else _hashes_of(eyes) for eyes in sets]
-    return digest(asdict(job.recipe), precision, job.origin, data, code_digest(*code))
+    return digest(asdict(job.recipe), precision, job.origin, data, code_digest(*TRAINING_CODE))
 
 
 def _hashes_of(eyes: Eyes) -> list[str]:

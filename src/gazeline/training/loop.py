@@ -17,7 +17,7 @@ from gazeline.models import compute
 from gazeline.models.network import GazeNetwork
 from gazeline.models.prediction import estimate
 from gazeline.progress import say, track
-from gazeline.storage.settings import Augment, Compute, Loss, Optimise
+from gazeline.storage.config.settings import Augment, Compute, Loss, Optimise
 from gazeline.training.augmentation import augment, random_mirror
 from gazeline.training.checkpoint import Curve, Ema, TrainingState
 from gazeline.training.data import Eyes, HybridBatches

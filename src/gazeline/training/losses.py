@@ -11,7 +11,7 @@ from torch.nn import functional
 
 from gazeline.models.network import Output
 from gazeline.models.reconstruction import cell_centres_px
-from gazeline.storage.settings import Loss
+from gazeline.storage.config.settings import Loss
 
 
 @dataclass(frozen=True)

@@ -14,11 +14,11 @@ from gazeline.files import partial_of
 from gazeline.orchestration.dvc_cache import CacheRemains, drop_results
 from gazeline.orchestration.lock import workspace_lock
 from gazeline.orchestration.prefect_history import erase_name
-from gazeline.storage import layout
+from gazeline.storage.config import layout
+from gazeline.storage.config.settings import RENDERER_PATH, Params
 from gazeline.storage.outputs import rescue_user_files
 from gazeline.storage.params import load_params, set_params
 from gazeline.storage.samples.people import add_forgotten, forgotten_people
-from gazeline.storage.settings import RENDERER_PATH, Params
 from gazeline.tracking.history import reaching_mlflow
 from gazeline.tracking.purge import RecordedRun, recorded_runs
 from gazeline.workspace.upgrade import try_upgrade

@@ -5,7 +5,7 @@ from typing import Any
 import polars as pl
 
 from gazeline.evaluation.gate import Champion, judge
-from gazeline.storage import layout
+from gazeline.storage.config import layout
 from gazeline.tracking import registry
 from gazeline.tracking.history import MlflowStore, downloaded
 from gazeline.tracking.publish import step_errors_deg

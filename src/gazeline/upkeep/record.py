@@ -9,9 +9,9 @@ import polars as pl
 
 from gazeline.evaluation.gate import recorded_predictions
 from gazeline.files import PACKAGE, write_json, write_text
-from gazeline.storage import layout
+from gazeline.storage.config import layout
+from gazeline.storage.config.settings import MODELS_PATH, Params
 from gazeline.storage.samples.store import Store
-from gazeline.storage.settings import MODELS_PATH, Params
 from gazeline.storage.tables.parquet import write_parquet
 from gazeline.tracking.registry import PEOPLE, PREDICTIONS
 

@@ -13,10 +13,10 @@ from gazeline.errors import GazelineError
 from gazeline.files import read_json, write_text
 from gazeline.orchestration.lock import LOCK_IS_HELD, workspace_lock
 from gazeline.progress import say
-from gazeline.storage import layout
+from gazeline.storage.config import layout
+from gazeline.storage.config.settings import RENDERER_PATH
 from gazeline.storage.outputs import check_outside_stage_outputs
 from gazeline.storage.samples.people import add_forgotten
-from gazeline.storage.settings import RENDERER_PATH
 from gazeline.tracking.history import MlflowStore, downloaded, reaching_mlflow
 from gazeline.tracking.registry import PEOPLE, RECORD, find_version
 from gazeline.upkeep.record import PACKAGES, WORKSPACE, installed_packages
@@ -84,7 +84,7 @@ def _restore_conditions(folder: Path, workspace: Path, people: set[str]) -> None
 
 def _output_hashes(folder: Path) -> dict[str, str]:
     stages: dict[str, Any] = YAML(typ="safe").load(folder / layout.DVC_LOCK)["stages"]
-    hashes = {}
+    hashes: dict[str, str] = {}
     for name, stage in stages.items():
         if name.partition("@")[0] not in _NOT_REBUILT:
             hashes |= {out["path"]: out["md5"] for out in stage.get("outs", [])}

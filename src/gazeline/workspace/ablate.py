@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from gazeline.errors import GazelineError
-from gazeline.storage import layout
-from gazeline.storage.designs import DESIGNS
+from gazeline.storage.config import layout
+from gazeline.storage.config.designs import DESIGNS
+from gazeline.storage.config.settings import MODEL_NAMES, MODELS_PATH, OWN_NAME, AblationModel
 from gazeline.storage.params import load_params
-from gazeline.storage.settings import MODEL_NAMES, MODELS_PATH, OWN_NAME, AblationModel
 from gazeline.workspace.run import run_workspace
 from gazeline.workspace.upgrade import upgrade_workspace
 

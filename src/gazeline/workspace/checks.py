@@ -9,8 +9,8 @@ from pathlib import Path
 from gazeline.datasets.catalogue import open_dataset, own_request
 from gazeline.datasets.dataset import Request
 from gazeline.errors import GazelineError, ReportedError
-from gazeline.storage import layout
-from gazeline.storage.settings import (
+from gazeline.storage.config import layout
+from gazeline.storage.config.settings import (
     MODELS_PATH,
     AblationModel,
     Compute,
@@ -89,7 +89,15 @@ def _check_gpu(workspace: Path, settings: Compute) -> None:
 
 def _check_own_network(workspace: Path, model: AblationModel, patch: str) -> None:
     """Try the network in another process, so that this one never holds a stale copy of its code."""
-    trial = [sys.executable, "-P", "-m", "gazeline.models.own", model.name, model.code, patch]
+    trial = [
+        sys.executable,
+        "-P",
+        "-m",
+        "gazeline.training.own_networks",
+        model.name,
+        model.code,
+        patch,
+    ]
     if subprocess.run(trial, cwd=workspace, check=False).returncode:
         raise ReportedError(f"{model.name} cannot be used. The cause is on standard error.")
 

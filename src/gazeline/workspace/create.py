@@ -9,7 +9,7 @@ from pathlib import Path
 from gazeline.errors import GazelineError
 from gazeline.files import write_text
 from gazeline.orchestration.lock import require_unix
-from gazeline.storage import layout
+from gazeline.storage.config import layout
 from gazeline.storage.outputs import check_outside_stage_outputs
 from gazeline.storage.params import set_params
 from gazeline.workspace.checks import check_datasets

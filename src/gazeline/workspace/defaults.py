@@ -9,7 +9,7 @@ from ruamel.yaml import YAML
 from gazeline.datasets.catalogue import find_dataset, reader_names
 from gazeline.datasets.dataset import Request
 from gazeline.errors import GazelineError
-from gazeline.storage.settings import MODEL_NAMES
+from gazeline.storage.config.settings import MODEL_NAMES
 
 OtherDatasets = Sequence[tuple[str, Path | str]]  # each as its reader's name and its folder
 

@@ -16,7 +16,7 @@ from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
 from gazeline.errors import GazelineError
-from gazeline.storage import layout
+from gazeline.storage.config import layout
 from gazeline.storage.params import ADDED_PARAMS, dump_yaml, parse_yaml
 
 _LABELS = ("yours", "old gazeline", "new gazeline")

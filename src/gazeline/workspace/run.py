@@ -12,7 +12,7 @@ from gazeline.errors import GazelineError, ReportedError
 from gazeline.files import read_json
 from gazeline.orchestration.lock import workspace_lock
 from gazeline.orchestration.reaper import reaped_environment
-from gazeline.storage import layout
+from gazeline.storage.config import layout
 from gazeline.storage.outputs import rescue_user_files
 from gazeline.storage.params import load_params, set_params
 from gazeline.workspace.checks import check_run

@@ -11,9 +11,9 @@ from gazeline.errors import GazelineError, TransientError
 from gazeline.orchestration.lock import workspace_lock
 from gazeline.orchestration.webhook import WEBHOOK
 from gazeline.progress import say
-from gazeline.storage import layout
+from gazeline.storage.config import layout
+from gazeline.storage.config.settings import Params
 from gazeline.storage.params import load_params
-from gazeline.storage.settings import Params
 from gazeline.workspace.run import run_script
 from gazeline.workspace.upgrade import upgrade_workspace
 

@@ -7,7 +7,7 @@ from gazeline.errors import TransientError, exit_on_error
 from gazeline.files import read_json, write_json
 from gazeline.orchestration.prefect_flows import reproduce_all, run_as_flow, show_result
 from gazeline.orchestration.webhook import notify, notifying_failure
-from gazeline.storage import layout
+from gazeline.storage.config import layout
 from gazeline.storage.params import load_params
 from gazeline.tracking.decision import decision_text, standing_text
 

@@ -8,11 +8,11 @@ edits. Workspaces of format 1 have no record, so theirs ships here as `format_1.
 For developers:
 
 - To change, add or remove a template file, just do so. Workspaces follow by themselves.
-- To add a param, put it in `params.yaml` with its comment, in `storage.settings`, and in
+- To add a param, put it in `params.yaml` with its comment, in `storage.config.settings`, and in
   `storage.params.ADDED_PARAMS` with the value under which an old workspace behaves as before.
 - Raise `FORMAT` in each release that does either, so that older releases refuse the workspace.
 - Keep the names that old flows import, since a running schedule calls them before it can upgrade.
-  Keep the paths that the first stages of an old `dvc.yaml` list, since DVC stops at a missing one
+  Keep the paths that an old `normalize` and `synthesize` list, since DVC stops at a missing one
   before the stage can say what to run. `tests/compatibility` checks both.
 """
 
@@ -26,7 +26,7 @@ from gazeline.errors import GazelineError
 from gazeline.files import atomic_write, read_json, write_json
 from gazeline.orchestration.lock import workspace_lock
 from gazeline.progress import say
-from gazeline.storage import layout
+from gazeline.storage.config import layout
 from gazeline.workspace.template import link_package, read_verbatim, template_files
 
 FORMAT = 2

@@ -2,7 +2,7 @@
 
 from gazeline.evaluation.pages.rendering import render
 from gazeline.files import write_text
-from gazeline.storage import layout
+from gazeline.storage.config import layout
 from gazeline.tracking.decision import COMPARISON_HEADER, Decision, comparison_rows, decision_text
 
 _DECISION_MARK = "<!-- the gate's decision -->"  # in templates/report.html

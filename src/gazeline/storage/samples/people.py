@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from gazeline.files import read_json, write_text
-from gazeline.storage import layout
+from gazeline.storage.config import layout
 
 
 @dataclass(frozen=True)

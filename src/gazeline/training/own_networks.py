@@ -1,6 +1,6 @@
 """Load a user's own network, named `module:Class`, from the workspace. See docs/ablation.md.
 
-`python -m gazeline.models.own NAME CODE PATCH` tries one in a process of its own.
+`python -m gazeline.training.own_networks NAME CODE PATCH` tries one in a process of its own.
 """
 
 import importlib.util
@@ -15,7 +15,7 @@ from torch import Tensor, nn
 from gazeline.errors import GazelineError, exit_on_error
 from gazeline.geometry.patch import EYE, PATCHES, Patch
 from gazeline.models.network import GazeNetwork, Output
-from gazeline.storage.settings import AblationModel
+from gazeline.storage.config.settings import AblationModel
 
 _TRIAL_BATCH_SIZE = 3  # not 2, at which a transposed result would pass
 

@@ -7,9 +7,9 @@ import torch
 from support import OWN_NETWORK, ROOT
 
 from gazeline.errors import GazelineError
-from gazeline.models.own import own_network
 from gazeline.models.prediction import predict_images
-from gazeline.storage.settings import AblationModel
+from gazeline.storage.config.settings import AblationModel
+from gazeline.training.own_networks import own_network
 
 
 @pytest.fixture(autouse=True)

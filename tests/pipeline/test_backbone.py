@@ -5,9 +5,9 @@ from safetensors.torch import load_file
 from support import command
 
 from gazeline.errors import GazelineError
-from gazeline.models.imagenet import imagenet_weights
 from gazeline.models.resnet import ResNet18
-from gazeline.storage import layout
+from gazeline.pipeline.backbone import imagenet_weights
+from gazeline.storage.config import layout
 
 
 def test_the_weights_fill_the_backbone_and_keep_an_image_in_range(rng):
@@ -36,7 +36,7 @@ print("torch" in sys.modules)"""
 def test_offline_the_message_names_the_ways_on(tmp_path, monkeypatch):
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
     monkeypatch.setenv("HF_HUB_CACHE", str(tmp_path))
-    script = "from gazeline.models.imagenet import imagenet_weights as fetch; fetch()"
+    script = "from gazeline.pipeline.backbone import imagenet_weights as fetch; fetch()"
     last_line = command(tmp_path, "python", "-c", script, check=False).stderr.splitlines()[-1]
     assert "GazelineError: Cannot download" in last_line
     assert "model.initial_weights" in last_line

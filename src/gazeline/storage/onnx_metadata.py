@@ -10,7 +10,7 @@ from typing import Any
 from google.protobuf.message import DecodeError
 
 from gazeline.errors import GazelineError
-from gazeline.models.card import CARD, TRANSFORM, check_card, read_card
+from gazeline.storage.card import CARD, TRANSFORM, check_card, read_card
 
 INPUTS = ["patches", "is_right"]
 OUTPUTS = ["gaze_deg", "sigma_deg", "landmarks_px"]

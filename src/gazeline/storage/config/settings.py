@@ -9,7 +9,7 @@ import re
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Literal, TypeAlias
 
-from gazeline.storage.designs import DESIGNS
+from gazeline.storage.config.designs import DESIGNS
 
 # DVC needs a folder to watch for each source of eyes. For rendered eyes it is the renderer.
 RENDERER_PATH = "src/gazeline/synthesis"
