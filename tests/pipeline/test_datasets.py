@@ -64,8 +64,14 @@ def test_a_dataset_goes_through_the_stages(begin, kind, model, protocol, samples
     evaluate.run(params)
     metrics = read_json(layout.METRICS)
     assert [metrics[key] for key in ("model", "protocol", "samples")] == [model, protocol, samples]
-    assert bool(metrics["screen"]) == on_screen == ("On the screen" in layout.REPORT.read_text())
-    assert ("Beside published" in layout.REPORT.read_text()) == (kind not in ("frames", "gazehub"))
+    assert (
+        bool(metrics["screen"])
+        == on_screen
+        == ("On the screen" in layout.SCORED_REPORT.read_text())
+    )
+    assert ("Beside published" in layout.SCORED_REPORT.read_text()) == (
+        kind not in ("frames", "gazehub")
+    )
 
     assert params.leaderboards == ["xgaze"] * (kind == "xgaze")
     for name in params.leaderboards:
@@ -101,7 +107,7 @@ def test_an_ablation_with_one_scored_person_has_no_intervals(begin, tmp_path, ca
     show_run(metrics)
     assert metrics["ablation"]["models"]["pooling:Net"]["interval_95"] is None
     assert "one person" in capsys.readouterr().out
-    assert layout.REPORT.read_text().count("<td>one person</td>") == 3
+    assert layout.SCORED_REPORT.read_text().count("<td>one person</td>") == 3
 
 
 def test_refinement_on_the_screen_removes_each_cameras_bias_and_gives_angles_back(begin):
@@ -149,7 +155,7 @@ def test_eve_runs_under_dvc_with_other_datasets_and_writes_its_leaderboard(
     )
     cross = metrics["cross_dataset"]["mycrops"]
     assert (cross["people"], list(cross["error_deg"])[-2:]) == (2, ["pt", "refined"])
-    for text in (shown, layout.REPORT.read_text()):
+    for text in (shown, layout.SCORED_REPORT.read_text()):
         assert f"{cross['error_deg']['pt']:.2f}°" in text
         assert "those of table scaled" in text
     _, [(run, _)] = mlflow_runs(".")

@@ -76,7 +76,7 @@ def test_untidy_data_is_reported_and_real_eyes_stay_out_of_the_report(own, capsy
     counts = [metrics[key] for key in ("samples", "unlabelled_samples", "skipped_samples")]
     assert counts == [131, 12, 1]
     assert predictions["refined_yaw_deg"].is_finite().sum() == 143
-    report = layout.REPORT.read_text()
+    report = layout.SCORED_REPORT.read_text()
     assert "eyes/9.png" in report
     assert "&lt;b&gt;$" in report
     assert "<b>" not in report
@@ -84,7 +84,7 @@ def test_untidy_data_is_reported_and_real_eyes_stay_out_of_the_report(own, capsy
     real_eyes = layout.LOCAL_EYES.read_text().split('src="')[1].split('"')[0]
     assert real_eyes not in report
     evaluate.run(set_params(layout.PARAMS, {"evaluate.real_eyes_in_report": True}))
-    assert real_eyes in layout.REPORT.read_text()
+    assert real_eyes in layout.SCORED_REPORT.read_text()
 
 
 def test_a_person_without_labels_is_named(own):
@@ -106,7 +106,7 @@ def test_the_baseline_as_the_workspaces_model_sees_no_synthetic_eye(own):
     train("final", params)
     evaluate.run(params)
     assert read_json(layout.METRICS)["pretrained_error_deg"] is None
-    assert "does not learn uncertainty" in layout.REPORT.read_text()
+    assert "does not learn uncertainty" in layout.SCORED_REPORT.read_text()
 
 
 def test_an_ablation_model_scores_what_it_would_as_the_workspaces_model(own):
@@ -133,7 +133,7 @@ def test_refined_figures_on_another_dataset_say_that_they_used_its_labels(own, c
     show_run(metrics)
     for text in (
         capsys.readouterr().out,
-        layout.REPORT.read_text(),
+        layout.SCORED_REPORT.read_text(),
         metrics["cross_dataset"]["other"]["refinement_caveat"],
         evaluate_table(table)["caveats"][0],
         compare_tables(table, table)["caveats"][0],
