@@ -131,5 +131,5 @@ def watching_sockets(folder):
             name for name in os.environ if name.startswith(told) or "proxy" in name.lower()
         ]:
             patch.delenv(name)
-        patch.setenv("PYTHONPATH", str(folder / "watcher"))
+        patch.setenv("PYTHONPATH", str(folder / "watcher"), prepend=os.pathsep)
         yield

@@ -1,6 +1,7 @@
 import re
 
 import cv2
+import pytest
 from footage import scene, write_model, write_video
 from support import ROOT, command
 
@@ -22,6 +23,7 @@ def test_the_scale_benchmark_reports_both_sizes(tmp_path):
     assert re.search(r"500 samples: .*\n5,000 samples: normalised in .* private memory", shown)
 
 
+@pytest.mark.slow
 def test_the_video_benchmarks_report_speed_memory_and_symmetry(portrait, tmp_path):
     video = write_video(tmp_path / "a.mp4", [scene(portrait, (320, 180, 200))] * 5)
     model = write_model(tmp_path / "model")
