@@ -12,10 +12,13 @@ from pathlib import Path
 import polars as pl
 import pytest
 import typer
+from drawn_face import DrawnFaceFinder, draw_heads
+from footage import write_video
 from markdown_it import MarkdownIt
 from support import ROOT, gaze_log, screen_log
 
 from gazeline.cli.app import app
+from gazeline.files import read_json, write_json
 
 PAGES = ["README.md", *(f"docs/{path.name}" for path in sorted((ROOT / "docs").glob("*.md")))]
 STORED = ROOT / "tests/compatibility/stored"
@@ -24,9 +27,6 @@ STORED = ROOT / "tests/compatibility/stored"
 COVERED_ELSEWHERE = {
     "docs/commands.md#run": "tests/pipeline/test_end_to_end.py",
     "docs/pipeline.md#loading-and-serving-a-model": "tests/pipeline/test_end_to_end.py",
-    "docs/datasets.md#adding-a-dataset": "tests/datasets/test_catalogue.py",
-    "README.md#use-the-model": "tests/inference/test_predict.py",
-    "docs/video.md#in-python": "tests/inference/test_estimator.py",
 }
 # These look like Python names, but are a tag in MLflow and a key in an ONNX file's metadata.
 NOT_PYTHON = {"gazeline.decision", "gazeline.KEY"}
@@ -84,6 +84,14 @@ def example_files(tmp_path, monkeypatch):
     shutil.copytree(STORED / "crops", tmp_path / "my-crops")
     shutil.copytree(STORED / "model", tmp_path / "ws/outputs/model")
     monkeypatch.chdir(tmp_path / "ws")
+
+    # The stored model stands in for one of real eyes, and a drawn face for a real one.
+    card_path = Path("outputs/model/card.json")
+    card = read_json(card_path)
+    card["training_data"]["synthetic"] = False
+    write_json(card_path, card)
+    write_video("talk.mp4", [draw_heads((320, 180, 200))] * 3)
+    monkeypatch.setattr("gazeline.inference.estimator.Landmarker", lambda path: DrawnFaceFinder())
 
     gaze_log(people=3, frames=20).write_parquet("first.parquet")
     gaze_log(people=4, frames=20).write_parquet("second.parquet")
