@@ -3,6 +3,9 @@ BIN := .venv/bin
 # One process for each core. A file's tests stay together, since they share finished workspaces.
 PYTEST := $(BIN)/pytest --numprocesses auto --dist loadfile
 
+# Tests start hundreds of processes, each of which would otherwise compile gazeline again.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: run test test-slow lint format
 
 run: .venv/installed

@@ -5,6 +5,8 @@ import pytest
 from footage import scene, write_model, write_video
 from support import ROOT, command
 
+pytestmark = pytest.mark.slow
+
 
 def test_the_speed_benchmark_reports_each_loop_against_the_plain_one(tmp_path):
     options = ("--width", 4, "--steps", 1, "--rounds", 1)
@@ -23,7 +25,6 @@ def test_the_scale_benchmark_reports_both_sizes(tmp_path):
     assert re.search(r"500 samples: .*\n5,000 samples: normalised in .* private memory", shown)
 
 
-@pytest.mark.slow
 def test_the_video_benchmarks_report_speed_memory_and_symmetry(portrait, tmp_path):
     video = write_video(tmp_path / "a.mp4", [scene(portrait, (320, 180, 200))] * 5)
     model = write_model(tmp_path / "model")

@@ -20,12 +20,14 @@ from support import BIN, OWN_NETWORK, TINY, command, write_crops, write_unityeye
 
 from gazeline.storage.params import set_params
 from gazeline.storage.samples.store import Store
+from gazeline.tracking.registry import fetched_model, list_models
 from gazeline.workspace.create import init_workspace
 
 STEPS = ["predict_mean", "initial", "sc", "sc_vm", "pt", "refined"]
+# Without `dst_path`, MLflow loads a model where it lies, and then trips over the %20 in that path.
 LOAD_MODEL = """
 import sys, mlflow, numpy
-model = mlflow.pyfunc.load_model("models:/gazeline/1")
+model = mlflow.pyfunc.load_model("models:/gazeline/1", dst_path=sys.argv[2])
 print(model.predict(dict(numpy.load(sys.argv[1])))["gaze_deg"].tolist())
 """
 
@@ -113,9 +115,13 @@ def test_mlflow_has_the_run_its_curves_its_report_and_its_model(workspace, tmp_p
     np.savez(tmp_path / "inputs.npz", **inputs)
     monkeypatch.setenv("MLFLOW_TRACKING_URI", "sqlite:///mlruns/mlflow.db")  # as the docs say
     monkeypatch.setenv("MLFLOW_DISABLE_TELEMETRY", "true")
-    printed = command(workspace, "python", "-c", LOAD_MODEL, tmp_path / "inputs.npz").stdout
+    printed = command(
+        workspace, "python", "-c", LOAD_MODEL, tmp_path / "inputs.npz", tmp_path
+    ).stdout
     left, right = np.array(json.loads(printed))
     assert left == pytest.approx(right * [1, -1], abs=0.01)
+    with fetched_model("models:/gazeline/latest", workspace) as model:
+        assert (model / "person_transform.safetensors").is_file()
     assert not (workspace / "mlflow.db").exists()
     assert not list((workspace / "mlruns").rglob("*.pkl"))
     beside = {path.name for path in workspace.parent.iterdir() if path.suffix != ".log"}
@@ -144,6 +150,7 @@ def test_a_copied_workspace_uses_its_own_artifacts(workspace, tmp_path):
     assert client.get_model_version_download_uri("gazeline", "1").startswith(tmp_path.as_uri())
 
 
+@pytest.mark.slow
 def test_the_ui_serves_the_run_on_loopback(workspace):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         port = taken.getsockname()[1]
@@ -165,12 +172,14 @@ def test_the_ui_serves_the_run_on_loopback(workspace):
 
 
 @pytest.mark.slow
-def test_mlflow_serves_the_model_by_the_lines_in_the_docs(workspace, monkeypatch):
+def test_mlflow_serves_the_model_by_the_lines_in_the_docs(workspace, tmp_path, monkeypatch):
+    folder = shutil.copytree(workspace, tmp_path / "copy", symlinks=True)
+    list_models(folder)  # which tells the history that it has moved
     monkeypatch.setenv("MLFLOW_TRACKING_URI", "sqlite:///mlruns/mlflow.db")
     monkeypatch.setenv("MLFLOW_DISABLE_TELEMETRY", "true")
     port, inputs = free_port(), {"patches": np.zeros((2, 64, 96), int).tolist()}
     serve = ("models", "serve", "-m", "models:/gazeline/1", "--env-manager=local", f"--port={port}")
-    with started(workspace, *serve, program="mlflow") as (_, said):
+    with started(folder, *serve, program="mlflow") as (_, said):
         body = {"inputs": inputs | {"is_right": [False, True]}}
         answer = first_answer("POST", f"http://127.0.0.1:{port}/invocations", json=body)
     assert answer.is_success, answer.text + said()
@@ -346,7 +355,7 @@ def test_unityeyes_output_feeds_training(tmp_path, request, real):
         (["train.epoch=1"], "train.epoch is not a param"),
         (["normalize.dataset=table", "normalize.path=gone"], "gone is not a folder"),
         (["preset=full"], "gazeline init --preset"),
-        (["split.folds=7"], "7 folds need 7 people or more"),
+        pytest.param(["split.folds=7"], "7 folds need 7 people or more", marks=pytest.mark.slow),
     ],
 )
 def test_a_mendable_fault_is_one_message_and_no_training(tmp_path, changes, message):

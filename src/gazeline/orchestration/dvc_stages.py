@@ -9,9 +9,11 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from dvc.dependency import ParamsDependency
+from dvc.dvcfile import ProjectFile
 from dvc.exceptions import DvcException
 from dvc.repo import Repo
 from dvc.stage.exceptions import StageCmdFailedError
+from dvc.stage.loader import StageLoader
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
@@ -70,7 +72,9 @@ def crash_recovery() -> Iterator[None]:
 def input_reader(stage: str) -> Iterator[Callable[[], dict[str, object]]]:
     """Yield a function that reads a stage's params, and the size and time of each of its files."""
     with open_repository() as repository:
-        dependencies = repository.stage.get_target(stage).deps
+        # This loader is not given dvc.lock, which is not needed here and is slow to read.
+        pipeline = ProjectFile(repository, str(Path("dvc.yaml").absolute()))
+        dependencies = StageLoader(pipeline, pipeline.contents)[stage].deps
 
         def read_inputs() -> dict[str, object]:
             inputs: dict[str, object] = {}

@@ -8,6 +8,7 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
+from urllib.parse import quote
 
 from gazeline.errors import GazelineError, TransientError
 from gazeline.machine import require_free_port
@@ -16,6 +17,11 @@ from gazeline.storage.config import layout
 _HOME = layout.PREFECT.resolve()
 _UNFINISHED = _HOME / "unfinished"
 _START_S = 180
+
+# Prefect would put its folder into this URL as it is, where a ? or a %20 would misplace the file.
+_DATABASE_URL = f"sqlite+aiosqlite:///{quote(str(_HOME))}/prefect.db"
+if not {"PREFECT_HOME", "PREFECT_API_DATABASE_CONNECTION_URL"} & os.environ.keys():
+    os.environ.setdefault("PREFECT_SERVER_DATABASE_CONNECTION_URL", _DATABASE_URL)
 
 # Prefect reads its settings on import. With no server named, it starts one on 127.0.0.1.
 for name, value in {
