@@ -15,9 +15,15 @@ from contextlib import closing
 import numpy as np
 import polars as pl
 import pytest
+from drawn_face import DrawnFaceFinder
 from running import first_answer, free_port, mlflow_runs, started, watching_sockets
 from support import BIN, OWN_NETWORK, TINY, command, write_crops, write_unityeyes
 
+import gazeline
+from gazeline.refinement.refine import open_reference
+from gazeline.refinement.refiner import Method
+from gazeline.refinement.transform_network import PersonTransform
+from gazeline.storage.card import read_card
 from gazeline.storage.params import set_params
 from gazeline.storage.samples.store import Store
 from gazeline.tracking.registry import fetched_model, list_models
@@ -139,6 +145,32 @@ def test_mlflows_ui_can_tell_what_a_run_was(workspace):
     assert decision["link"].endswith(f"{run.info.run_id}?workflowType=machine_learning")
     assert decision["reason"] in run.data.tags["mlflow.note.content"]
     assert decision["reason"] in (workspace / "reports/report.html").read_text()
+
+
+def test_the_estimator_takes_a_registry_uri(workspace, monkeypatch):
+    monkeypatch.chdir(workspace)
+    options = {"allow_synthetic": True, "face_model": DrawnFaceFinder()}
+    estimator = gazeline.GazeEstimator("models:/gazeline/1", **options)
+    assert estimator.model.digest == read_card(workspace / "outputs/model")["weights_sha256"]
+    with pytest.raises(gazeline.GazelineError, match="gazeline promote"):
+        gazeline.GazeEstimator("models:/gazeline@nobody", **options)
+
+
+def test_a_model_refines_with_its_workspaces_transform_and_settings(workspace, tmp_path):
+    model = shutil.copytree(workspace / "outputs/model", tmp_path / "model")
+    gazeline.export_model(model, tmp_path / "model.onnx")
+    log = pl.read_parquet(workspace / "outputs/predictions.parquet")
+    log = log.select("person", "eye", "pitch_deg", "yaw_deg")
+    fine_tuned = PersonTransform.load(workspace / "work/train_pt/0.safetensors").change.weight
+    assert not fine_tuned.equal(PersonTransform.load().change.weight)
+    for reference in (model, tmp_path / "model.onnx"):
+        assert gazeline.refine(log, reference).transform.change.weight.equal(fine_tuned)
+        _, settings, _ = open_reference(reference, "default", None, None, None)
+        assert settings.min_history == TINY["transform.min_history"] != Method().min_history
+
+    gazeline.Stream(model, method="paper").save(tmp_path / "stream.json")
+    shutil.rmtree(model)
+    assert gazeline.Stream.load(tmp_path / "stream.json")._transform.change.weight.equal(fine_tuned)
 
 
 def test_a_copied_workspace_uses_its_own_artifacts(workspace, tmp_path):

@@ -151,8 +151,25 @@ def _out_of_reach(
     folders = sorted(person.folders - {RENDERER_PATH})
     if folders:
         yield f"their images and labels in {', '.join(folders)}, which gazeline never changes"
+    yield from _left_with_dvc(cache, folders, workspace)
+    for server in silent_servers:
+        yield f"the runs on {server}, which did not answer: forget them again when it does"
+    for variable in ("PREFECT_API_URL", "PREFECT_HOME"):
+        if os.environ.get(variable):
+            yield f"the tasks' logs in the Prefect history that {variable} names"
+    for folder in (layout.MODEL.parent, layout.REPORT.parent, layout.RESCUED):
+        for path in sorted((workspace / folder).rglob("*")):
+            if path.is_file():
+                yield f"{path}, which no run made"
+    yield f"their name in {layout.FORGOTTEN}, which keeps them out, and in later runs' copies of it"
+    yield "their name and mean errors in git's history, and in any DVC experiment"
+    yield "models, profiles, tables, pages and workspaces that were copied or written elsewhere"
+
+
+def _left_with_dvc(cache: CacheRemains, folders: list[str], workspace: Path) -> Iterator[str]:
+    data = [(workspace / folder).resolve() for folder in folders]
     for path in sorted(cache.own_paths):
-        added, data = (workspace / path).resolve(), [(workspace / x).resolve() for x in folders]
+        added = (workspace / path).resolve()
         if any(added.is_relative_to(each) or each.is_relative_to(added) for each in data):
             yield (
                 f"their files in DVC's cache, since you added {path} to DVC: delete them there, "
@@ -167,14 +184,3 @@ def _out_of_reach(
         yield "DVC's cache, which lies outside this workspace and may be shared"
     for remote in cache.remotes:
         yield f"whatever you pushed to the DVC remote {remote}: see `dvc gc --cloud`"
-    for server in silent_servers:
-        yield f"the runs on {server}, which did not answer: forget them again when it does"
-    if os.environ.get("PREFECT_API_URL"):
-        yield "the tasks' logs on the Prefect server that PREFECT_API_URL names"
-    for folder in (layout.MODEL.parent, layout.REPORT.parent, layout.RESCUED):
-        for path in sorted((workspace / folder).rglob("*")):
-            if path.is_file():
-                yield f"{path}, which no run made"
-    yield f"their name in {layout.FORGOTTEN}, which keeps them out, and in later runs' copies of it"
-    yield "their name and mean errors in git's history, and in any DVC experiment"
-    yield "models, profiles, tables, pages and workspaces that were copied or written elsewhere"
