@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
-# One process for each core. A file's tests stay together, since they share finished workspaces.
-PYTEST := $(BIN)/pytest --numprocesses auto --dist loadfile
+# One process for each core. Tests that share a finished workspace are marked as a group.
+PYTEST := $(BIN)/pytest --numprocesses auto --dist loadgroup
 
 # Tests start hundreds of processes, each of which would otherwise compile gazeline again.
 unexport PYTHONDONTWRITEBYTECODE

@@ -29,6 +29,8 @@ from gazeline.storage.samples.store import Store
 from gazeline.tracking.registry import fetched_model, list_models
 from gazeline.workspace.create import init_workspace
 
+pytestmark = pytest.mark.xdist_group("end_to_end")
+
 STEPS = ["predict_mean", "initial", "sc", "sc_vm", "pt", "refined"]
 # Without `dst_path`, MLflow loads a model where it lies, and then trips over the %20 in that path.
 LOAD_MODEL = """

@@ -10,7 +10,6 @@ import time
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import httpx
-import numpy as np
 import polars as pl
 import psutil
 import pytest
@@ -125,13 +124,13 @@ def test_a_schedule_fires_by_itself_and_promotes_only_what_is_no_worse(copy, web
     assert set((copy.parent / "hosts.log").read_text().split()) == {"127.0.0.1"}
 
 
-@pytest.mark.parametrize("seed", range(2))
-def test_ten_sigkills_in_a_run_change_nothing(finished, tmp_path, seed):
-    folder, rng = fresh(tmp_path / "ws"), np.random.default_rng(seed)
+def test_a_sigkill_in_each_kind_of_stage_changes_nothing(finished, tmp_path, rng):
+    folder = fresh(tmp_path / "ws")
     stages = command(finished, "dvc", "stage", "list", "--name-only").stdout.split()
-    # Between them, the seeds kill in every stage. The first moment is Prefect's start, not link.
-    moments = ["", *stages[1:]][seed::2]
-    assert len(moments) == 10
+    # The first moment is Prefect's start. Of stages that share a script, one is enough.
+    repeats = ("link", "@1", "predict_pretrained")
+    moments = ["", *(stage for stage in stages if not stage.endswith(repeats))]
+    assert len(moments) == 14
     resumable = set()
 
     def check_resumed(said):

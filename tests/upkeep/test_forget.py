@@ -16,7 +16,7 @@ from gazeline.storage.samples.store import Store
 from gazeline.tracking.registry import list_models
 from gazeline.workspace.create import init_workspace
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("forget")]
 
 NAME, EXTRA = "Zoë-Withdrawn", "Extra-Withdrawn"
 
