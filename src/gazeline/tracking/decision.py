@@ -72,7 +72,7 @@ def comparison_rows(decision: Decision) -> list[tuple[str, ...]]:
                 interval = f"{low_deg:+.2f}° to {high_deg:+.2f}°"
             rows.append(
                 (
-                    f"Version {comparison['version']}",
+                    f"v{comparison['version']}",
                     str(comparison["shared_samples"]),
                     step.capitalize(),
                     f"{errors['error_deg']:.2f}°",
