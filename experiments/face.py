@@ -42,8 +42,8 @@ class FaceModel:
         self.shapes_mm = dict(zip(names, shapes_mm[:, is_skin], strict=True))
 
         above_ball_mm = np.linalg.norm(self.mean_mm, axis=1) - self.ball_mm
-        self.margin = self._contour(above_ball_mm)
-        apart_mm = np.linalg.norm(self.mean_mm[:, None] - self.margin @ self.mean_mm, axis=2)
+        margin_mm = self._contour(above_ball_mm) @ self.mean_mm
+        apart_mm = np.linalg.norm(self.mean_mm[:, None] - margin_mm, axis=2)
         self.from_margin_mm = np.where(above_ball_mm > 0, apart_mm.min(1), 0)
         self.lash_line = self._contour(self.from_margin_mm - 1.6)
         self.lash_line_deg = around_deg(self.lash_line @ self.mean_mm)
@@ -83,20 +83,20 @@ def noise(rng: Generator, shape: tuple[int, ...], cells: tuple[int, int]) -> Flo
 class Person:
     def __init__(self, model: FaceModel, rng: Generator) -> None:
         self.model, uniform = model, rng.uniform
-        weights = 0.85 * rng.standard_normal(len(model.modes_mm), np.float32)
+        weights = 0.9 * rng.standard_normal(len(model.modes_mm), np.float32)
         self.ball_mm = model.ball_mm + weights @ model.ball_modes_mm + uniform(0.1, 0.6)
-        identity_mm = np.tensordot(weights, model.modes_mm, 1)
-        self.rest_mm = model.mean_mm + identity_mm
+        self.rest_mm = model.mean_mm + np.tensordot(weights, model.modes_mm, 1)
         self.fold = uniform(0.3, 1) if uniform() < 0.5 else 0.0
         self.rest_mm = self.rest_mm + self._folds_mm(rng)
         # The mesh's ball is too large for an eye, so a true one lies against its front.
-        self.centre_mm = rng.normal([0, K.cy, K.cz - self.ball_mm], [0.25, K.sy, 0.4])
-        # No scan shows the ball's centre, and it strays from the lids more than real eyes do.
-        self.centre_mm[:2] += K.anchor * (model.margin @ identity_mm)[:, :2].mean(0)
-        self.radius_mm, self.iris_mm = rng.normal([K.rad, 5.9], [0.3, 0.25])
-        self.droop, self.squint = rng.normal(K.droop, K.sdroop), rng.normal(K.squint, 0.15)
-        self.follows = rng.normal([K.uu, K.lu, K.ud, K.ld], 0.12 * np.array([K.uu, K.lu, K.ud, K.ld]))
-        self.slide = K.slide * uniform(0.6, 1.4)
+        self.centre_mm = rng.normal([0, -0.3, 11.7 - self.ball_mm], [0.25, 0.2, 0.4])
+        self.radius_mm, self.iris_mm = rng.normal([10.6, 5.9], [0.3, 0.25])
+        self.droop, self.squint = rng.normal(0, 0.06), rng.normal(0.1, 0.2)
+        # How far the upper and the lower lid follow a gaze up, and then a gaze down.
+        self.follows = rng.normal(1, 0.12, 4) * [1.2, 1.3, 0.85, 0.9]
+        self.slide = uniform(0.05, 0.4)
+        self.crop_follow_mm = uniform(-1, 3.5)
+        self.lever_mm = uniform(0, 1.2)  # how much shorter the eye's radius is for pitch
         self.skin_shade = 0.12 + 0.5 * uniform() ** 0.5
         self.sclera_shade = uniform(0.04, 0.22) + uniform(0.3, 0.9) * self.skin_shade
         self.iris_shade = 0.012 + 0.6 * self.sclera_shade * uniform() ** 5 * (1 - self.fold)
@@ -132,13 +132,16 @@ class Person:
         hood *= bump(x - uniform(-6, 10), 18)
         epicanthus = self.fold * uniform() * outside * bump(np.hypot(x + 13, y - 0.5), 4.5)
         roll = uniform(0, 1.2) * (1 - is_upper) * bump(apart_mm - 3.5, 2.2) * bump(x, 12)
-        moved_mm = np.outer(hood, [0, uniform(0.5, 2.2), -2.5]) + np.outer(epicanthus, [2, 1.2, -2.5])
+        moved_mm = np.outer(hood, [0, uniform(0.5, 2.2), -2.5]) + np.outer(
+            epicanthus, [2, 1.2, -2.5]
+        )
         moved_mm[:, 2] -= roll
         # Some inner corners bare much more of the white than others, by sliding round the ball.
-        bared = (rng.normal(0.1, 0.05) - 0.1 * self.fold) * bump(x + 12, 7) * bump(apart_mm, 9)
+        bared = (rng.normal(0.11, 0.065) - 0.12 * self.fold) * bump(x + 12, 7) * bump(apart_mm, 9)
         moved_mm += np.column_stack([z, 0 * y, -x]) * bared[:, None] * [1, 0, 0.8]
         moved_mm[:, 1] += rng.normal(0, 0.04) * np.clip(x, -16, 16) * bump(apart_mm, 12)
         moved_mm[:, 0] += uniform(0, 0.1) * np.clip(x + 4, -10, 16) * bump(apart_mm, 12)
+        moved_mm += rng.normal(0, 0.03) * model.lower_slide_mm
         for name, most in (("browDown", 0.7), ("browOuterUp", 0.5), ("cheekRaiser", 0.5)):
             moved_mm += most * uniform() ** 3 * model.shapes_mm[name]
         return moved_mm
@@ -175,13 +178,11 @@ class Person:
         creases += [(100, 3.5, 7, 0.35), (110, 6, 13, 0.25)]
         for middle_deg, nearest_mm, furthest_mm, darkest in creases:
             line_mm = uniform(nearest_mm, furthest_mm) + 0.5 * noise(rng, shape, (1, 8))
-            depth = darkest * uniform() ** 1.5 * inside(uniform(55, 90) - np.abs(deg - middle_deg), 30)
+            depth = (
+                darkest * uniform() ** 1.5 * inside(uniform(55, 90) - np.abs(deg - middle_deg), 30)
+            )
             across = (mm - line_mm) / uniform(0.4, 1.1)
             shade *= 1 - depth * (bump(across, 1) - uniform(0, 0.4) * bump(across + 2, 1.5))
         shade *= 1 + uniform(0, 0.06) * noise(rng, shape, (40, 24)) * bump(mm, 11)
         wet = 3 * uniform() ** 2 * bump(mm - 0.4, 0.6) * lower * patchy**3
         return np.dstack([shade, np.minimum(shade, 1) ** 2 + wet])
-
-
-import os, json, types
-K = types.SimpleNamespace(**(dict(cy=-0.15, sy=0.2, cz=11.7, rad=10.6, droop=0.0, sdroop=0.06, squint=0.1, uu=1.3, lu=1.3, ud=0.9, ld=0.9, slide=0.3, anchor=0.0) | json.loads(os.environ.get("K", "{}"))))

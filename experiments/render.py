@@ -51,11 +51,17 @@ def render(
     rng: Generator,
 ) -> dict[str, Floats]:
     """One patch, before the camera's blur and noise, with its labels."""
+    # A lens that shrinks the eye also shrinks the angles at which it is seen and turns.
+    magnification = spectacles.magnification if spectacles else 1
+    bending, labels = magnification**1.3, {"gaze": gaze_deg, "head": head_deg}
+    gaze_deg, head_deg = bending * gaze_deg, bending * head_deg
     model, head = person.model, rotation(head_deg)
     blink = rng.uniform(0.1, 1) if rng.uniform() < 0.03 else 0
-    points_mm = person.posed_mm(to_angles(head.T @ to_vector(gaze_deg)), blink, rng) @ head.T
-    px_per_mm = 1.04 * PX_PER_MM * (spectacles.magnification if spectacles else 1)
+    in_head = head.T @ to_vector(gaze_deg)
+    points_mm = person.posed_mm(to_angles(in_head), blink, rng) @ head.T
+    px_per_mm = 1.04 * PX_PER_MM * magnification
     middle_mm = points_mm[model.corners, :2].mean(0) + rng.normal([-0.3, -0.2], 0.6)
+    middle_mm[1] += person.crop_follow_mm * in_head[1]  # detected corners follow the lids
     origin_px = CENTRE_PX - middle_mm * px_per_mm
     fine_origin_px, fine_px_per_mm = _FINE * (origin_px + 0.5) - 0.5, _FINE * px_per_mm
     points_px = points_mm[:, :2] * fine_px_per_mm + fine_origin_px
@@ -75,12 +81,16 @@ def render(
     squared = person.ball_mm**2 - x_mm**2 - y_mm**2
     rows, columns = np.nonzero((squared > 0) & (depth_mm > -np.sqrt(np.abs(squared))))
     normals = _sphere_normal(x_mm[0, columns], y_mm[rows, 0], person.ball_mm).T.astype(float, "C")
-    ball_mm, centre_mm = person.ball_mm * normals, head @ person.centre_mm
+    ball_mm, centre_mm = (
+        person.ball_mm * normals,
+        head @ (person.centre_mm - [0, person.lever_mm * in_head[1], 0]),
+    )
     lit = room.bounce + illuminate(ball_mm, normals, room.lamps, room.powers, shadows)[0]
     # The lids keep light from the parts of the ball that are near them.
     lids = np.ones(_SHAPE, np.float32)
     lids[rows, columns] = 0
-    lit *= 1 - rng.uniform(0.3, 1) * cv2.blur(lids, (15, 9), anchor=(7, 6))[rows, columns]
+    lit *= 1 - rng.uniform(0.3, 0.9) * cv2.blur(lids, (15, 9), anchor=(7, 6))[rows, columns]
+    lit *= 1.15 - rng.uniform(0, 0.8) * cv2.blur(lids, (9, 25), anchor=(4, 22))[rows, columns] ** 2
     image[rows, columns] = _draw_eye(person, room, (ball_mm - centre_mm).T, gaze_deg, lit, rng)
     # Tears and the lids' wet margins soften the edge of the opening.
     near = cv2.blur(lids, (5, 5))
@@ -97,12 +107,10 @@ def render(
         image = spectacles.draw(image + 0.2 * rng.uniform() ** 3 * veil, x_mm, y_mm, head, rng)
     encoded = np.maximum(image, 0) ** rng.uniform(0.42, 0.7)
     exposed = encoded * (rng.uniform(130, 190) / np.percentile(encoded[::4, ::4], 75))
-    radius_px = person.radius_mm * px_per_mm
-    return {
+    radius_px = bending * person.radius_mm * px_per_mm
+    return labels | {
         "patch": exposed.clip(0, 255).astype(np.uint8),
-        "gaze": gaze_deg,
-        "head": head_deg,
-        "lm": landmarks_px(gaze_deg, centre_px, radius_px, person.iris_mm * px_per_mm),
+        "lm": landmarks_px(labels["gaze"], centre_px, radius_px, person.iris_mm * px_per_mm),
         "radius": radius_px,
     }
 
@@ -113,7 +121,9 @@ def _draw_skin(
     """From where each pixel lies on the mean face, in millimetres, and its light."""
 
     def look_up(texture: Floats, *places: tuple[Floats, Floats]) -> Floats:
-        maps = [(at - float(axis.flat[0])) / float(axis.flat[1] - axis.flat[0]) for at, axis in places]
+        maps = [
+            (at - float(axis.flat[0])) / float(axis.flat[1] - axis.flat[0]) for at, axis in places
+        ]
         return cv2.remap(texture, *maps, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
 
     angle_deg = cv2.phase(x, 1.6 * (y - 2), angleInDegrees=True)
@@ -185,7 +195,7 @@ def render_group(model: FaceModel, rng: Generator) -> list[dict[str, Floats]]:
         if number == 0 or not is_one_sitting:
             room, head_deg = Room.random(rng), rng.normal(0, [12, 20]).clip([-32, -45], [32, 45])
         gaze_deg = rng.normal([0.6, 0.5] * head_deg - [2, 0], [13, 16])
-        gaze_deg = gaze_deg.clip(head_deg - [38, 48], head_deg + [28, 48])
+        gaze_deg = head_deg + (gaze_deg - head_deg).clip([-38, -48], [28, 48])
         eyes.append(render(person, spectacles, room, gaze_deg, head_deg, rng))
     return eyes
 
