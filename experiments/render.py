@@ -14,7 +14,9 @@ from raster import illuminate, rasterise, shadow_maps, vertex_normals
 from gazeline.geometry.angles import Floats, rotation, to_angles, to_vector
 from gazeline.geometry.eyeball import landmarks_px
 from gazeline.geometry.patch import CENTRE_PX, HEIGHT_PX, PX_PER_MM, WIDTH_PX
+from gazeline.synthesis import renderer
 from gazeline.synthesis.globe import _CORNEA_RADIUS_MM, _refract, _sphere_normal
+from gazeline.synthesis.scene import Light, Look, Pose
 from gazeline.synthesis.shading import bump, inside, mix, mottle
 from gazeline.synthesis.spectacles import Spectacles
 
@@ -200,17 +202,33 @@ def render_group(model: FaceModel, rng: Generator) -> list[dict[str, Floats]]:
     return eyes
 
 
+def analytic_group(rng: Generator) -> list[dict[str, Floats]]:
+    """The same from the package's analytic renderer, for comparison."""
+    look, eyes = Look.random(rng), []
+    for _ in range(GROUP):
+        head_deg = rng.uniform([-25, -38], [25, 38])
+        gaze_deg = 0.55 * head_deg + rng.normal(0, [12, 15])
+        openness = rng.uniform(0, 0.8) if rng.uniform() < 0.03 else rng.uniform(0.85, 1.1)
+        pose = Pose(gaze_deg, head_deg, openness, rng.normal(0, 0.7, 2))
+        eye = renderer.render(look, pose, Light.random(rng), rng)
+        labels = {"gaze": gaze_deg, "head": head_deg, "lm": eye.landmarks_px}
+        eyes.append(labels | {"patch": eye.patch, "radius": eye.radius_px})
+    return eyes
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("mesh", type=Path, help="left-eye-region.npz")
     parser.add_argument("output", type=Path)
     parser.add_argument("--people", type=int, default=6000)
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--analytic", action="store_true", help="do without the mesh")
     options = parser.parse_args()
     cv2.setNumThreads(1)
     model, eyes = FaceModel(options.mesh), []
     for number in range(options.people):
-        eyes += render_group(model, np.random.default_rng([options.seed, number]))
+        rng = np.random.default_rng([options.seed, number])
+        eyes += analytic_group(rng) if options.analytic else render_group(model, rng)
     np.savez(options.output, **{key: np.array([eye[key] for eye in eyes]) for key in eyes[0]})
 
 
