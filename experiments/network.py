@@ -31,7 +31,9 @@ class PosedGazeNet(HybridGazeNet):
         for stage, bias in zip(self.stages[1:], biases, strict=True):
             levels.append(stage(levels[-1] + bias))
         pooled = levels[-1].mean((2, 3))
-        return self._read(pooled, self.decoder(levels)), _HEAD_UNIT_DEG * self.pose_head(pooled)
+        return self._run_heads(pooled, self.decoder(levels)), _HEAD_UNIT_DEG * self.pose_head(
+            pooled
+        )
 
     def predict(self, patches: Tensor, head_deg: Tensor) -> tuple[Tensor, Tensor]:
         """The optical axis and its unscaled sigma, over each eye and its mirror image."""

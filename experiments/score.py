@@ -10,12 +10,13 @@ import torch
 from network import PosedGazeNet
 from safetensors.torch import load_file
 
+from gazeline.datasets.catalogue import open_dataset
 from gazeline.datasets.dataset import Request
-from gazeline.datasets.readers import open_dataset
 from gazeline.geometry.angles import angular_error_deg
-from gazeline.geometry.view import View
-from gazeline.models.estimate import COVERAGE, to_input
-from gazeline.storage.samples import Sample
+from gazeline.geometry.mirroring import View, mirror_images
+from gazeline.models.estimates import COVERAGE
+from gazeline.models.prediction import to_input
+from gazeline.storage.samples.sample import Sample
 
 # The second of Columbia's five folds, and two people of UT Multiview.
 TUNING = ["0002", "0008", "0013", "0019", "0024", "0030", "0036", "0041", "0047", "0053"]
@@ -38,7 +39,7 @@ def predict(network: PosedGazeNet, samples: list[Sample], with_head: bool) -> pl
     view = View(column("eye") == "right", column("roll_deg"))
     head_deg = np.column_stack([column("head_pitch_deg", float), column("head_yaw_deg", float)])
     told_deg = torch.tensor(view.gaze_to_model(head_deg) if with_head else np.nan * head_deg)
-    patches = to_input(torch.from_numpy(view.mirror_patches(column("patch"))))
+    patches = to_input(torch.from_numpy(mirror_images(column("patch"), view.is_right)))
     batches = zip(patches.split(64), told_deg.float().split(64), strict=True)
     axis_deg, sigma_deg = np.hstack([network.predict(*batch) for batch in batches])
     parts = [*view.gaze_from_model(axis_deg + KAPPA_DEG).T, *view.sigma_from_model(sigma_deg).T]

@@ -15,10 +15,10 @@ from torch import Tensor
 from torch.nn import functional
 
 from gazeline.geometry.angles import Floats
+from gazeline.geometry.mirroring import View, mirror_images, mirror_landmarks
 from gazeline.geometry.patch import CENTRE_PX, HEIGHT_PX, WIDTH_PX, Image, equalise
-from gazeline.geometry.view import View
-from gazeline.models.losses import Targets, hybrid_losses
 from gazeline.progress import track
+from gazeline.training.losses import Targets, hybrid_losses
 
 _SIZE_PX = (WIDTH_PX, HEIGHT_PX)
 _DOWN, _ACROSS = np.mgrid[-1 : 1 : HEIGHT_PX * 1j, -1 : 1 : WIDTH_PX * 1j].astype(np.float32)
@@ -68,13 +68,13 @@ def draw_batch(
         for patch, matrix in zip(eyes["patch"][rows], np.dstack([linear, shift_px]), strict=True)
     ]
     view = View((rng.uniform(size=groups) < 0.5).repeat(GROUP), roll_deg)  # half are mirrored
-    patches = view.mirror_patches(np.array(patches))
+    patches = mirror_images(np.array(patches), view.is_right)
     gaze_deg, head_deg = (view.gaze_to_model(eyes[key][rows]) for key in ("gaze", "head"))
     # An estimated pose errs by an amount of each person's own, and by more in each frame.
     told_deg = head_deg + rng.normal(0, [4, 2], (groups, 2)).repeat(GROUP, 0)
     told_deg += rng.normal(0, 2, (count, 2))
     told_deg[(rng.uniform(size=groups) < 0.3).repeat(GROUP)] = np.nan
-    landmarks_px = view.mirror_landmarks(eyes["lm"][rows] @ linear.mT + shift_px[:, None])
+    landmarks_px = mirror_landmarks(eyes["lm"][rows] @ linear.mT + shift_px[:, None], view.is_right)
     parts = (patches, told_deg, head_deg, gaze_deg, landmarks_px, eyes["radius"][rows] * scale)
     images, told, head, *labels = (torch.from_numpy(np.array(part, np.float32)) for part in parts)
     return images[:, None] / 255, told, head, Targets(*labels)
