@@ -337,7 +337,7 @@ def test_an_install_from_git_runs_and_its_upgrade_reruns_what_changed(tmp_path, 
     set_params(tmp_path / "ws/params.yaml", TINY)
     command(tmp_path / "ws", "gazeline", "run")
     assert (tmp_path / "ws/src/gazeline").resolve() == tmp_path / "site/gazeline"
-    with (source / "src/gazeline/evaluation/figures.py").open("a") as file:
+    with (source / "src/gazeline/evaluation/pages/figures.py").open("a") as file:
         file.write("# upgraded\n")
     install()
     assert list(json.loads(command(tmp_path / "ws", "dvc", "status", "--json").stdout)) == [
