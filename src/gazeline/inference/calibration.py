@@ -21,15 +21,16 @@ from gazeline.inference.face_gaze import Eye, combine_eyes
 from gazeline.inference.profile import Correction, Pair, Profile, TargetError, correct_eyes
 from gazeline.inference.rig import Rig
 from gazeline.inference.runtime import OnnxModel
-from gazeline.inference.targets import (
+from gazeline.media.sources import FrameSource, find_source
+from gazeline.media.targets import (
     MAX_LAG_S,
     MIN_PLACES,
     Target,
     read_targets,
     require_same_clock,
     require_same_direction,
+    settled_target,
 )
-from gazeline.media.sources import FrameSource, find_source
 from gazeline.progress import say
 from gazeline.refinement.calibration_rows import fitted_line, line_terms
 
@@ -65,7 +66,7 @@ def calibrate(
             count from the recording's first frame. It needs four places, and nine are better.
         model: A published model's folder, an exported `.onnx` file, or a URI in the current
             workspace's registry. The profile will work with this model alone.
-        rig: The camera and the screen. It must have `screen_px`.
+        rig: The camera and the screen. It must have `screen_px`, unless the targets state it.
         person: The person's name. By default it is the recording's.
         allow_synthetic: Whether to accept a model that was trained on synthetic eyes alone.
         face_model: As for `GazeEstimator`.
@@ -88,12 +89,13 @@ def calibrate(
             profile.save("ann.json")
             estimator = gazeline.GazeEstimator("outputs/model", profile="ann.json")
     """
-    source, screen = find_source(recording), rig.screen()
+    source = find_source(recording)
     if source.kind != "video":
         raise GazelineError(f"{recording} is a {source.kind}. Give a video, which has times.")
-    if screen is None or rig.screen_px is None:
-        raise GazelineError("The targets need their screen's size in pixels: --screen WxH.")
-    shown = read_targets(Path(targets), rig.screen_px)
+    table = read_targets(Path(targets), rig.screen_px, rig.screen_mm)
+    rig = rig.model_copy(update={"screen_px": table.screen_px, "screen_mm": table.screen_mm})
+    shown, screen = table.targets, rig.screen()
+    assert screen is not None
     if not person:
         person = source.name
     estimator = GazeEstimator(
@@ -172,9 +174,10 @@ def _group_by_point(
 ) -> Fixations:
     """Gather the frames of each point of the screen, and drop the points that have too few."""
     fixations: dict[Pair, list[Sequence[Eye]]] = defaultdict(list)
-    for target in targets:
-        frames = [eyes for time_s, eyes in seen if target.settled_s <= time_s < target.end_s]
-        fixations[target.point_px] += frames
+    indices = settled_target(targets, [time_s for time_s, _ in seen])
+    for index, (_, eyes) in zip(indices, seen, strict=True):
+        if index >= 0:
+            fixations[targets[index].point_px].append(eyes)
     return {point: frames for point, frames in fixations.items() if len(frames) >= _MIN_FRAMES}
 
 

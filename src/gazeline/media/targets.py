@@ -1,7 +1,7 @@
 """Targets are the points at which a person was asked to look, and when.
 
-This module reads their table, and checks that a recording's eyes follow them. If they do not, a
-calibration would only do harm.
+This module reads their table, and checks that a recording's eyes follow them. If they do not, it
+would only do harm to calibrate or train on that recording.
 """
 
 from collections.abc import Sequence
@@ -10,12 +10,15 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
+from numpy.typing import ArrayLike, NDArray
 
 from gazeline.errors import GazelineError
 from gazeline.geometry.angles import Floats
 from gazeline.storage.tables import cells
-from gazeline.storage.tables.columns import PIXELS
+from gazeline.storage.tables.columns import PIXELS, SCREEN, SCREEN_MM
 from gazeline.storage.tables.formats import read_cells
+
+Size = tuple[float, float]  # width and height
 
 MIN_PLACES = 4
 MAX_TARGETS = 1000
@@ -24,6 +27,7 @@ MAX_LAG_S = 5.0  # the largest offset between the two clocks that is looked for
 _MIN_DURATION_S = 0.3
 _SETTLING_S = 0.5  # for the eyes to react, and to reach a new target
 _OVERLAP_TOLERANCE_S = 1e-3
+_NUMBERS = ("time_s", "end_s", *PIXELS, *SCREEN, *SCREEN_MM)
 _SYNONYMS = {
     "start_s": "time_s",
     "true_x_px": "x_px",
@@ -56,12 +60,57 @@ class Target:
         return self.start_s + min(_SETTLING_S, (self.end_s - self.start_s) / 2)
 
 
-def read_targets(path: Path, screen_px: tuple[float, float]) -> list[Target]:
-    """Read a table of time_s, x_px, y_px and an optional end_s, and return its targets in order.
+@dataclass(frozen=True)
+class TargetTable:
+    """A target table holds one recording's targets, in order, and the size of their screen."""
+
+    targets: list[Target]
+    screen_px: Size
+    screen_mm: Size | None  # None if it was neither stated nor given
+
+
+def settled_target(targets: Sequence[Target], times_s: ArrayLike) -> NDArray[np.intp]:
+    """Return for each time the index of the target on which the eyes rest, or -1 if there is none.
+
+    >>> settled_target([Target((0, 0), 1, 3), Target((9, 9), 3, 5)], [0, 1.2, 1.5, 3, 4, 5])
+    array([-1, -1,  0, -1,  1, -1])
+    """
+    times_s = np.asarray(times_s, float)
+    settled_s = np.array([target.settled_s for target in targets])
+    ends_s = np.array([target.end_s for target in targets])
+    latest = np.searchsorted(settled_s, times_s, side="right") - 1
+    return np.where(times_s < ends_s[latest], latest, -1)
+
+
+def read_targets(
+    path: Path,
+    screen_px: Size | None = None,
+    screen_mm: Size | None = None,
+    *,
+    size_option: str = "--screen WxH",
+) -> TargetTable:
+    """Read a table of time_s, x_px, y_px, and optionally end_s and the screen's size.
 
     Rows that repeat a point without a pause are one target.
+
+    Args:
+        path: The table.
+        screen_px: The screen's size, for a table without screen_width_px and screen_height_px.
+        screen_mm: The same for screen_width_mm and screen_height_mm.
+        size_option: How the user gives `screen_px`, for the message that asks for it.
+
+    Raises:
+        GazelineError: The table is faulty, or it states another size than the one given, or the
+            size in pixels is neither stated nor given.
     """
     table = _read_numbers(path)
+    screen_px = _screen_size(table, SCREEN, screen_px, path)
+    screen_mm = _screen_size(table, SCREEN_MM, screen_mm, path)
+    if screen_px is None:
+        raise GazelineError(
+            f"The targets in {path} need their screen's size in pixels: {size_option}, or the "
+            f"columns {' and '.join(SCREEN)}."
+        )
     for name, side_px in zip(PIXELS, screen_px, strict=True):
         why = f"is not from 0 to {side_px:g}; give pixels from the screen's top left"
         cells.refuse(table, ~pl.col(name).is_between(0, side_px), name, why, path)
@@ -77,7 +126,8 @@ def read_targets(path: Path, screen_px: tuple[float, float]) -> list[Target]:
             f"or better nine, and may have {MAX_TARGETS} targets."
         )
     rows = table.select(*PIXELS, "time_s", "end_s").iter_rows()
-    return [Target((x_px, y_px), start_s, end_s) for x_px, y_px, start_s, end_s in rows]
+    targets = [Target((x_px, y_px), start_s, end_s) for x_px, y_px, start_s, end_s in rows]
+    return TargetTable(targets, screen_px, screen_mm)
 
 
 def _read_numbers(path: Path) -> pl.DataFrame:
@@ -89,10 +139,35 @@ def _read_numbers(path: Path) -> pl.DataFrame:
         new_names[name] = _SYNONYMS.get(tidy_name, tidy_name)
     table = cells.rename_once(table, new_names, path)
     cells.require_columns(table, required, path)
-    cells.require_plain(table, ["time_s", "end_s", *PIXELS], path)
-    table = cells.with_numbers(table, ["time_s", "end_s", *PIXELS], path)
+    cells.require_plain(table, _NUMBERS, path)
+    table = cells.with_numbers(table, _NUMBERS, path)
     cells.require_filled(table, required, path)
     return table
+
+
+def _screen_size(
+    table: pl.DataFrame, columns: tuple[str, str], given: Size | None, path: Path
+) -> Size | None:
+    """Return the size that two columns state, in any of their rows, or else the given one."""
+    sides = []
+    for name in columns:
+        if name in table.columns and table[name].count() > 0:
+            side = table[name].drop_nulls()[0]
+            cells.refuse(table, pl.col(name) <= 0, name, "is not a size", path)
+            why = f"differs from {side:g} above it; one recording has one screen"
+            cells.refuse(table, pl.col(name) != side, name, why, path)
+            sides.append(side)
+    if not sides:
+        return given
+    if len(sides) == 1:
+        raise GazelineError(f"{path} has only one of {' and '.join(columns)}. Fill in both.")
+    width, height = sides
+    if given is not None and (width, height) != tuple(given):
+        raise GazelineError(
+            f"{path} has {width:g}×{height:g} in {' and '.join(columns)}, but "
+            f"{given[0]:g}×{given[1]:g} was given. Correct one of them, or leave it out."
+        )
+    return width, height
 
 
 def _with_end_times(table: pl.DataFrame, path: Path) -> pl.DataFrame:
@@ -144,10 +219,8 @@ def require_same_clock(times_s: Floats, gaze_deg: Floats, targets: Sequence[Targ
 
 def _linear_fit(times_s: Floats, gaze_deg: Floats, targets: Sequence[Target]) -> tuple[float, int]:
     """Regress gaze on the target shown. Return the mean residual, and how many targets had gaze."""
-    settled_s = np.array([target.settled_s for target in targets])
-    ends_s = np.array([target.end_s for target in targets])
-    shown = np.searchsorted(settled_s, times_s, side="right") - 1
-    on_target = (shown >= 0) & (times_s < ends_s[shown])
+    shown = settled_target(targets, times_s)
+    on_target = shown >= 0
     target_count = len(np.unique(shown[on_target]))
     if target_count < MIN_PLACES:
         return np.inf, target_count
@@ -156,14 +229,16 @@ def _linear_fit(times_s: Floats, gaze_deg: Floats, targets: Sequence[Target]) ->
     return float(np.linalg.norm(fitted_deg - gaze_deg[on_target], axis=1).mean()), target_count
 
 
-def require_same_direction(predicted_deg: Floats, true_deg: Floats) -> None:
+def require_same_direction(
+    predicted_deg: Floats, true_deg: Floats, *, mirrored_option: str = "--mirrored"
+) -> None:
     """Refuse (N, 2) directions, one for each eye and target, that do not move with the true."""
     pitch = _correlation(predicted_deg[:, 0], true_deg[:, 0])
     yaw = _correlation(predicted_deg[:, 1], true_deg[:, 1])
     if yaw is not None and yaw < -_MIN_CORRELATION:
         raise GazelineError(
             "The eyes move left as the targets move right. If the recording is mirrored, add "
-            "--mirrored, and if not, leave that out."
+            f"{mirrored_option}, and if not, leave that out."
         )
     if pitch is not None and pitch < -_MIN_CORRELATION:
         raise GazelineError("The eyes move up as the targets move down. Count y_px from the top.")

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from gazeline.errors import GazelineError
-from gazeline.inference.targets import Target, read_targets, require_same_clock
+from gazeline.media.targets import Target, read_targets, require_same_clock
 
 GRID = [(x, y) for y in (100, 540, 980) for x in (100, 960, 1820)]
 CORNERS = "0,100,100\n2,1800,100\n4,100,900\n6,1800,900\n"
@@ -25,7 +25,7 @@ CORNERS = "0,100,100\n2,1800,100\n4,100,900\n6,1800,900\n"
 def test_targets_however_they_are_listed(tmp_path, text):
     (tmp_path / "targets.csv").write_text(text)
     points = [(100, 100), (1800, 100), (100, 900), (1800, 900)]
-    assert read_targets(tmp_path / "targets.csv", (1920, 1080)) == [
+    assert read_targets(tmp_path / "targets.csv", (1920, 1080)).targets == [
         Target(point, 2 * at, 2 * at + 2) for at, point in enumerate(points)
     ]
 
@@ -45,6 +45,41 @@ def test_bad_targets_name_their_cause(tmp_path, rows, message):
     (tmp_path / "targets.csv").write_text("time_s,x_px,y_px\n" + rows)
     with pytest.raises(GazelineError, match=re.escape(message)):
         read_targets(tmp_path / "targets.csv", (1920, 1080))
+
+
+def with_screen(tmp_path, columns, *first_rows):
+    rows = CORNERS.splitlines()
+    for index, cells in enumerate(first_rows):
+        rows[index] += f",{cells}"
+    path = tmp_path / "targets.csv"
+    path.write_text("\n".join([f"time_s,x_px,y_px,{columns}", *rows]))
+    return path
+
+
+def test_the_table_may_state_its_screen(tmp_path):
+    path = with_screen(tmp_path, "screen_width_px,screen_height_px", *["1920,1080"] * 4)
+    table = read_targets(path)
+    assert (table.screen_px, table.screen_mm) == ((1920, 1080), None)
+    assert read_targets(path, (1920, 1080), (530, 298)).screen_mm == (530, 298)
+    path = with_screen(tmp_path, "Screen Width mm,Screen Height mm", "530,298", ",", ",", ",")
+    assert read_targets(path, (1920, 1080)).screen_mm == (530, 298)
+
+
+@pytest.mark.parametrize(
+    ("rows", "given", "message"),
+    [
+        ([","] * 4, None, "need their screen's size in pixels: --screen WxH"),
+        (["1920,"] * 4, (1920, 1080), "only one of screen_width_px and screen_height_px"),
+        (["1920,1080"] * 4, (2560, 1440), "but 2560×1440 was given"),
+        (["1920,1080"] * 3 + ["1920,1200"], None, "row 5, column screen_height_px: 1200.0 differs"),
+        (["0,1080"] * 4, None, "0.0 is not a size"),
+        (["1280,1080"] * 4, None, "1800.0 is not from 0 to 1280"),
+    ],
+)
+def test_a_doubtful_screen_is_refused(tmp_path, rows, given, message):
+    path = with_screen(tmp_path, "screen_width_px,screen_height_px", *rows)
+    with pytest.raises(GazelineError, match=re.escape(message)):
+        read_targets(path, given)
 
 
 @pytest.mark.parametrize("lag_s", [0, 0.2, -1.5, 2, 4])
