@@ -3,27 +3,21 @@
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, PlainSerializer, PlainValidator, ValidationError
 
 from gazeline.errors import GazelineError
-from gazeline.geometry.angles import Floats
-from gazeline.geometry.camera import Camera, rotation_matrix
+from gazeline.geometry.camera import Camera
 from gazeline.geometry.screen import Screen
-from gazeline.media.camera_files import read_camera, read_screen_pose
+from gazeline.media.camera_files import read_camera
+from gazeline.media.screen_setup import (
+    place_screen,
+    require_camera_near,
+    screen_size_mm,
+    stated_pose,
+)
 
 Pixels = Annotated[float, Field(ge=100, lt=10**6)]
 Point = tuple[float, float, float]
-
-# Without better facts, the screen is a 15.6-inch laptop's, with the camera above its middle.
-_GUESSED_DIAGONAL_MM = 396.0
-_GUESSED_BEZEL_MM = 10.0
-_PARALLEL_SCREEN = np.diag([-1.0, 1.0, -1.0])  # the rotation of one that faces as its camera does
-
-# These limits catch sizes and positions in the wrong unit or order.
-_MAX_PX_PER_MM = 25
-_MAX_PIXEL_ASPECT = 1.2
-_MIN_OFFSET_MM = 5
 
 
 def _as_camera(value: Any) -> Camera:
@@ -98,7 +92,7 @@ class Rig(Record):
         Raises:
             GazelineError: A file cannot be read, or a size or position cannot be in its unit.
         """
-        pose = _screen_pose(camera_at_mm, screen_pose)
+        pose = stated_pose(camera_at_mm, screen_pose)
         fields = {
             "lens": None if camera is None else read_camera(Path(camera)),
             "screen_px": screen_px,
@@ -112,7 +106,7 @@ class Rig(Record):
             fault = error.errors()[0]
             raise GazelineError(f"{fault['loc'][0]}: {fault['msg']}.") from None
         if camera_at_mm is not None and rig.screen_px is not None:
-            _check_camera_is_near(np.array(camera_at_mm[:2]), rig._size_mm())
+            require_camera_near(camera_at_mm, screen_size_mm(rig.screen_px, rig.screen_mm))
         return rig
 
     @property
@@ -139,53 +133,4 @@ class Rig(Record):
             if self.screen_mm or self.screen_pose:
                 raise GazelineError("A point on the screen needs its size in pixels: --screen WxH.")
             return None
-        size_px, size_mm = np.array(self.screen_px), self._size_mm()
-        if self.screen_pose is None:
-            top_left_mm = np.array([size_mm[0] / 2, _GUESSED_BEZEL_MM, 0])
-            return Screen(size_px, size_mm, _PARALLEL_SCREEN, top_left_mm)
-        rotation_vector, top_left_mm = np.array(self.screen_pose)
-        return Screen(size_px, size_mm, rotation_matrix(rotation_vector), top_left_mm)
-
-    def _size_mm(self) -> Floats:
-        """Return the screen's given size, once it is checked against its pixels, or a guess."""
-        size_px = np.array(self.screen_px)
-        if self.screen_mm is None:
-            return np.asarray(size_px * _GUESSED_DIAGONAL_MM / np.hypot(*size_px))
-        size_mm = np.array(self.screen_mm)
-        mm_per_px = size_mm / size_px
-        is_too_small = mm_per_px.min() < 1 / _MAX_PX_PER_MM
-        if is_too_small or mm_per_px.max() > _MAX_PIXEL_ASPECT * mm_per_px.min():
-            raise GazelineError(
-                f"No screen of {size_px[0]:g}×{size_px[1]:g} pixels is "
-                f"{size_mm[0]:g}×{size_mm[1]:g} mm. "
-                "Give the width and then the height of its picture, in millimetres."
-            )
-        return size_mm
-
-
-def _screen_pose(
-    camera_at_mm: tuple[float, float] | Point | None, file: Path | str | None
-) -> Floats | None:
-    """Return the (2, 3) rotation vector and top left corner that either argument gives."""
-    if camera_at_mm is not None and file is not None:
-        raise GazelineError("--camera-at and --screen-pose say the same thing. Give one.")
-    if file is not None:
-        pose = read_screen_pose(Path(file))
-    elif camera_at_mm is not None:
-        right_mm, down_mm = camera_at_mm[:2]
-        forward_mm = camera_at_mm[2] if len(camera_at_mm) == 3 else 0
-        pose = np.array([[0, np.pi, 0], [right_mm, -down_mm, -forward_mm]])
-    else:
-        return None
-    if 0 < np.abs(pose[1]).max() < _MIN_OFFSET_MM:
-        raise GazelineError("The screen's position is within ±5, as in metres. Give millimetres.")
-    return pose
-
-
-def _check_camera_is_near(camera_at_mm: Floats, screen_mm: Floats) -> None:
-    beyond_edge_mm = (np.abs(camera_at_mm - screen_mm / 2) - screen_mm / 2).max()
-    if beyond_edge_mm > screen_mm.max():
-        raise GazelineError(
-            f"--camera-at puts the camera {beyond_edge_mm:.0f} mm off the screen's edge. "
-            "Give millimetres and not pixels or, if it is so far, use --screen-pose."
-        )
+        return place_screen(self.screen_px, self.screen_mm, self.screen_pose)
