@@ -1,5 +1,6 @@
 """Find input files, and say what is wrong with one that is missing, damaged or too large."""
 
+import os
 import re
 from pathlib import Path
 
@@ -23,6 +24,16 @@ def find_files(folder: Path, *suffixes: str) -> list[Path]:
 def is_hidden(name: str) -> bool:
     """Return whether this is a dot file, or the folder that macOS adds to its zip files."""
     return name.startswith(".") or name == "__MACOSX"
+
+
+def natural_order(path: Path | str) -> str:
+    """Return a key for sorting, by which 2.png comes before 10.png."""
+    return re.sub(r"\d+", lambda number: number[0].zfill(20), str(path))
+
+
+def printable(name: str) -> str:
+    """Escape the bytes of a file's name that are not UTF-8, since a table holds only text."""
+    return os.fsencode(name).decode(errors="backslashreplace")
 
 
 def require_folder(folder: Path) -> None:

@@ -1,6 +1,5 @@
 """Get frames from whatever a user names: a video, a picture, a folder of pictures or a camera."""
 
-import os
 import re
 import time
 from collections.abc import Callable, Generator
@@ -14,7 +13,7 @@ import numpy as np
 
 from gazeline.errors import GazelineError, UnusableError
 from gazeline.media.images import SUFFIXES, read_image
-from gazeline.media.paths import find_files
+from gazeline.media.paths import find_files, natural_order, printable
 from gazeline.media.video import Frame, video_frames
 from gazeline.progress import say, track
 
@@ -58,11 +57,11 @@ def find_source(given: Path | str | int, size_px: tuple[int, int] | None = None)
     path = Path(str(given))
     if path.is_dir():
         frames = partial(_folder_frames, path, _list_pictures(path))
-        return FrameSource("folder", _printable(path.resolve().name), path, frames)
+        return FrameSource("folder", printable(path.resolve().name), path, frames)
     if path.is_file() and path.suffix.lower() in _PICTURE_SUFFIXES:
-        return FrameSource("picture", _printable(path.stem), path, partial(_picture_frames, path))
+        return FrameSource("picture", printable(path.stem), path, partial(_picture_frames, path))
     if path.is_file():
-        return FrameSource("video", _printable(path.stem), path, partial(video_frames, path))
+        return FrameSource("video", printable(path.stem), path, partial(video_frames, path))
     if re.fullmatch(_CAMERA_PATTERN, str(given)):
         frames = partial(_camera_frames, str(given), size_px or _CAMERA_SIZE_PX)
         return FrameSource("camera", "camera", None, frames)
@@ -77,11 +76,7 @@ def _list_pictures(folder: Path) -> list[Path]:
             f"{folder} holds no {', '.join(SUFFIXES)} file. Give videos one at a time, and a "
             "dataset with --dataset."
         )
-    return sorted(paths, key=_with_padded_numbers)
-
-
-def _with_padded_numbers(path: Path) -> str:
-    return re.sub(r"\d+", lambda number: number[0].zfill(20), str(path))
+    return sorted(paths, key=natural_order)
 
 
 def _picture_frames(path: Path) -> Generator[Frame]:
@@ -98,17 +93,12 @@ def _folder_frames(folder: Path, paths: list[Path]) -> Generator[Frame]:
 
 def _read_picture(path: Path, name: str) -> Frame:
     try:
-        return Frame(read_image(path, 3), name=_printable(name))
+        return Frame(read_image(path, 3), name=printable(name))
     except UnusableError as reason:
         problem = str(reason)
         if path.suffix.lower() not in SUFFIXES:
             problem += "; save it as JPEG"
-        return Frame(None, name=_printable(name), problem=problem)
-
-
-def _printable(name: str) -> str:
-    """Escape the bytes of a file's name that are not UTF-8, since a table holds only text."""
-    return os.fsencode(name).decode(errors="backslashreplace")
+        return Frame(None, name=printable(name), problem=problem)
 
 
 def _camera_frames(name: str, size_px: tuple[int, int]) -> Generator[Frame]:
