@@ -48,8 +48,6 @@ def test_csv_as_people_save_it(read, text):
     ("old", "new", "message"),
     [
         ("2.125", "two", "row 3, column pitch_deg: 'two' is not a plain number"),
-        ("2.125", "inf", "row 3, column pitch_deg: inf is not finite"),
-        ("2.125", "95", "row 3, column pitch_deg: 95.0 is past ±90°"),
         (
             "1200.25",
             '"1,200"',

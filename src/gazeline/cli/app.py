@@ -1,6 +1,8 @@
 """The command line. Each command is a thin call of one documented function."""
 
+import io
 import json
+import sys
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
@@ -23,6 +25,8 @@ app = typer.Typer(
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # the terminal may know only ASCII
     with exit_on_error():
         app()
 

@@ -68,6 +68,8 @@ def show_inspection(facts: Result) -> None:
 
 def show_scores(result: Result) -> None:
     """Print what `evaluate_table` returns."""
+    from gazeline.storage.tables.lost import describe_lost  # other commands need no polars
+
     overall, unit = _errors_and_unit(result)
 
     def row(name: str, samples: object, errors: Result) -> list[str]:
@@ -87,6 +89,8 @@ def show_scores(result: Result) -> None:
     _show_caveats(result["caveats"])
     if result["unscored_rows"]:
         print(f"Left out, for calibration or lack of a value: {result['unscored_rows']} rows")
+    for sentence in describe_lost(result):
+        print(sentence)
 
 
 def show_comparison(result: Result) -> None:

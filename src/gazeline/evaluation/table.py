@@ -18,7 +18,8 @@ from gazeline.evaluation.scores import (
     screen_errors,
 )
 from gazeline.storage.tables.columns import ANGLES, FRAME, Quantities, named, quantities_in, unit_of
-from gazeline.storage.tables.logs import read_table
+from gazeline.storage.tables.logs import read_table, read_table_as_given
+from gazeline.storage.tables.lost import count_lost, without_placeholders
 
 _TRUTH_TOLERANCE = 0.01  # lets through truth that was rounded on its way to a CSV
 
@@ -36,6 +37,8 @@ def evaluate_table(path: Path | str) -> dict[str, Any]:
         `refined` if the table has such columns. `per_person` has the same for each person. There
         are also `people`, `samples`, `unscored_rows`, `synthetic` and `caveats`, and for angles
         `both_eyes_error_deg` and `screen`, which are None if the table cannot give them.
+        `lost_samples` counts the rows without gaze, and `gaze_placeholders` and
+        `truth_placeholders` those whose numbers stood for a lost value or were impossible.
 
     Raises:
         GazelineError: The file cannot be read, or no row has both a prediction and its truth.
@@ -46,7 +49,8 @@ def evaluate_table(path: Path | str) -> dict[str, Any]:
             errors = gazeline.evaluate_table("refined.csv")["error_deg"]
             print(errors["initial"], errors["refined"])
     """
-    table, quantities, steps = _open(Path(path))
+    as_given = read_table_as_given(Path(path))
+    table, quantities, steps = _with_steps(without_placeholders(as_given), Path(path))
     errors = row_errors(table, steps, quantities)
     if errors.is_empty():
         raise GazelineError(f"{path} has no row with both a prediction and its truth.")
@@ -56,6 +60,7 @@ def evaluate_table(path: Path | str) -> dict[str, Any]:
         "people": len(people),
         "samples": len(errors),
         "unscored_rows": len(table) - len(errors),
+        **count_lost(as_given, table, quantities),
         f"error_{unit_of(quantities)}": mean_over_people(errors),
     }
     if quantities == ANGLES:
@@ -134,7 +139,10 @@ def compare_tables(
 
 def _open(path: Path) -> tuple[pl.DataFrame, Quantities, dict[str, str]]:
     """Read a table, and find the columns and the steps that can be scored."""
-    table = read_table(path)
+    return _with_steps(read_table(path), path)
+
+
+def _with_steps(table: pl.DataFrame, path: Path) -> tuple[pl.DataFrame, Quantities, dict[str, str]]:
     for steps in (BEFORE_AND_AFTER, INITIAL):
         if found := quantities_in(table.columns, "true_", *steps.values()):
             return table, found[0], steps

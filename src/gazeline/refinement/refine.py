@@ -20,7 +20,19 @@ from gazeline.storage.outputs import check_outside_stage_outputs
 from gazeline.storage.tables import cells
 from gazeline.storage.tables.columns import TEXTS
 from gazeline.storage.tables.formats import suffix_of, write_table
-from gazeline.storage.tables.logs import ColumnMap, TablePath, find_logs, read_logs
+from gazeline.storage.tables.logs import (
+    ColumnMap,
+    TablePath,
+    find_logs,
+    read_logs,
+    read_logs_as_given,
+)
+from gazeline.storage.tables.lost import (
+    count_lost,
+    describe_lost,
+    with_placeholders,
+    without_placeholders,
+)
 from gazeline.tracking.model_uri import is_model_uri, local_model
 
 Tables = pl.DataFrame | TablePath | Sequence[TablePath]
@@ -108,7 +120,8 @@ def refine(
     size_px = screen_size(screen_px)
     given, settings, weights = open_reference(reference, method, transform, columns, size_px)
     network = PersonTransform.load(weights)
-    table = read_logs(_as_sources(tables), columns, size_px)
+    as_given = read_logs_as_given(_as_sources(tables), columns, size_px)
+    table = without_placeholders(as_given)
     job = RefinementJob(table, given, size_px, fit_on)
     if not np.isfinite(job.log.samples.points).all(1).any():
         raise GazelineError(f"No row has a prediction in {' and '.join(job.quantities)}.")
@@ -123,7 +136,8 @@ def refine(
     if (outcome.hold == Reason.COHORT).any():
         for mismatch in job.references.cohort_mismatches:
             remarks.append(f"The cohort is unlike the reference: {mismatch}.")
-    refined = with_points(table, "refined_", job.quantities, outcome)
+    remarks += describe_lost(count_lost(as_given, table, job.quantities))
+    refined = with_placeholders(with_points(table, "refined_", job.quantities, outcome), as_given)
     return Refinement(
         table=with_verdicts(refined, outcome.distrust, outcome.hold),
         people=summarise_people(job.log, outcome),

@@ -11,7 +11,8 @@ from pydantic import Field, ValidationError
 
 from gazeline.errors import GazelineError
 from gazeline.files import write_text
-from gazeline.refinement.gaze_log import EYES, Samples
+from gazeline.geometry.angles import Floats
+from gazeline.refinement.gaze_log import EYES, Flags, Samples
 from gazeline.refinement.job import FitOn, RefinementJob
 from gazeline.refinement.outcome import Reason, note, shifted
 from gazeline.refinement.refine import NO_REFERENCE, Tables, open_reference, screen_size
@@ -20,6 +21,7 @@ from gazeline.refinement.state import Pair, Saved
 from gazeline.refinement.transform_network import PersonTransform
 from gazeline.storage.outputs import check_outside_stage_outputs
 from gazeline.storage.tables.columns import ANGLES, PIXELS
+from gazeline.storage.tables.lost import is_impossible, is_lost_alone
 
 Point = Sequence[float | None]  # (pitch_deg, yaw_deg) or (x_px, y_px), as the reference has them
 
@@ -138,7 +140,7 @@ class Stream:
         if sides is not None:
             given.extend(sides)
         pairs = np.array([(None, None) if pair is None else pair for pair in given], float)
-        pairs[np.isinf(pairs)] = np.nan
+        pairs[self._is_lost(pairs)] = np.nan
         scaled = pairs / state.scale
 
         session_code = state.sessions.setdefault(repr(session), len(state.sessions))
@@ -167,6 +169,18 @@ class Stream:
             valid=distrust == Reason.NONE,
             note=note(distrust, hold),
         )
+
+    def _is_lost(self, pairs: Floats) -> Flags:
+        """Mark what is lost among a sample's point, target, sigma and sides, in that order."""
+        refiner = self._state.refiner
+        quantities = ANGLES if refiner.unit == "deg" else PIXELS
+        reference = refiner.reference
+        at_corner = (
+            reference is not None and (reference.field.mean > reference.field.size / 4).all()
+        )
+        is_lost = is_lost_alone(pairs, quantities, origin_at_corner=bool(at_corner))
+        is_lost[1:3] = is_impossible(pairs[1:3], quantities)  # a target may be at the origin
+        return is_lost
 
     def save(self, path: Path | str) -> None:
         """Write the stream's state as JSON, with the reference inside."""

@@ -16,7 +16,8 @@ PLAIN_NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
 
 _DECIMAL_COMMA_NUMBER = r"^[+-]?\d+(,\d+)?([eE][+-]?\d+)?$"
 _MAYBE_THOUSANDS = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"  # such as 1,200 or 1.200
-_MISSING = ["na", "n/a", "#n/a", "nan", "null", "none"]
+# EyeLink writes a full stop for a missing value, and C++ on Windows writes -nan(ind).
+_MISSING = ["na", "n/a", "#n/a", "nan", "-nan", "-nan(ind)", "null", "none", "."]
 _TRUE = ["true", "yes", "y", "x", "1", "1.0"]
 _FALSE = ["false", "no", "n", "0", "0.0"]
 _EYES = {"left": "left", "l": "left", "right": "right", "r": "right"}
@@ -93,16 +94,23 @@ def with_default_person(table: pl.DataFrame, person: pl.Expr) -> pl.DataFrame:
     return table.select(person.alias("person"), pl.all())
 
 
-def with_numbers(table: pl.DataFrame, names: Iterable[str], path: Path) -> pl.DataFrame:
-    """Convert those of the named columns that exist to finite floats, or null where missing."""
+def with_floats(table: pl.DataFrame, names: Iterable[str], path: Path) -> pl.DataFrame:
+    """Convert those of the named columns that exist to floats of any size, or null if missing."""
     for name in _present(table, names):
         if not table[name].dtype.is_numeric():
             table = _parse_numbers(table.cast({name: pl.String}), name, path)
+        table = table.with_columns(pl.col(name).cast(pl.Float64).fill_nan(None))
+    return table
+
+
+def with_numbers(table: pl.DataFrame, names: Iterable[str], path: Path) -> pl.DataFrame:
+    """Convert columns as `with_floats` does, and refuse a value that its column cannot have."""
+    for name in _present(table, names):
+        table = with_floats(table, [name], path)
         number = pl.col(name)
-        table = table.with_columns(number.cast(pl.Float64).fill_nan(None))
         refuse(table, number.is_infinite(), name, "is not finite; leave it empty", path)
         for ending, (limit, unit) in _LIMITS.items():
-            if name.endswith(ending) and not name.startswith("sigma_"):
+            if name.endswith(ending):
                 refuse(table, number.abs() > limit, name, f"is past ±{limit}{unit}", path)
     return table
 

@@ -12,8 +12,9 @@ from gazeline.geometry.angles import Floats
 from gazeline.progress import say
 from gazeline.storage.tables import cells
 from gazeline.storage.tables.cells import ROW, tidy
-from gazeline.storage.tables.columns import FLAGS, KNOWN, NUMBERS, SCREEN, quantities_in
+from gazeline.storage.tables.columns import FLAGS, KNOWN, NUMBERS, SCREEN, SCREEN_MM, quantities_in
 from gazeline.storage.tables.formats import SUFFIXES, read_cells, suffix_of
+from gazeline.storage.tables.lost import require_right_unit, without_placeholders
 from gazeline.storage.tables.trackers import CONVERTERS, convert_export
 
 TablePath = Path | str
@@ -30,6 +31,7 @@ def read_logs(
 ) -> pl.DataFrame:
     """Read gaze logs as one table, with checked numbers and `person` as text.
 
+    Placeholders for lost samples are emptied, as `lost.without_placeholders` does it.
     Columns that gazeline does not know are kept. Unless `sources` is a single file, a file with no
     `person` column is one person, who is named after it.
 
@@ -38,6 +40,15 @@ def read_logs(
         columns: The user's names for our columns, such as `{"x_px": "GazeX"}`.
         screen_px: The screen's width and height, for exports that give shares of the screen.
     """
+    return without_placeholders(read_logs_as_given(sources, columns, screen_px))
+
+
+def read_logs_as_given(
+    sources: Sequence[TablePath] | pl.DataFrame,
+    columns: ColumnMap | None = None,
+    screen_px: Floats | None = None,
+) -> pl.DataFrame:
+    """Read logs as `read_logs` does, but keep the placeholders, to count or write them back."""
     columns = {tidy(ours): theirs for ours, theirs in (columns or {}).items()}
     if unknown := [name for name in columns if name not in KNOWN]:
         raise GazelineError(f"{unknown[0]} is no gaze column. They are: {', '.join(KNOWN)}.")
@@ -53,6 +64,11 @@ def read_logs(
 
 def read_table(path: Path) -> pl.DataFrame:
     """Read one file as `read_logs` does, and refuse a folder or a wildcard."""
+    return without_placeholders(read_table_as_given(path))
+
+
+def read_table_as_given(path: Path) -> pl.DataFrame:
+    """Read one file as `read_table` does, but keep the placeholders."""
     return _read_log(path, {}, None, names_person=False)
 
 
@@ -138,7 +154,9 @@ def _with_checked_values(table: pl.DataFrame, path: Path) -> pl.DataFrame:
     if table["person"].unique().str.contains(_SUMMARY_LABEL).any():
         is_summary = pl.col("person").str.contains(_SUMMARY_LABEL) & pl.col("person").is_unique()
         cells.refuse(table, is_summary, "person", "looks like a summary row; remove it", path)
-    table = cells.with_numbers(table, NUMBERS, path)
+    table = cells.with_numbers(table, ["time_s", *SCREEN, *SCREEN_MM], path)
+    table = cells.with_floats(table, NUMBERS, path)
+    require_right_unit(table, path)
     table = cells.with_flags(table, FLAGS, path)
     for name in table.columns:
         if name in SCREEN:
