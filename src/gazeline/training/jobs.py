@@ -39,7 +39,18 @@ _MAX_VALIDATION_ROWS = 50_000  # more would slow every epoch, and hardly steady 
 
 # The code that dvc.yaml lists for a training, which a bare node has no dvc.yaml to read from. With
 # less in a checkpoint's key, a training that DVC starts again would resume its old weights.
-TRAINING_CODE = ("files.py", "geometry/angles.py", "geometry/eyeball.py", "geometry/mirroring.py", "geometry/patch.py", "models", "storage/card.py", "storage/config", "storage/samples", "training",)
+TRAINING_CODE = (
+    "files.py",
+    "geometry/angles.py",
+    "geometry/eyeball.py",
+    "geometry/mirroring.py",
+    "geometry/patch.py",
+    "models",
+    "storage/card.py",
+    "storage/config",
+    "storage/samples",
+    "training",
+)
 
 
 @dataclass(frozen=True)
