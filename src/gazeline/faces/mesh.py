@@ -18,6 +18,7 @@ CORNERS = [33, 133, 362, 263, 61, 291]  # of the eyes and the mouth, in the orde
 EYE_CORNERS = {"right": CORNERS[:2], "left": CORNERS[2:4]}
 UPPER_LIDS = {"right": [160, 159, 158], "left": [387, 386, 385]}
 LOWER_LIDS = {"right": [144, 145, 153], "left": [373, 374, 380]}
+IRIS_CENTRES = {"right": 468, "left": 473}
 
 FACE_HEIGHT_MM = 180.0  # a nominal height, which only gives a face's region its scale
 

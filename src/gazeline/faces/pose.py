@@ -16,6 +16,9 @@ _OUTER_CORNERS = [0, 3]  # of the eyes, in `FACE_MM`
 _MIN_EYE_SPAN_PX = 15  # between the outer corners
 _MAX_REPROJECTION_ERROR = 0.25  # as a share of that span
 
+_MIN_PX_PER_MM = 0.35  # an eye is then 9 px wide
+_MAX_TURN_DEG = 60  # further than this, the nose starts to hide the far eye
+
 
 @dataclass(frozen=True)
 class Face:
@@ -83,6 +86,16 @@ class Face:
         """Return the angle by which the head is turned away from the camera."""
         to_camera_deg = to_angles(-self.head.translation_mm)
         return float(angular_error_deg(head_angles_deg(self.head.rotation), to_camera_deg))
+
+    @property
+    def is_turned_too_far(self) -> bool:
+        """Return whether the head is turned too far for its gaze to be read."""
+        return self.turn_deg > _MAX_TURN_DEG
+
+    @property
+    def is_too_small(self) -> bool:
+        """Return whether the eyes have too few pixels for their gaze to be read."""
+        return self.view(None).px_per_mm < _MIN_PX_PER_MM
 
     def view(self, eye: str | None) -> Normalisation:
         """Return the virtual camera that looks at the left or right eye or, for None, the face."""

@@ -32,9 +32,6 @@ from gazeline.inference.smoothing import OneEuroFilter
 from gazeline.media.images import MAX_PIXELS, as_rgb
 from gazeline.refinement.default_method.correction import MAX_SIGMAS
 
-_MIN_PX_PER_MM = 0.35  # an eye is then 9 px wide
-_MAX_TURN_DEG = 60  # further than this, the nose starts to hide the far eye
-
 _SYNTHETIC_REFUSAL = """\
 This model has seen only synthetic eyes, and is far off on real ones. Train one:
   gazeline init ws --dataset columbia --data PATH && cd ws && gazeline run
@@ -195,7 +192,7 @@ class GazeEstimator:
             return FaceGaze(**cells, note="face hidden or out of view")
         face = Face.from_mesh(camera, mesh, self._finder.rigid)
         cells |= head_cells(face)
-        if face.view(None).px_per_mm < _MIN_PX_PER_MM:
+        if face.is_too_small:
             return FaceGaze(**cells, note="face too small")
 
         if self.model.patch.region == "eye":
@@ -223,7 +220,7 @@ class GazeEstimator:
     def _reason_to_distrust(self, mesh: Mesh, face: Face, eyes: Sequence[Eye]) -> str | None:
         if mesh.is_blinking:
             return "eyes closed"
-        if face.turn_deg > _MAX_TURN_DEG:
+        if face.is_turned_too_far:
             return "head turned too far"
         usual_deg = self.model.usual_sigma_deg
         if usual_deg and all(np.hypot(*eye.sigma_deg) > MAX_SIGMAS * usual_deg for eye in eyes):
