@@ -62,7 +62,11 @@ stages:
            "${src}/geometry/patch.py", "${src}/media/images.py", "${src}/media/paths.py",
            "${src}/storage/config", "${src}/storage/samples/sample.py",
            "${src}/storage/samples/shards.py", "${src}/storage/samples/store.py",
-           "${src}/synthesis/unityeyes.py"]
+           "${src}/synthesis/globe.py", "${src}/synthesis/labelled.py", "${src}/synthesis/lids.py",
+           "${src}/synthesis/poses.py", "${src}/synthesis/renderer.py",
+           "${src}/synthesis/scene.py", "${src}/synthesis/shading.py", "${src}/synthesis/skin.py",
+           "${src}/synthesis/spectacles.py", "${src}/synthesis/unityeyes.py",
+           "${src}/synthesis/workers.py", "${src}/synthesis/mesh"]
     outs: [work/synthetic]
 
   backbone:

@@ -24,9 +24,10 @@ split:
   validation_share: 0.25  # of the people outside the fold
 
 synthesize:
-  source: renderer  # or unityeyes
-  path: src/gazeline/synthesis  # the folder of UnityEyes output, or the renderer's
+  source: renderer  # the analytic one; or mesh, on ICT-FaceKit's scans; or unityeyes
+  path: src/gazeline/synthesis  # the renderer's folder, FaceKit's FaceXModel, or UnityEyes output
   count: 6000
+  gazes_per_person: 1  # how many of those eyes, in a row, are one person's
   pitch_deg: [-26, 10]
   yaw_deg: [-28, 28]
   head_pitch_deg: [-14, 8]

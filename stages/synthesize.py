@@ -2,4 +2,5 @@
 
 from gazeline.pipeline import run_stage
 
-run_stage("synthesize")
+if __name__ == "__main__":  # each rendering process imports this script
+    run_stage("synthesize")

@@ -76,8 +76,8 @@ def listed_files(stage):
 
 
 def watched_as_data(stage):
-    """A stage draws eyes only if its data's path is the renderer's folder, which DVC watches."""
-    if stage in ("normalize", "train_on", "synthesize"):
+    """These draw eyes only if their data's path is the renderer's folder, which DVC watches."""
+    if stage in ("normalize", "train_on"):
         return files_under("synthesis") - {"synthesis/unityeyes.py"}
     return set()
 

@@ -23,7 +23,9 @@ from gazeline.storage.config.settings import Params
 
 # Each param that the first release lacks, by its dotted key, with the value under which a workspace
 # behaves as it did without that param. New workspaces get the value in params.yaml instead.
-ADDED_PARAMS: dict[str, object] = {}
+ADDED_PARAMS: dict[str, object] = {
+    "synthesize.gazes_per_person": 1,
+}
 
 _MAX_BYTES = 2**20
 _MAX_FOLDS = 1000

@@ -1,1 +1,1 @@
-"""Synthetic eyes: gazeline's renderer, the demo's people, and a reader for UnityEyes."""
+"""Synthetic eyes: two renderers, the demo's people, and a reader for UnityEyes."""

@@ -6,7 +6,7 @@ from gazeline.geometry.angles import Floats, rotation
 from gazeline.synthesis.scene import Light, Look
 from gazeline.synthesis.shading import bump, inside, mix
 
-_CORNEA_RADIUS_MM = 7.8  # of curvature, in an average adult
+CORNEA_RADIUS_MM = 7.8  # of curvature, in an average adult
 _CORNEA_INDEX = 1.376  # of refraction
 
 
@@ -19,23 +19,23 @@ def draw_globe(
     """
     axes = rotation(gaze_deg).astype(np.float32)
     lamp = light.direction.astype(np.float32)
-    normal = _sphere_normal(x_mm, y_mm, look.sphere_radius_mm)
+    normal = sphere_normal(x_mm, y_mm, look.sphere_radius_mm)
     lit = light.ambient + (1 - light.ambient) * np.maximum(_dot(lamp, normal), 0)
     # Past the sphere lies the flesh of the eye's corners.
     flesh = inside(np.hypot(x_mm - look.caruncle_mm, y_mm) - look.sphere_radius_mm + 0.3, 2.5)
     white = mix(look.sclera_shade * lit, 0.55 * look.skin_shade, flesh)
 
     # The cornea is a smaller sphere, centred this far forward so that it meets the iris's edge.
-    forward_mm = look.radius_mm - (_CORNEA_RADIUS_MM**2 - look.iris_radius_mm**2) ** 0.5
+    forward_mm = look.radius_mm - (CORNEA_RADIUS_MM**2 - look.iris_radius_mm**2) ** 0.5
     centre_mm = -forward_mm * axes[:, 2]
     x_mm, y_mm = x_mm - centre_mm[0], y_mm - centre_mm[1]
-    normal = _sphere_normal(x_mm, y_mm, _CORNEA_RADIUS_MM)
+    normal = sphere_normal(x_mm, y_mm, CORNEA_RADIUS_MM)
     # From here on, points are in the eye's own frame, where the iris plane is at constant z.
-    hit_mm = np.tensordot(axes.T, _CORNEA_RADIUS_MM * normal, 1)
+    hit_mm = np.tensordot(axes.T, CORNEA_RADIUS_MM * normal, 1)
     above_iris_mm = forward_mm - look.radius_mm - hit_mm[2]
-    on_cornea = inside(above_iris_mm, 0.9) * inside(_CORNEA_RADIUS_MM - np.hypot(x_mm, y_mm))
+    on_cornea = inside(above_iris_mm, 0.9) * inside(CORNEA_RADIUS_MM - np.hypot(x_mm, y_mm))
 
-    ray = np.tensordot(axes.T, _refract(normal), 1)
+    ray = np.tensordot(axes.T, refract(normal), 1)
     across_mm, down_mm = hit_mm[:2] + ray[:2] * above_iris_mm / np.maximum(ray[2], 0.1)
     iris = _iris(across_mm, down_mm, look, light.pupil_share)
 
@@ -60,14 +60,14 @@ def _iris(across_mm: Floats, down_mm: Floats, look: Look, pupil_share: float) ->
     return mix(shade, 0.02, inside(pupil_share * look.iris_radius_mm - from_centre_mm))
 
 
-def _sphere_normal(x_mm: Floats, y_mm: Floats, radius_mm: float) -> Floats:
-    """Return a sphere's (3, H, W) normals on the side that faces the camera."""
+def sphere_normal(x_mm: Floats, y_mm: Floats, radius_mm: float) -> Floats:
+    """Return a sphere's (3, ...) normals on the side that faces the camera."""
     x, y = x_mm / radius_mm, y_mm / radius_mm
     return np.stack([x, y, -np.sqrt(np.maximum(1 - x * x - y * y, 0))])
 
 
-def _refract(normal: Floats) -> Floats:
-    """Bend rays that arrive along +z at a surface with these (3, H, W) normals, by Snell's law."""
+def refract(normal: Floats) -> Floats:
+    """Bend rays that arrive along +z at a surface with these (3, ...) normals, by Snell's law."""
     ratio, cosine = 1 / _CORNEA_INDEX, -normal[2]
     ray = normal * (ratio * cosine - np.sqrt(1 - ratio**2 * (1 - cosine**2)))
     ray[2] += ratio

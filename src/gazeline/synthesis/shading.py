@@ -25,9 +25,16 @@ def mix(under: Floats, over: Floats | float, coverage: Floats) -> Floats:
 
 def mottle(rng: np.random.Generator, grain_px: int) -> Floats:
     """Return smooth noise with a standard deviation near 1, in blotches about `grain_px` wide."""
-    coarse = rng.standard_normal((HEIGHT_PX // grain_px + 1, WIDTH_PX // grain_px + 1), np.float32)
-    fine = cv2.resize(coarse, (WIDTH_PX, HEIGHT_PX), interpolation=cv2.INTER_CUBIC)
-    return np.asarray(fine, np.float32)
+    cells = (HEIGHT_PX // grain_px + 1, WIDTH_PX // grain_px + 1)
+    return smooth_noise(rng, (HEIGHT_PX, WIDTH_PX), cells)
+
+
+def smooth_noise(
+    rng: np.random.Generator, shape: tuple[int, int], cells: tuple[int, int]
+) -> Floats:
+    """Return an image of such noise, with this many blotches down and across."""
+    coarse = rng.standard_normal(cells, np.float32)
+    return np.asarray(cv2.resize(coarse, shape[::-1], interpolation=cv2.INTER_CUBIC), np.float32)
 
 
 def on_plane(x_mm: Floats, y_mm: Floats, head: Floats, forward_mm: float) -> tuple[Floats, Floats]:

@@ -17,8 +17,10 @@ from gazeline.storage.config.settings import (
     Normalize,
     OtherDataset,
     Params,
+    Synthesize,
 )
 from gazeline.synthesis import unityeyes
+from gazeline.synthesis.mesh import facekit
 
 _TRAININGS = ("pretrain", "train", "train_final")
 
@@ -26,9 +28,7 @@ _TRAININGS = ("pretrain", "train", "train_final")
 def check_run(workspace: Path, params: Params) -> None:
     """Refuse a training without its GPU, a broken network, and a missing or unfit data folder."""
     check_datasets(workspace, params)
-    if params.synthesize.source == "unityeyes":
-        _check_watchable(workspace, workspace / params.synthesize.path)
-        unityeyes.find_labels(workspace / params.synthesize.path)
+    _check_synthetic_source(workspace, params.synthesize)
     for model in params.ablation.values():
         if model.code != MODELS_PATH:
             _check_own_network(workspace, model, params.normalize.patch)
@@ -64,6 +64,17 @@ def check_datasets(workspace: Path, params: Params) -> None:
                 )
             if is_trained_on:
                 trained_in[identity] = settings.path
+
+
+def _check_synthetic_source(workspace: Path, settings: Synthesize) -> None:
+    if settings.source == "renderer":
+        return
+    folder = workspace / settings.path
+    _check_watchable(workspace, folder)
+    if settings.source == "mesh":
+        facekit.check_ready(folder)
+    else:
+        unityeyes.find_labels(folder)
 
 
 def _check_gpu(workspace: Path, settings: Compute) -> None:

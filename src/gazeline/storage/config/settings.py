@@ -95,9 +95,10 @@ class Split(Section):
 class Synthesize(Section):
     """The source and the poses of the synthetic eyes."""
 
-    source: Literal["renderer", "unityeyes"]
+    source: Literal["renderer", "mesh", "unityeyes"]
     path: str = bounded(min_length=1)
     count: int = bounded(ge=1, le=10_000_000)
+    gazes_per_person: int = bounded(ge=1, le=1000)
     pitch_deg: tuple[float, float] = bounded()
     yaw_deg: tuple[float, float] = bounded()
     head_pitch_deg: tuple[float, float] = bounded()
@@ -105,6 +106,12 @@ class Synthesize(Section):
 
     def __post_init__(self) -> None:
         _check_path(self.source, self.path, rendered=self.source == "renderer")
+        if self.source == "unityeyes" and self.gazes_per_person != 1:
+            raise ValueError("gazes_per_person must be 1 for unityeyes, whose files name no person")
+        if self.count % self.gazes_per_person:
+            raise ValueError(
+                f"count must be a multiple of gazes_per_person, which is {self.gazes_per_person}"
+            )
         for name in ("pitch_deg", "yaw_deg", "head_pitch_deg", "head_yaw_deg"):
             low, high = getattr(self, name)
             if not -60 <= low <= high <= 60:
