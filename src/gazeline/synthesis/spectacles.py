@@ -38,14 +38,19 @@ class Spectacles:
             magnification=1.02 - 0.16 * uniform() ** 1.5,
         )
 
+    def on_lens_mm(self, x_mm: Floats, y_mm: Floats, head: Floats) -> Floats:
+        """Return about how far inside the lens's edge, which is a superellipse, each pixel lies."""
+        x, y = on_plane(x_mm, y_mm, head, self.forward_mm)
+        across, down = (x - 1) / self.half_width_mm, (y - self.drop_mm) / self.half_height_mm
+        from_middle = np.cbrt(np.abs(across) ** 3 + np.abs(down) ** 3)
+        return np.asarray((1 - from_middle) * self.half_height_mm)
+
     def draw(
         self, image: Floats, x_mm: Floats, y_mm: Floats, head: Floats, rng: np.random.Generator
     ) -> Floats:
         """Return `image` with the spectacles over it. `head` is the head's (3, 3) rotation."""
-        x, y = on_plane(x_mm, y_mm, head, self.forward_mm)
-        across, down = (x - 1) / self.half_width_mm, (y - self.drop_mm) / self.half_height_mm
-        # The lens is a superellipse, and this is about how far inside its edge each pixel lies.
-        on_lens_mm = (1 - np.cbrt(np.abs(across) ** 3 + np.abs(down) ** 3)) * self.half_height_mm
+        _, y = on_plane(x_mm, y_mm, head, self.forward_mm)
+        on_lens_mm = self.on_lens_mm(x_mm, y_mm, head)
         reflection = inside(mottle(rng, 16) - 1.3, 0.4) * rng.uniform(0, 0.6) ** 3
         image = image * (1 - 0.15 * bump(on_lens_mm - 2.5, 1.5)) + reflection * inside(on_lens_mm)
         bridge = inside(self.rim_mm - np.abs(y + 2 - self.drop_mm / 2)) * inside(-on_lens_mm)

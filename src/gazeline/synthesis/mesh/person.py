@@ -1,16 +1,16 @@
 """Draw one person on the face model: their shape, their colouring, and how their lids move."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 from numpy.random import Generator
 
 from gazeline.geometry.angles import Floats
+from gazeline.synthesis.mesh.eyewear import Eyewear
 from gazeline.synthesis.mesh.face import FaceModel
 from gazeline.synthesis.mesh.textures import SkinTextures
 from gazeline.synthesis.shading import bump, inside
-from gazeline.synthesis.spectacles import Spectacles
 
 _SPECTACLES_SHARE = 0.3
 # FaceKit's gaze expressions carry no angle, and are taken to be these.
@@ -61,7 +61,7 @@ class Person:
     lash_darkness: float
     lash_seed: int
     textures: SkinTextures
-    spectacles: Spectacles | None
+    eyewear: Eyewear | None
 
     @classmethod
     def random(cls, model: FaceModel, rng: Generator) -> Self:
@@ -92,7 +92,7 @@ class Person:
             lash_darkness=uniform(0.3, 1),
             lash_seed=int(rng.integers(2**32)),
             textures=SkinTextures.random(fold, rng),
-            spectacles=_random_spectacles(rng) if uniform() < _SPECTACLES_SHARE else None,
+            eyewear=Eyewear.random(rng) if uniform() < _SPECTACLES_SHARE else None,
         )
 
     def posed_mm(self, gaze_in_head_deg: Floats, blink: float, rng: Generator) -> Floats:
@@ -155,7 +155,3 @@ def _opening_mm(model: FaceModel, fold: float, rng: Generator) -> Floats:
     for name, most in (("browDown", 0.7), ("browOuterUp", 0.5), ("cheekRaiser", 0.5)):
         moves_mm += most * rng.uniform() ** 3 * model.expressions_mm[name]
     return np.asarray(moves_mm)
-
-
-def _random_spectacles(rng: Generator) -> Spectacles:
-    return replace(Spectacles.random(rng), half_height_mm=rng.uniform(14, 22))

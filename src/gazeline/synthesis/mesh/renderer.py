@@ -4,7 +4,7 @@ A patch is what reaches a camera's sensor, exposed but with no blur, noise or eq
 training can give it another camera each time.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import cv2
@@ -22,8 +22,7 @@ from gazeline.synthesis.mesh.lighting import Lighting, Room
 from gazeline.synthesis.mesh.person import Person
 from gazeline.synthesis.mesh.raster import FAR_MM, rasterise, vertex_normals
 from gazeline.synthesis.renderer import RenderedEye
-from gazeline.synthesis.shading import inside, mix, mottle
-from gazeline.synthesis.spectacles import Spectacles
+from gazeline.synthesis.shading import mix
 
 _BLINK_SHARE = 0.03
 _SCALE = 1.04  # real patches show the eye this much larger than the scans have it
@@ -74,7 +73,7 @@ class MeshRenderer:
     ) -> RenderedEye:
         """Render the person's left eye, centred between its corners as a crop of a real face is."""
         # A lens that shrinks the eye also shrinks the angles at which it is seen and turns.
-        magnification = person.spectacles.magnification if person.spectacles else 1
+        magnification = person.eyewear.spectacles.magnification if person.eyewear else 1
         bending = magnification**1.3
         seen_gaze_deg, seen_head_deg = bending * gaze_deg, bending * head_deg
         head = rotation(seen_head_deg)
@@ -97,9 +96,11 @@ class MeshRenderer:
         image *= 1 - draw_lashes(
             person, fine.to_px(skin_mm), to_px, pitch_in_head_deg, blink, fine.shape
         )
-        image = np.asarray(cv2.resize(image, (WIDTH_PX, HEIGHT_PX), interpolation=cv2.INTER_AREA))
-        if person.spectacles:
-            image = _draw_spectacles(image, person.spectacles, centre_mm, head, canvas, rng)
+        image = _shrink(image)
+        if person.eyewear:
+            x_mm, y_mm = replace(canvas, origin_px=canvas.to_px(centre_mm)).pixels_mm()
+            behind_centre_mm = _shrink(depth_mm) - float(centre_mm[2])
+            image = person.eyewear.draw(image, behind_centre_mm, x_mm, y_mm, head, rng)
 
         # The labels keep the true gaze, so the radius takes up the lens's bending.
         radius_px = bending * person.radius_mm * canvas.px_per_mm
@@ -178,19 +179,8 @@ def _draw_opening(
     return mix(image, softened, np.minimum(6 * lid_share * (1 - lid_share), 1))
 
 
-def _draw_spectacles(
-    image: Floats,
-    spectacles: Spectacles,
-    centre_mm: Floats,
-    head: Floats,
-    canvas: _Canvas,
-    rng: Generator,
-) -> Floats:
-    """Return `image` behind spectacles, whose lens mirrors the room as a faint veil."""
-    x_mm, y_mm = canvas.pixels_mm()
-    x_mm, y_mm = x_mm - float(centre_mm[0]), y_mm - float(centre_mm[1])
-    veil = inside(mottle(rng, int(rng.choice([16, 32, 64]))) - rng.uniform(-0.5, 1.5), 1)
-    return spectacles.draw(image + 0.2 * rng.uniform() ** 3 * veil, x_mm, y_mm, head, rng)
+def _shrink(fine: Floats) -> Floats:
+    return np.asarray(cv2.resize(fine, (WIDTH_PX, HEIGHT_PX), interpolation=cv2.INTER_AREA))
 
 
 def _expose(image: Floats, rng: Generator) -> Image:
