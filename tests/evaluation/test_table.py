@@ -44,13 +44,16 @@ def test_pixels_before_and_after(score):
     assert result["error_px"] == {"initial": 5, "refined": 2}
 
 
-@pytest.mark.parametrize(
-    ("text", "message"),
-    [("person,yaw_deg\na,1", "needs the columns"), (ANGLES + "a,1,left,0,0,,", "no row with both")],
-)
-def test_a_table_without_truth_is_refused(score, text, message):
-    with pytest.raises(GazelineError, match=message):
-        score(text)
+def test_a_table_without_gaze_is_refused(score):
+    with pytest.raises(GazelineError, match="needs the columns"):
+        score("person,yaw_deg\na,1")
+
+
+def test_a_table_without_truth_has_no_error_and_cannot_be_compared(score, tmp_path):
+    result = score("person,pitch_deg,yaw_deg\na,1,2")
+    assert (result["error_deg"], result["per_person"], result["unscored_rows"]) == (None, [], 1)
+    with pytest.raises(GazelineError, match="needs the columns"):
+        compare_tables(tmp_path / "log.csv", tmp_path / "log.csv")
 
 
 def test_the_published_baselines(shared):

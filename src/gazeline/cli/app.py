@@ -11,7 +11,16 @@ import typer
 from typer import Argument, Option
 
 from gazeline.cli import refinement, upkeep, video
-from gazeline.cli.options import READERS, Force, parse_pair
+from gazeline.cli.options import (
+    READERS,
+    Columns,
+    Force,
+    Screen,
+    ScreenMm,
+    parse_columns,
+    parse_pair,
+    parse_size,
+)
 from gazeline.errors import GazelineError, exit_on_error
 from gazeline.progress import say
 
@@ -146,26 +155,54 @@ app.command()(refinement.train_pt)
 
 @app.command()
 def evaluate(
-    table: Annotated[Path, Argument(help="A gaze table with truth.")],
+    table: Annotated[Path, Argument(help="A gaze table, a folder of them or a wildcard.")],
     other: Annotated[
         Path | None, Argument(help="A second table, to compare with the first.")
     ] = None,
     shared: Annotated[
         bool, Option("--shared", help="Compare only the samples that both tables have.")
     ] = False,
+    screen: Screen = None,
+    screen_mm: ScreenMm = None,
+    distance_mm: Annotated[
+        float | None, Option(metavar="MM", help="The distance from the eyes to the screen.")
+    ] = None,
+    columns: Columns = None,
+    report: Annotated[
+        Path | None, Option(metavar="FILE.html", help="Write a page of each person's data quality.")
+    ] = None,
+    force: Force = False,
     as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
 ) -> None:
-    """Show a table's errors, or the paired difference of two tables."""
+    """Show a table's errors and data quality, or the paired difference of two tables."""
     from gazeline.cli.printing import show_comparison, show_scores
     from gazeline.evaluation.table import compare_tables, evaluate_table
 
-    if shared and other is None:
-        raise GazelineError("--shared compares two tables. Name another.")
-    result = evaluate_table(table) if other is None else compare_tables(table, other, shared=shared)
+    if other is None:
+        if shared:
+            raise GazelineError("--shared compares two tables. Name another.")
+        result = evaluate_table(
+            table,
+            screen_px=parse_size(screen),
+            screen_mm=parse_size(screen_mm),
+            distance_mm=distance_mm,
+            columns=parse_columns(columns),
+            report=report,
+            force=force,
+        )
+    elif screen or screen_mm or distance_mm or columns or report:
+        raise GazelineError(
+            "Two tables are compared, with no option but --shared and --json. To judge several "
+            "logs together, name their folder, or a wildcard in quotes."
+        )
+    else:
+        result = compare_tables(table, other, shared=shared)
     if as_json:
         print(json.dumps(result, indent=2))
     else:
         (show_scores if other is None else show_comparison)(result)
+    if report:
+        say(f"Wrote {report}")
 
 
 for command in (upkeep.schedule, upkeep.promote, upkeep.reproduce, upkeep.forget, upkeep.upgrade):

@@ -15,6 +15,11 @@ OutputTable = Annotated[
 ]
 Force = Annotated[bool, Option("--force", help="Replace the output if it exists.")]
 Screen = Annotated[str | None, Option(metavar="WxH", help="The screen's size in pixels.")]
+ScreenMm = Annotated[str | None, Option(metavar="WxH", help="The screen's size in millimetres.")]
+Columns = Annotated[
+    list[str] | None,
+    Option("--column", metavar="OURS=YOURS", help="Read a column by another name: x_px=GazeX."),
+]
 
 
 def parse_size(text: str | None) -> tuple[float, float] | None:
@@ -39,3 +44,7 @@ def parse_pair(text: str, form: str) -> tuple[str, str]:
     if not (name and equals and value):
         raise GazelineError(f"{text!r} is not {form}.")
     return name, value
+
+
+def parse_columns(columns: list[str] | None) -> dict[str, str]:
+    return dict(parse_pair(text, "OURS=YOURS, as in x_px=GazeX") for text in columns or [])

@@ -10,7 +10,13 @@ from rich import box
 from rich.console import Console
 from rich.table import Column, Table
 
-from gazeline.evaluation.labels import LABELS, dataset_label, model_label, single_label
+from gazeline.evaluation.labels import (
+    LABELS,
+    dataset_label,
+    model_label,
+    quality_columns,
+    single_label,
+)
 from gazeline.files import read_json
 from gazeline.storage.config import layout
 from gazeline.tracking.decision import outcome, standing_text
@@ -70,6 +76,37 @@ def show_scores(result: Result) -> None:
     """Print what `evaluate_table` returns."""
     from gazeline.storage.tables.lost import describe_lost  # other commands need no polars
 
+    if result["samples"]:
+        _show_errors(result)
+    for sentence in describe_lost(result):
+        print(sentence)
+    show_quality(result["quality"])
+    _show_caveats(result["caveats"])
+
+
+def show_quality(quality: Result) -> None:
+    """Print the `quality` that `evaluate_table` returns: each person's figures, and the flags."""
+    columns = quality_columns(quality)
+
+    def row(name: str, figures: Result) -> list[str]:
+        cells = [name]
+        for key, (_, form) in columns.items():
+            cells.append("" if figures[key] is None else form.format(figures[key]))
+        return cells
+
+    people = quality["per_person"]
+    rows = [row(person["person"], person) for person in people]
+    rows.append(row("Median", quality["median"]))
+    _show_table(["Person", *(title for title, _ in columns.values())], rows)
+    flagged = [person for person in people if person["flags"]]
+    print(f"Flagged: {len(flagged) or 'none'} of {len(people)}.")
+    for person in flagged:
+        print(f"  {_printable(person['person'])}: {', '.join(person['flags'])}")
+    for remark in quality["remarks"]:
+        print(remark)
+
+
+def _show_errors(result: Result) -> None:
     overall, unit = _errors_and_unit(result)
 
     def row(name: str, samples: object, errors: Result) -> list[str]:
@@ -86,11 +123,8 @@ def show_scores(result: Result) -> None:
             errors = result["screen"][f"error_{length_unit}"]
             parts = [f"{step} {error:.2f} {length_unit}" for step, error in errors.items()]
             print("On the screen:", ", ".join(parts))
-    _show_caveats(result["caveats"])
     if result["unscored_rows"]:
-        print(f"Left out, for calibration or lack of a value: {result['unscored_rows']} rows")
-    for sentence in describe_lost(result):
-        print(sentence)
+        print(f"Left out, as fitted on or for lack of a value: {result['unscored_rows']} rows")
 
 
 def show_comparison(result: Result) -> None:

@@ -6,15 +6,18 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from gazeline.cli.options import Force, OutputTable, Screen, parse_pair, parse_size
+from gazeline.cli.options import (
+    Columns,
+    Force,
+    OutputTable,
+    Screen,
+    parse_columns,
+    parse_pair,
+    parse_size,
+)
 from gazeline.errors import GazelineError
 from gazeline.progress import say
 from gazeline.tracking.model_uri import is_model_uri
-
-Columns = Annotated[
-    list[str] | None,
-    Option("--column", metavar="OURS=YOURS", help="Read a column by another name: x_px=GazeX."),
-]
 
 
 def refine(
@@ -68,7 +71,7 @@ def refine(
         online=online,
         method=method,
         fit_on=None if fit_on is None else parse_pair(fit_on, "COLUMN=VALUE, as in trial=cross"),
-        columns=_mapping(columns),
+        columns=parse_columns(columns),
         transform=transform,
     )
     result.write(output)
@@ -107,13 +110,9 @@ def train_pt(
     settings = replace(settings, steps=steps or settings.steps)
     if tables:
         screen_px = screen_size(parse_size(screen))
-        truth = read_logs(tables, _mapping(columns), screen_px)
+        truth = read_logs(tables, parse_columns(columns), screen_px)
         transform = training.train_on_truth(truth, settings, screen_px=screen_px)
     else:
         transform = training.train_on_simulation(settings)
     save_tensors(transform.state_dict(), output)
     say(f"Wrote {output}")
-
-
-def _mapping(columns: list[str] | None) -> dict[str, str]:
-    return dict(parse_pair(text, "OURS=YOURS, as in x_px=GazeX") for text in columns or [])

@@ -10,6 +10,7 @@ from gazeline.cli.options import (
     Force,
     OutputTable,
     Screen,
+    ScreenMm,
     parse_point,
     parse_size,
 )
@@ -25,7 +26,6 @@ Model = Annotated[
 Camera = Annotated[
     Path | None, Option(metavar="FILE", help="The camera's calibration: .xml, .yaml or .mat.")
 ]
-ScreenMm = Annotated[str | None, Option(metavar="WxH", help="The screen's size in millimetres.")]
 CameraAt = Annotated[
     str | None,
     Option(

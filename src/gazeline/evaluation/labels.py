@@ -63,3 +63,18 @@ def caveat_tags(metrics: Mapping[str, Any]) -> dict[str, str]:
             if scores[kind]:
                 tags[f"cross_dataset.{key}.{kind}"] = scores[kind]
     return tags
+
+
+def quality_columns(quality: Mapping[str, Any]) -> dict[str, tuple[str, str]]:
+    """Return the title and the format of each figure of data quality that anyone has, by key."""
+    unit = quality["unit"]
+    distance = "{:.2f}°" if unit == "deg" else "{:.1f} px"
+    columns = {
+        f"initial_accuracy_{unit}": ("Initial accuracy", distance),
+        f"accuracy_{unit}": ("Accuracy", distance),
+        f"rms_s2s_{unit}": ("RMS-S2S", distance),
+        f"sd_{unit}": ("SD", distance),
+        "data_loss_percent": ("Data loss", "{:.1f}%"),
+        "effective_rate_hz": ("Rate", "{:.1f} Hz"),
+    }
+    return {key: column for key, column in columns.items() if quality["median"][key] is not None}

@@ -14,6 +14,7 @@ from gazeline.evaluation.labels import INITIAL, ONLINE
 from gazeline.geometry.angles import Floats, angular_error_deg, to_angles, to_vector
 from gazeline.storage.tables.columns import (
     ANGLES,
+    FITTED,
     FRAME,
     PIXELS,
     SCREEN,
@@ -28,8 +29,11 @@ _BOOTSTRAP_RESAMPLES = 10_000
 
 
 def scored_rows(table: pl.DataFrame) -> pl.DataFrame:
-    """Leave out calibration rows: they have shaped their person's correction, and flatter it."""
-    return table.remove("calibration") if "calibration" in table.columns else table
+    """Leave out the rows that were fitted on: they shaped their own correction, and flatter it."""
+    for name in FITTED:
+        if name in table.columns:
+            table = table.remove(name)
+    return table
 
 
 def row_errors(

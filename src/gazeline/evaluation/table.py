@@ -1,4 +1,4 @@
-"""Score any gaze table that has truth, or compare two. This is what `gazeline evaluate` calls."""
+"""Score any gaze table, or compare two. This is what `gazeline evaluate` calls."""
 
 from pathlib import Path
 from typing import Any
@@ -8,6 +8,8 @@ import polars as pl
 
 from gazeline.errors import GazelineError
 from gazeline.evaluation.labels import BEFORE_AND_AFTER, INITIAL
+from gazeline.evaluation.pages.quality import write_quality_page
+from gazeline.evaluation.quality import measure_quality
 from gazeline.evaluation.scores import (
     both_eyes_error,
     interval_95,
@@ -17,56 +19,97 @@ from gazeline.evaluation.scores import (
     scored_rows,
     screen_errors,
 )
+from gazeline.evaluation.viewing import Size, read_gaze, with_geometry
+from gazeline.storage.outputs import check_report
 from gazeline.storage.tables.columns import ANGLES, FRAME, Quantities, named, quantities_in, unit_of
-from gazeline.storage.tables.logs import read_table, read_table_as_given
+from gazeline.storage.tables.logs import ColumnMap, read_table
 from gazeline.storage.tables.lost import count_lost, without_placeholders
 
 _TRUTH_TOLERANCE = 0.01  # lets through truth that was rounded on its way to a CSV
 
 
-def evaluate_table(path: Path | str) -> dict[str, Any]:
-    """Score a gaze table against its truth, before and after refinement.
+def evaluate_table(
+    path: Path | str | pl.DataFrame,
+    *,
+    screen_px: Size | None = None,
+    screen_mm: Size | None = None,
+    distance_mm: float | None = None,
+    columns: ColumnMap | None = None,
+    report: Path | str | None = None,
+    force: bool = False,
+) -> dict[str, Any]:
+    """Measure each person's data quality, and their error before and after refinement.
 
-    Every person counts equally. Untrusted rows are scored, and calibration rows are not.
+    Every person counts equally. The errors count untrusted rows, which data quality takes as lost.
+    Neither the errors nor accuracy count the rows that a correction was fitted on.
 
     Args:
-        path: A table with `person`, predictions and `true_…` columns, in degrees or in pixels.
+        path: A gaze table in degrees or in pixels, as a file, a folder, a wildcard or a polars
+            table. Without `true_…` columns, it gets only data loss and the effective rate.
+        screen_px: The screen's width and height, in place of the table's `screen_…_px`.
+        screen_mm: The size of the screen's picture, in place of the table's `screen_…_mm`.
+        distance_mm: The distance from the eyes to the screen, in place of the table's
+            `viewing_distance_mm` or `origin_z_mm`. With all three, points are judged in degrees.
+        columns: Your names for gazeline's columns, such as `{"x_px": "GazeX"}`.
+        report: An `.html` file for a page with the figures, the flags and each person's plots.
+        force: Whether to replace that file if it exists.
 
     Returns:
-        A dictionary. `error_deg` or `error_px` has the mean error at the step `initial`, and at
-        `refined` if the table has such columns. `per_person` has the same for each person. There
-        are also `people`, `samples`, `unscored_rows`, `synthetic` and `caveats`, and for angles
-        `both_eyes_error_deg` and `screen`, which are None if the table cannot give them.
+        A dictionary. `quality` has the `unit`, `remarks`, each person's figures and `flags` in
+        `per_person`, and the figures' `median`.
+        `error_deg` or `error_px` has the mean error at the step `initial`, and at `refined` if the
+        table has such columns. It is None without truth. `per_person` has the same for each person
+        who was scored. There are also `people`, `samples`, `unscored_rows`, `synthetic` and
+        `caveats`, and for angles `both_eyes_error_deg` and `screen`, which are None if the table
+        cannot give them.
         `lost_samples` counts the rows without gaze, and `gaze_placeholders` and
         `truth_placeholders` those whose numbers stood for a lost value or were impossible.
 
     Raises:
-        GazelineError: The file cannot be read, or no row has both a prediction and its truth.
+        GazelineError: The table cannot be read or has no gaze columns, a size or a distance cannot
+            be in its unit, or the report would replace a file.
 
     Example:
-        See what refinement gained:
+        See what refinement gained, and whose data is poor:
 
-            errors = gazeline.evaluate_table("refined.csv")["error_deg"]
-            print(errors["initial"], errors["refined"])
+            result = gazeline.evaluate_table("refined.csv", report="quality.html")
+            print(result["error_deg"]["initial"], result["error_deg"]["refined"])
+            print([row["person"] for row in result["quality"]["per_person"] if row["flags"]])
     """
-    as_given = read_table_as_given(Path(path))
-    table, quantities, steps = _with_steps(without_placeholders(as_given), Path(path))
-    errors = row_errors(table, steps, quantities)
-    if errors.is_empty():
-        raise GazelineError(f"{path} has no row with both a prediction and its truth.")
-    people = per_person(errors)
+    if report is not None:
+        check_report(Path(report), force=force)
+    as_given = read_gaze(path, columns, screen_px)
+    table = without_placeholders(as_given)
+    quality = measure_quality(with_geometry(table, screen_px, screen_mm, distance_mm))
+    quantities, steps = _scorable(table) or (quality.quantities, {})
     result = {
         "synthetic": _is_synthetic(table),
+        **_errors(table, quantities, steps),
+        **count_lost(as_given, table, quantities),
+        "caveats": _caveats(table),
+        "quality": quality.summary(),
+    }
+    if report is not None:
+        write_quality_page(quality, Path(report), _caveats(table), synthetic=_is_synthetic(table))
+    return result
+
+
+def _errors(table: pl.DataFrame, quantities: Quantities, steps: dict[str, str]) -> dict[str, Any]:
+    """Return the counts and the mean errors. A table without truth has no `steps`."""
+    errors = row_errors(table, steps, quantities) if steps else pl.DataFrame()
+    is_scored = not errors.is_empty()
+    people = per_person(errors).rows(named=True) if is_scored else []
+    result = {
         "people": len(people),
         "samples": len(errors),
         "unscored_rows": len(table) - len(errors),
-        **count_lost(as_given, table, quantities),
-        f"error_{unit_of(quantities)}": mean_over_people(errors),
+        f"error_{unit_of(quantities)}": mean_over_people(errors) if is_scored else None,
+        "per_person": people,
     }
     if quantities == ANGLES:
-        result["both_eyes_error_deg"] = both_eyes_error(table, steps)
-        result["screen"] = screen_errors(table, steps)
-    return result | {"caveats": _caveats(table), "per_person": people.rows(named=True)}
+        result["both_eyes_error_deg"] = both_eyes_error(table, steps) if is_scored else None
+        result["screen"] = screen_errors(table, steps) if is_scored else None
+    return result
 
 
 def compare_tables(
@@ -139,17 +182,21 @@ def compare_tables(
 
 def _open(path: Path) -> tuple[pl.DataFrame, Quantities, dict[str, str]]:
     """Read a table, and find the columns and the steps that can be scored."""
-    return _with_steps(read_table(path), path)
-
-
-def _with_steps(table: pl.DataFrame, path: Path) -> tuple[pl.DataFrame, Quantities, dict[str, str]]:
-    for steps in (BEFORE_AND_AFTER, INITIAL):
-        if found := quantities_in(table.columns, "true_", *steps.values()):
-            return table, found[0], steps
+    table = read_table(path)
+    if scorable := _scorable(table):
+        return table, *scorable
     raise GazelineError(
         f"{path} needs the columns pitch_deg, yaw_deg, true_pitch_deg and true_yaw_deg, or "
         f"x_px, y_px, true_x_px and true_y_px. It has: {', '.join(table.columns)}."
     )
+
+
+def _scorable(table: pl.DataFrame) -> tuple[Quantities, dict[str, str]] | None:
+    """Return the columns and the steps that have truth, if any have."""
+    for steps in (BEFORE_AND_AFTER, INITIAL):
+        if found := quantities_in(table.columns, "true_", *steps.values()):
+            return found[0], steps
+    return None
 
 
 def _is_synthetic(table: pl.DataFrame) -> bool:

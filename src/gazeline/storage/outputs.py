@@ -72,6 +72,13 @@ def check_output(path: Path, *, force: bool, inputs: Iterable[Path]) -> None:
         raise GazelineError(f"{path} exists. Choose another name, or replace it with --force.")
 
 
+def check_report(path: Path, *, force: bool) -> None:
+    """Refuse, before any work, a page that `check_output` would, or that is not named as one."""
+    if path.suffix.lower() != ".html":
+        raise GazelineError(f"{path} must end in .html.")
+    check_output(path, force=force, inputs=[])
+
+
 def check_outside_stage_outputs(path: Path | str) -> None:
     """Refuse a file or folder that the next run of a workspace would delete."""
     if place := stage_output_containing(Path(path)):

@@ -10,6 +10,7 @@ ANGLES = ("pitch_deg", "yaw_deg")
 PIXELS = ("x_px", "y_px")
 SCREEN = ("screen_width_px", "screen_height_px")
 SCREEN_MM = ("screen_width_mm", "screen_height_mm")
+DISTANCE = "viewing_distance_mm"  # from the eyes to the screen
 TO_SCREEN = "to_screen"  # a row's 3×3 projection onto the screen, which only stages pass on
 FRAME = ("person", "session", "image", "time_s")  # both eyes of one frame share these
 
@@ -19,8 +20,10 @@ NUMBERS = (
     "time_s",
     *SCREEN,
     *SCREEN_MM,
+    DISTANCE,
 )
-FLAGS = ("valid", "calibration")
+FITTED = ("calibration", "fitted_on")  # either marks a row that shaped its own correction
+FLAGS = ("valid", *FITTED)
 TEXTS = ("person", "session", "image", "eye", "note")
 KNOWN = (*TEXTS, *NUMBERS, *FLAGS)
 
