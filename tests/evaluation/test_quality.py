@@ -11,6 +11,7 @@ from typer.testing import CliRunner
 from gazeline.cli.app import app
 from gazeline.errors import GazelineError
 from gazeline.evaluation.table import evaluate_table
+from gazeline.refinement.refine import refine
 
 COLUMNS = ["time_s", "x_px", "y_px", "true_x_px", "true_y_px"]
 # On the first target, the mean is (103, 104) and every step is 10. On the second, the mean is
@@ -145,7 +146,7 @@ def test_an_impossible_geometry_is_refused(wrong):
         evaluate_table(log_of(), **GEOMETRY | wrong)
 
 
-@pytest.mark.parametrize("mark", ["calibration", "fitted_on"])
+@pytest.mark.parametrize("mark", ["calibration", "fit_on_row"])
 def test_a_target_that_was_fitted_on_counts_for_all_but_accuracy(mark):
     log = log_of().with_columns(
         (pl.col("time_s") == 0).alias(mark),
@@ -155,6 +156,20 @@ def test_a_target_that_was_fitted_on_counts_for_all_but_accuracy(mark):
     wanted = WORKED | {"targets": 1, "initial_accuracy_px": 13, "accuracy_px": math.hypot(3, 9)}
     assert figures(log, *wanted) == pytest.approx(wanted)
     assert evaluate_table(log)["samples"] == 6
+
+
+def test_refine_marks_the_rows_of_fit_on_so_that_accuracy_leaves_them_out(tmp_path):
+    # The error is 50 px to the right on each central cross, and 50 px down on the other target.
+    rows = []
+    for start_s in range(0, 24, 2):
+        rows += [(start_s + n / 10, 550 + n % 2, 300, 500, 300) for n in range(10)]
+        rows += [(start_s + 1 + n / 10, 200, 150, 200, 100) for n in range(10)]
+    log = log_of(rows).with_columns(cross=pl.col("true_x_px") == 500)
+    refined = refine(log, screen_px=(1000, 600), fit_on=("cross", "true"))
+    refined.write(tmp_path / "refined.csv")
+    found = figures(tmp_path / "refined.csv", "targets", "accuracy_px")
+    assert found == {"targets": 12, "accuracy_px": pytest.approx(50 * math.sqrt(2), rel=0.1)}
+    assert not refine(refined.table, screen_px=(1000, 600)).table["fit_on_row"].any()
 
 
 def test_a_log_without_targets_gets_loss_and_rate():

@@ -73,7 +73,7 @@ class RefinementJob:
         def read(rows: pl.DataFrame) -> GazeLog:
             if by_screen and screen_px is not None:
                 rows = _with_screen_size(rows, screen_px)
-            return GazeLog(rows, self.quantities, _rows_to_fit(rows, fit_on), by_screen=by_screen)
+            return GazeLog(rows, self.quantities, rows_to_fit(rows, fit_on), by_screen=by_screen)
 
         self.log = read(table)
         labelled = None
@@ -192,7 +192,7 @@ def _with_screen_size(table: pl.DataFrame, screen_px: Floats) -> pl.DataFrame:
     )
 
 
-def _rows_to_fit(table: pl.DataFrame, fit_on: FitOn | None) -> pl.Expr | None:
+def rows_to_fit(table: pl.DataFrame, fit_on: FitOn | None) -> pl.Expr | None:
     """Select the rows whose column has the value: as text in any case, or as a number."""
     if fit_on is None or table.is_empty():
         return None

@@ -11,14 +11,14 @@ from gazeline.errors import GazelineError
 from gazeline.geometry.angles import Floats
 from gazeline.progress import say
 from gazeline.refinement.default_method.reference import model_reference
-from gazeline.refinement.job import FitOn, GivenReference, RefinementJob
+from gazeline.refinement.job import FitOn, GivenReference, RefinementJob, rows_to_fit
 from gazeline.refinement.outcome import Reason, summarise_people, with_points, with_verdicts
 from gazeline.refinement.refiner import Method
 from gazeline.refinement.transform_network import PersonTransform
 from gazeline.storage.onnx_metadata import card_of, is_model, transform_of
 from gazeline.storage.outputs import check_outside_stage_outputs
 from gazeline.storage.tables import cells
-from gazeline.storage.tables.columns import TEXTS
+from gazeline.storage.tables.columns import FIT_ON_ROW, TEXTS
 from gazeline.storage.tables.formats import suffix_of, write_table
 from gazeline.storage.tables.logs import (
     ColumnMap,
@@ -138,6 +138,7 @@ def refine(
             remarks.append(f"The cohort is unlike the reference: {mismatch}.")
     remarks += describe_lost(count_lost(as_given, table, job.quantities))
     refined = with_placeholders(with_points(table, "refined_", job.quantities, outcome), as_given)
+    refined = _with_fit_on_rows(refined, fit_on)
     return Refinement(
         table=with_verdicts(refined, outcome.distrust, outcome.hold),
         people=summarise_people(job.log, outcome),
@@ -184,6 +185,16 @@ def open_reference(
         settings = settings.model_copy(update=card.get("refinement_settings", {}))
         return model_reference(card, Path(reference)), settings, weights
     return read_logs(_as_sources(reference), columns, screen_px), settings, transform
+
+
+def _with_fit_on_rows(table: pl.DataFrame, fit_on: FitOn | None) -> pl.DataFrame:
+    """Mark the rows that were fitted on, so that no score counts them, and clear older marks."""
+    rows = rows_to_fit(table, fit_on)
+    if rows is not None:
+        return table.with_columns(rows.fill_null(False).alias(FIT_ON_ROW))
+    if FIT_ON_ROW in table.columns:
+        return table.with_columns(pl.lit(False).alias(FIT_ON_ROW))
+    return table
 
 
 def _as_sources(tables: Tables) -> pl.DataFrame | Sequence[TablePath]:

@@ -22,7 +22,8 @@ NUMBERS = (
     *SCREEN_MM,
     DISTANCE,
 )
-FITTED = ("calibration", "fitted_on")  # either marks a row that shaped its own correction
+FIT_ON_ROW = "fit_on_row"
+FITTED = ("calibration", FIT_ON_ROW)  # either marks a row that shaped its own correction
 FLAGS = ("valid", *FITTED)
 TEXTS = ("person", "session", "image", "eye", "note")
 KNOWN = (*TEXTS, *NUMBERS, *FLAGS)

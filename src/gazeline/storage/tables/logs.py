@@ -64,12 +64,7 @@ def read_logs_as_given(
 
 def read_table(path: Path) -> pl.DataFrame:
     """Read one file as `read_logs` does, and refuse a folder or a wildcard."""
-    return without_placeholders(read_table_as_given(path))
-
-
-def read_table_as_given(path: Path) -> pl.DataFrame:
-    """Read one file as `read_table` does, but keep the placeholders."""
-    return _read_log(path, {}, None, names_person=False)
+    return without_placeholders(_read_log(path, {}, None, names_person=False))
 
 
 def find_logs(sources: Iterable[TablePath]) -> list[Path]:
