@@ -1,4 +1,4 @@
-"""Render one left eye as a patch, with exact labels. Each step works on all pixels at once."""
+"""The analytic renderer: one left eye with exact labels. Each step works on all pixels at once."""
 
 from dataclasses import dataclass
 

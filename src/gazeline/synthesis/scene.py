@@ -2,7 +2,7 @@
 
 Lengths are in the head's frame, from the centre of the left eyeball: x outward, y down, z back.
 Shades are shares of the light that is reflected. The anatomy was set by comparing mean images with
-those of validation people, as docs/method.md describes.
+those of validation people, as docs/synthetic.md describes.
 """
 
 from dataclasses import dataclass

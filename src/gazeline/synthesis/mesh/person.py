@@ -130,7 +130,7 @@ def _folds_mm(model: FaceModel, fold: float, rng: Generator) -> Floats:
     epicanthus = folded * uniform() * bump(np.hypot(x + 13, y - 0.5), 4.5)
     roll_under_eye = uniform(0, 1.2) * (1 - upper_share) * bump(from_margin_mm - 3.5, 2.2)
     roll_under_eye *= bump(x, 12)
-    return (
+    return np.asarray(
         np.outer(hood, [0, uniform(0.5, 2.2), -2.5])
         + np.outer(epicanthus, [2, 1.2, -2.5])
         + np.outer(roll_under_eye, [0, 0, -1])

@@ -25,7 +25,7 @@ from gazeline.synthesis.renderer import RenderedEye
 from gazeline.synthesis.shading import mix
 
 _BLINK_SHARE = 0.03
-_SCALE = 1.04  # real patches show the eye this much larger than the scans have it
+_SCALE = 1.04  # the scans are drawn this much larger than a patch's nominal scale
 _FINER = 1.5  # the face is drawn this much larger, and then shrunk to smooth its edges
 
 

@@ -121,4 +121,5 @@ def _crease(
     darkness = darkest * uniform() ** 1.5
     along = inside(uniform(55, 90) - np.abs(_AROUND_DEG - middle_deg), 30)
     across = (_FROM_MARGIN_MM - line_mm) / uniform(0.4, 1.1)
-    return darkness * along * (bump(across, 1) - uniform(0, 0.4) * bump(across + 2, 1.5))
+    ridge = uniform(0, 0.4) * bump(across + 2, 1.5)
+    return np.asarray(darkness * along * (bump(across, 1) - ridge))
