@@ -1,7 +1,10 @@
-"""What this machine has free: its cores and its ports."""
+"""This machine's cores and ports, and starting a server on it."""
 
 import os
+import signal
 import socket
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from gazeline.errors import GazelineError
 
@@ -19,3 +22,29 @@ def require_free_port(port: int) -> None:
         socket.create_server(("127.0.0.1", port)).close()
     except OSError:
         raise GazelineError(f"Port {port} is taken. Choose another with --port.") from None
+
+
+def reserve_port() -> int:
+    """Return a free port on 127.0.0.1, which the system then offers to nobody else for a minute.
+
+    A connection is made and closed, which leaves the port in TIME_WAIT. A server that asks for it
+    by number still gets it, since servers set SO_REUSEADDR.
+    """
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        host, port = server.getsockname()
+        with socket.create_connection((host, port)):
+            server.accept()[0].close()
+    return int(port)
+
+
+@contextmanager
+def children_ignore_ctrl_c() -> Iterator[None]:
+    """Keep SIGINT from the processes that start in this block, so that their parent stops them.
+
+    They inherit a signal mask. Unlike an ignored signal, it holds when a server sets its handlers.
+    """
+    signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGINT})

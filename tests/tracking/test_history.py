@@ -1,3 +1,4 @@
+import signal
 import socket
 
 import pytest
@@ -17,15 +18,22 @@ def test_a_curve_is_live_and_a_resumed_one_repeats_nothing(tiny):
         logged = history.client.get_metric_history(run.info.run_id, "gaze_loss")
         return run.info.status, [metric.step for metric in logged]
 
+    class PressesCtrlC(list):
+        def __getitem__(self, epochs):
+            signal.raise_signal(signal.SIGINT)
+            return super().__getitem__(epochs)
+
     def interrupted():
         with live_curve("0") as report:
             report("key", curve[:1])
             assert seen() == ("RUNNING", [1])
-            raise KeyboardInterrupt
+            report("key", PressesCtrlC(curve[:2]))
 
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
     with pytest.raises(KeyboardInterrupt):
         interrupted()
-    assert seen() == ("FAILED", [1])
+    signal.signal(signal.SIGINT, inherited)
+    assert seen() == ("FAILED", [1, 2])  # Ctrl-C waits for the epoch that is being logged
     with live_curve("0") as report:
         report("key", curve)
     assert seen() == ("FINISHED", [1, 2, 3])

@@ -2,16 +2,15 @@
 
 import os
 import shutil
-import signal
 import subprocess
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from urllib.parse import quote
 
 from gazeline.errors import GazelineError, TransientError
-from gazeline.machine import require_free_port
+from gazeline.machine import children_ignore_ctrl_c, require_free_port, reserve_port
 from gazeline.storage.config import layout
 
 _HOME = layout.PREFECT.resolve()
@@ -23,7 +22,7 @@ _DATABASE_URL = f"sqlite+aiosqlite:///{quote(str(_HOME))}/prefect.db"
 if not {"PREFECT_HOME", "PREFECT_API_DATABASE_CONNECTION_URL"} & os.environ.keys():
     os.environ.setdefault("PREFECT_SERVER_DATABASE_CONNECTION_URL", _DATABASE_URL)
 
-# Prefect reads its settings on import. With no server named, it starts one on 127.0.0.1.
+# Prefect reads its settings on import.
 for name, value in {
     "PREFECT_HOME": str(_HOME),
     "PREFECT_SERVER_ALLOW_EPHEMERAL_MODE": "true",
@@ -43,20 +42,26 @@ from prefect.settings import PREFECT_API_URL, temporary_settings  # noqa: E402
 @contextmanager
 def connected() -> Iterator[None]:
     """Connect to the user's server or a temporary one, by an address that workers can use too."""
-    # A temporary server inherits this mask, and so outlives Ctrl-C to hear how the flow ended.
-    signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
-    try:
-        with nullcontext() if PREFECT_API_URL.value() else _first_start():
-            client = get_client(sync_client=True)
-    finally:
-        signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGINT})
-    with client:
-        if client.api_healthcheck() is not None:
-            raise TransientError(
-                f"No Prefect server at {client.api_url}. Start it, or unset PREFECT_API_URL."
-            )
-    with temporary_settings({PREFECT_API_URL: str(client.api_url)}):
+    address = PREFECT_API_URL.value() or _start_temporary_server()
+    with temporary_settings({PREFECT_API_URL: address}):
+        with get_client(sync_client=True) as client:
+            if client.api_healthcheck() is not None:
+                raise TransientError(
+                    f"No Prefect server at {client.api_url}. Start it, or unset PREFECT_API_URL."
+                )
         yield
+
+
+def _start_temporary_server() -> str:
+    """Start a server that ends with this process, and return its address."""
+    from prefect.server.api.server import SubprocessASGIServer  # noqa: PLC0415 (slow to import)
+
+    # Prefect would draw one of 1,000 ports and bind it seconds later. Two workspaces that start
+    # together could draw the same one, and would then share a server until either of them ends.
+    server = SubprocessASGIServer(reserve_port())
+    with children_ignore_ctrl_c(), _first_start():  # so that it hears how the flow ended
+        server.start()
+    return server.api_url
 
 
 @contextmanager

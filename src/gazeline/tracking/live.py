@@ -1,5 +1,6 @@
 """Training curves in MLflow while the training runs. Training never waits for MLflow."""
 
+import signal
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 
@@ -40,7 +41,7 @@ class _LiveRun:
         if not self._is_reachable:
             return
         try:
-            with reaching_mlflow():
+            with _deferred_ctrl_c(), reaching_mlflow():
                 history = self._history or self._open(key)
                 history.log_curve(self._run_id, curve)
         except TransientError:
@@ -49,7 +50,7 @@ class _LiveRun:
 
     def end(self, status: str) -> None:
         if self._history is not None:
-            with suppress(TransientError), reaching_mlflow():
+            with _deferred_ctrl_c(), suppress(TransientError), reaching_mlflow():
                 self._history.client.set_terminated(self._run_id, status)
 
     def _open(self, key: str) -> MlflowStore:
@@ -67,3 +68,26 @@ class _LiveRun:
         history.client.update_run(run.info.run_id, "RUNNING")
         self._history, self._run_id = history, run.info.run_id
         return history
+
+
+@contextmanager
+def _deferred_ctrl_c() -> Iterator[None]:
+    """Let the block finish before Ctrl-C takes effect, unless it is pressed twice.
+
+    Inside a transaction, it can make SQLAlchemy print a traceback and leave the database locked.
+    """
+    is_pending = False
+
+    def defer(*_: object) -> None:
+        nonlocal is_pending
+        is_pending = True
+        signal.signal(signal.SIGINT, previous_handler)
+
+    previous_handler = signal.getsignal(signal.SIGINT)
+    signal.signal(signal.SIGINT, defer)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, previous_handler)
+        if is_pending:
+            signal.raise_signal(signal.SIGINT)

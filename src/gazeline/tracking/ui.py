@@ -1,12 +1,13 @@
 """The MLflow UI, for this machine only: what `gazeline ui` calls."""
 
 import os
+import signal
+import subprocess
 import sys
 from pathlib import Path
-from typing import NoReturn
 
-from gazeline.errors import GazelineError
-from gazeline.machine import require_free_port
+from gazeline.errors import GazelineError, ReportedError
+from gazeline.machine import children_ignore_ctrl_c, require_free_port
 from gazeline.progress import say
 from gazeline.tracking.location import (
     TRAINING_VIEW,
@@ -29,13 +30,12 @@ _SERVER_SETTINGS = {
 }
 
 
-def serve_ui(workspace: Path = Path(), port: int = 5000) -> NoReturn:
-    """Replace this process with MLflow's server for the workspace."""
+def serve_ui(workspace: Path = Path(), port: int = 5000) -> None:
+    """Run MLflow's server for the workspace, until Ctrl-C or SIGTERM stops it."""
     if not database(workspace).is_file():
         raise GazelineError(f"{database(workspace)} is missing. Run `gazeline run` in a workspace.")
     require_free_port(port)
     follow_move(workspace)
-    say(f"Starting the MLflow UI (Ctrl-C stops it) at http://{_HOST}:{port}/{_RUNS_PAGE}")
     uri = sqlite_uri(database(workspace))
     command = [
         *(sys.executable, "-m", "mlflow", "server", "--host", _HOST, "--port", str(port)),
@@ -43,4 +43,26 @@ def serve_ui(workspace: Path = Path(), port: int = 5000) -> NoReturn:
         *("--default-artifact-root", artifact_uri(workspace), "--no-serve-artifacts"),
         *("--workers", "1", "--uvicorn-opts", "--log-level warning"),
     ]
-    os.execve(sys.executable, command, os.environ | _SERVER_SETTINGS)
+    say(f"Starting the MLflow UI (Ctrl-C stops it) at http://{_HOST}:{port}/{_RUNS_PAGE}")
+    _run_until_stopped(command)
+
+
+def _run_until_stopped(command: list[str]) -> None:
+    """Run a server, and stop it with SIGTERM when this process gets that or Ctrl-C.
+
+    Left to itself, uvicorn would get Ctrl-C twice, from the terminal and from MLflow, which passes
+    it on. It takes the second as an order to quit at once, and then prints a traceback.
+    """
+    with children_ignore_ctrl_c():
+        server = subprocess.Popen(command, env=os.environ | _SERVER_SETTINGS)
+        previous_handlers = {
+            number: signal.signal(number, lambda *_: server.terminate())
+            for number in (signal.SIGINT, signal.SIGTERM)
+        }
+    try:
+        status = server.wait()
+    finally:
+        for number, handler in previous_handlers.items():
+            signal.signal(number, handler)
+    if status not in (0, -signal.SIGTERM):  # the latter if it was stopped while it started
+        raise ReportedError("MLflow's server failed. The cause is on standard error.")
