@@ -18,6 +18,7 @@ def _keep_tools_to_the_test(tmp_path_factory):
         patch.setenv("DVC_SITE_CACHE_DIR", str(tmp_path_factory.mktemp("dvc")))
         patch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
         patch.setenv("GAZELINE_FACE_MODEL", "no test may download it")
+        patch.setenv("SHELL", "/bin/sh")  # DVC runs stages in it, and shells differ
         # Collecting doctests imports the module that points Prefect at the current folder.
         of_prefect = ("PREFECT_HOME", "PREFECT_SERVER_DATABASE_CONNECTION_URL", "PREFECT_API_URL")
         for name in (*of_prefect, "MLFLOW_TRACKING_URI"):

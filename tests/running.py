@@ -2,7 +2,6 @@
 
 import os
 import signal
-import socket
 import subprocess
 import time
 from contextlib import contextmanager, suppress
@@ -31,11 +30,6 @@ def run_folds(params, *folds):
             stage.run(params, fold)
 
 
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        return server.getsockname()[1]
-
-
 def until(condition, seconds=400):
     deadline_s = time.monotonic() + seconds
     while not (result := condition()):
@@ -46,6 +40,21 @@ def until(condition, seconds=400):
 
 def working_in(folder):
     return [x for x in psutil.process_iter(["cwd", "cmdline"]) if x.info["cwd"] == str(folder)]
+
+
+def wait_until_idle(folder):
+    """A process that has been killed takes a moment to go."""
+    until(lambda: not working_in(folder), seconds=60)
+
+
+def running_stages(folder):
+    """Each running stage's process, by its script and arguments. Its forks are left out."""
+    stages = {}
+    for process in working_in(folder):
+        arguments = " ".join((process.info["cmdline"] or [])[1:])
+        if arguments.startswith("stages/"):
+            stages.setdefault(arguments, process)
+    return stages
 
 
 @contextmanager

@@ -125,7 +125,10 @@ def _as_gazeline_error(error: DvcException) -> GazelineError:
     status = int(re.findall(r"-?\d+", str(cause))[-1])  # DVC has it only in the message
     if status == EXIT_TRANSIENT:
         return TransientError(f"{error}, through the fault above.")
-    if status < 0 and status != -signal.SIGINT:
-        name = signal.Signals(-status).name
+    # DVC runs a stage through $SHELL, or else /bin/sh. Bash replaces itself with the stage, so a
+    # signal gives a negative status. Dash waits for the stage, and exits with 128 plus the signal.
+    signal_number = -status if status < 0 else status - 128
+    if signal_number in set(signal.Signals) - {signal.SIGINT}:
+        name = signal.Signals(signal_number).name
         return TransientError(f"{error}: {name} killed it. Is memory short?")
     return ReportedError(str(error))

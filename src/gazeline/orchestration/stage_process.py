@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import psutil
+from dvc.stage.run import get_executable
 
 from gazeline.errors import TransientError
 from gazeline.orchestration.dvc_stages import input_reader
@@ -38,7 +39,7 @@ def locked_stage() -> Iterator[None]:
     if LOCK_IS_HELD in os.environ:
         yield
         return
-    threading.Thread(target=_exit_with, args=[os.getppid()], daemon=True).start()
+    threading.Thread(target=_exit_with, args=[_dvc_process()], daemon=True).start()
     with workspace_lock(Path()) as lock, reaped_environment(lock) as environment:
         os.environ.update(environment)
         os.environ[LOCK_IS_HELD] = "1"
@@ -111,7 +112,16 @@ def _append(path: Path, text: str) -> None:
             file.write(text)
 
 
-def _exit_with(parent_id: int) -> None:
-    while os.getppid() == parent_id:
-        time.sleep(0.2)
+def _dvc_process() -> psutil.Process:
+    """Return the process that ran this stage. Some shells, such as dash, stay between the two."""
+    parent = psutil.Process(os.getppid())
+    if parent.cmdline()[:1] == [get_executable()]:
+        return psutil.Process(parent.ppid())
+    return parent
+
+
+def _exit_with(process: psutil.Process) -> None:
+    with suppress(psutil.NoSuchProcess):
+        while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+            time.sleep(0.2)
     os._exit(1)
