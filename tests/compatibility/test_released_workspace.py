@@ -4,7 +4,6 @@ import ast
 import os
 import re
 import signal
-import socket
 import subprocess
 import time
 
@@ -14,6 +13,7 @@ from ruamel.yaml import YAML
 from running import mlflow_runs
 from support import BIN, ROOT, command
 
+from gazeline.machine import reserve_port
 from gazeline.storage.params import ADDED_PARAMS, load_params, set_params
 from gazeline.tracking.registry import list_models
 from gazeline.workspace.template import template_files
@@ -165,8 +165,7 @@ def test_its_schedule_goes_on_when_the_package_is_upgraded_under_it(installed, t
             assert time.monotonic() < deadline_s, log.read_text()
             time.sleep(0.5)
 
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
+    port = reserve_port()
     arguments = [BIN / "gazeline", "schedule", "--interval=20s", "--settle=1s", f"--port={port}"]
     with log.open("w") as file:
         schedule = subprocess.Popen(

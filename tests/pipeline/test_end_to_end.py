@@ -16,10 +16,11 @@ import numpy as np
 import polars as pl
 import pytest
 from drawn_face import DrawnFaceFinder
-from running import first_answer, free_port, mlflow_runs, started, watching_sockets
+from running import first_answer, mlflow_runs, started, watching_sockets
 from support import BIN, OWN_NETWORK, TINY, command, write_crops, write_unityeyes
 
 import gazeline
+from gazeline.machine import reserve_port
 from gazeline.refinement.refine import open_reference
 from gazeline.refinement.refiner import Method
 from gazeline.refinement.transform_network import PersonTransform
@@ -191,6 +192,7 @@ def test_the_ui_serves_the_run_on_loopback(workspace):
         refused = command(workspace, "gazeline", "ui", "--port", port, check=False)
     assert f"Port {port} is taken" in refused.stderr
 
+    port = reserve_port()
     site = f"http://127.0.0.1:{port}"
     with started(workspace, "ui", "--port", port) as (server, said):
         answer = first_answer("GET", f"{site}/api/2.0/mlflow/registered-models/get?name=gazeline")
@@ -201,8 +203,8 @@ def test_the_ui_serves_the_run_on_loopback(workspace):
         query = "name=gazeline&version=1&path=MLmodel&presigned=true"
         assert first_answer("GET", f"{site}/model-versions/get-artifact?{query}").is_error
         os.killpg(server.pid, signal.SIGINT)
-        server.wait()
-    assert not re.search("Traceback|ERROR|Warning", said())
+        assert server.wait() == 0, said()
+    assert not re.search("Traceback|ERROR|Warning", said()), said()
 
 
 @pytest.mark.slow
@@ -211,7 +213,7 @@ def test_mlflow_serves_the_model_by_the_lines_in_the_docs(workspace, tmp_path, m
     list_models(folder)  # which tells the history that it has moved
     monkeypatch.setenv("MLFLOW_TRACKING_URI", "sqlite:///mlruns/mlflow.db")
     monkeypatch.setenv("MLFLOW_DISABLE_TELEMETRY", "true")
-    port, inputs = free_port(), {"patches": np.zeros((2, 64, 96), int).tolist()}
+    port, inputs = reserve_port(), {"patches": np.zeros((2, 64, 96), int).tolist()}
     serve = ("models", "serve", "-m", "models:/gazeline/1", "--env-manager=local", f"--port={port}")
     with started(folder, *serve, program="mlflow") as (_, said):
         body = {"inputs": inputs | {"is_right": [False, True]}}

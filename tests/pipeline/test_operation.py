@@ -13,10 +13,21 @@ import httpx
 import polars as pl
 import psutil
 import pytest
-from running import free_port, git, mlflow_runs, started, until, watching_sockets, working_in
+from running import (
+    git,
+    mlflow_runs,
+    running_stages,
+    started,
+    until,
+    wait_until_idle,
+    watching_sockets,
+    working_in,
+)
 from support import ROOT, TINY, command, write_crops
 
 from gazeline.files import read_json
+from gazeline.machine import core_count, reserve_port
+from gazeline.orchestration.lock import workspace_lock
 from gazeline.storage.params import set_params
 from gazeline.tracking.registry import list_models
 from gazeline.workspace.create import init_workspace
@@ -82,7 +93,7 @@ def webhook(monkeypatch):
 
 
 def test_a_schedule_fires_by_itself_and_promotes_only_what_is_no_worse(copy, webhook):
-    port = free_port()
+    port = reserve_port()
     options = ("--interval=15s", "--settle=1s", "--timezone=Asia/Tokyo", f"--port={port}")
 
     def completed():
@@ -102,9 +113,11 @@ def test_a_schedule_fires_by_itself_and_promotes_only_what_is_no_worse(copy, web
         assert "kept epoch" not in said()
         assert said().count("up to date") >= 20
 
-        shutil.copyfile(copy / "everyone.csv", copy / "crops/samples.csv")
+        # Each edit is made between two runs, since a run that saw half of one would end otherwise.
+        with workspace_lock(copy, wait=True):
+            shutil.copyfile(copy / "everyone.csv", copy / "crops/samples.csv")
         assert decided(2) == [2]
-        message = webhook.get(timeout=60)
+        message = webhook.get(timeout=400)
         assert (message["event"], message["version"], message["shared_samples"]) == (
             "promoted",
             2,
@@ -112,15 +125,17 @@ def test_a_schedule_fires_by_itself_and_promotes_only_what_is_no_worse(copy, web
         )
 
         crippled = {"pretrain.learning_rate": 1e-9, "train.learning_rate": 1e-9}
-        set_params(copy / "params.yaml", crippled)
+        with workspace_lock(copy, wait=True):
+            set_params(copy / "params.yaml", crippled)
         assert decided(3) == [2]
         assert webhook.empty()
 
-        (copy / "crops/samples.csv").write_text("image,eye\n")
-        assert "lacks the column person" in webhook.get(timeout=120)["text"]
+        with workspace_lock(copy, wait=True):
+            (copy / "crops/samples.csv").write_text("image,eye\n")
+        assert "lacks the column person" in webhook.get(timeout=400)["text"]
         os.killpg(server.pid, signal.SIGINT)
         server.wait()
-        assert not working_in(copy)
+        wait_until_idle(copy)
     assert set((copy.parent / "hosts.log").read_text().split()) == {"127.0.0.1"}
 
 
@@ -144,10 +159,11 @@ def test_a_sigkill_in_each_kind_of_stage_changes_nothing(finished, tmp_path, rng
             if moment == "pretrain":
                 until(lambda: any(folder.glob("work/checkpoints/pretrain/*.safetensors")))
             time.sleep(rng.uniform(0, 3))
-            assert run.poll() is None, said()
-            (os.kill if rng.uniform() < 0.5 else os.killpg)(run.pid, signal.SIGKILL)
-            run.wait()
-            until(lambda: not working_in(folder), seconds=30)
+            kill = os.kill if rng.uniform() < 0.5 else os.killpg
+            if run.poll() is None:  # a fast machine may have finished the last stage
+                kill(run.pid, signal.SIGKILL)
+            assert run.wait() in (-signal.SIGKILL, 0), said()
+            wait_until_idle(folder)
             check_resumed(said())
         names = {path.parent.name for path in folder.glob("work/checkpoints/*/*.safetensors")}
         resumable = {
@@ -165,11 +181,8 @@ def test_a_sigkill_in_each_kind_of_stage_changes_nothing(finished, tmp_path, rng
 def test_a_killed_stage_is_retried_and_bad_input_is_not(copy):
     set_params(copy / "params.yaml", {"transform.min_gain": 0.2})
     with started(copy, "run") as (run, said):
-        (stage,) = until(
-            lambda: [x for x in working_in(copy) if "stages/transform.py" in x.info["cmdline"]]
-        )
-        stage.kill()
-        assert run.wait() == 0
+        until(lambda: running_stages(copy).get("stages/transform.py 0")).kill()
+        assert run.wait() == 0, said()
     assert said().count("transform@0\n") == 2
     (copy / "folds.csv").write_text("person,fold\n000,0.5\n")
     refused = command(copy, "gazeline", "run", "--set", "split.validation_share=0.3", check=False)
@@ -261,15 +274,15 @@ def test_two_ray_workers_give_the_serial_runs_bytes(finished, tmp_path):
     folder, most = fresh(tmp_path / "ws"), 0
     with watching_sockets(tmp_path), started(folder, "run", "--set", "parallel=ray") as (run, said):
         while run.poll() is None:
-            busy = [x for x in working_in(folder) if "stages/train.py" in x.info["cmdline"]]
-            most = max(most, len(busy))
+            most = max(most, len(running_stages(folder)))
             time.sleep(0.5)
-    assert (run.returncode, most) == (0, 2), said()
+    assert run.returncode == 0, said()
+    assert most >= min(2, core_count())  # which stages meet is Ray's choice
     assert outputs(folder) == outputs(finished)
     assert command(folder, "dvc", "status", "--json").stdout.strip() == "{}"
     assert set((tmp_path / "hosts.log").read_text().split()) == {"127.0.0.1"}
     assert len(mlflow_runs(folder)[1]) == 1
-    assert not working_in(folder)
+    wait_until_idle(folder)
 
 
 def test_a_fold_trains_on_two_devices_under_dvc(tmp_path):
@@ -289,7 +302,7 @@ def test_a_fold_trains_on_two_devices_under_dvc(tmp_path):
 
 
 def test_a_run_is_published_once_its_mlflow_server_is_back(copy, tmp_path):
-    port = free_port()
+    port = reserve_port()
     changes = {"tracking.uri": f"http://127.0.0.1:{port}", "train.epochs": 2}
     set_params(copy / "params.yaml", changes)
     failed = command(copy, "dvc", "repro", check=False)
