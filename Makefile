@@ -30,5 +30,5 @@ format: .venv/installed
 
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[dev,mesh]"
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[dev,mesh,pymovements]"
 	touch $@

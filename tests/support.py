@@ -150,6 +150,20 @@ def screen_log(people=12, frames=400, *, centre_px=(800, 450), seed=0):
     )
 
 
+def viewing_log(left_s, seed=0):
+    """Return a webcam's table of people who look left for their `left_s`, then right to 4 s."""
+    rng = np.random.default_rng(seed)
+    tables = []
+    for person, until_s in left_s.items():
+        time_s = np.arange(121) / 30 + rng.uniform(0, 0.008, 121)
+        x_px = rng.normal(np.where(time_s < until_s, 480, 1440), 10)
+        points = {"time_s": time_s, "x_px": x_px, "y_px": rng.normal(540, 10, 121)}
+        tables.append(pl.DataFrame(points).with_columns(person=pl.lit(person)))
+    sizes = {"screen_width_px": 1920, "screen_height_px": 1080}
+    sizes |= {"screen_width_mm": 528, "screen_height_mm": 297}
+    return pl.concat(tables).with_columns(**sizes, origin_z_mm=650)
+
+
 def predictions_that_err(initial_deg, refined_deg=1.0, people=4):
     """A run's predictions whose every row errs by these angles, before and after refinement."""
     return gaze_log(people).with_columns(

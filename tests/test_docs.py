@@ -15,7 +15,7 @@ import typer
 from drawn_face import DrawnFaceFinder, draw_heads
 from footage import write_video
 from markdown_it import MarkdownIt
-from support import ROOT, gaze_log, screen_log
+from support import ROOT, gaze_log, screen_log, viewing_log
 
 from gazeline.cli.app import app
 from gazeline.files import read_json, write_json
@@ -95,6 +95,7 @@ def example_files(tmp_path, monkeypatch):
 
     gaze_log(people=3, frames=20).write_parquet("first.parquet")
     gaze_log(people=4, frames=20).write_parquet("second.parquet")
+    viewing_log({"ann": 3, "bob": 1}).write_csv("study.csv")
     log = screen_log(people=3, frames=40)
     log.write_csv("pilot.csv")
     Path("logs").mkdir()

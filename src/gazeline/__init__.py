@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from gazeline.errors import GazelineError
+    from gazeline.evaluation.movements import to_pymovements
     from gazeline.evaluation.table import compare_tables, evaluate_table
     from gazeline.inference.calibration import calibrate
     from gazeline.inference.dataset import predict_dataset
@@ -36,6 +37,7 @@ __all__ = [
     "predict_dataset",
     "refine",
     "run_workspace",
+    "to_pymovements",
 ]
 
 _MODULE_OF = {
@@ -52,6 +54,7 @@ _MODULE_OF = {
     "predict_dataset": "inference.dataset",
     "refine": "refinement.refine",
     "run_workspace": "workspace.run",
+    "to_pymovements": "evaluation.movements",
 }
 
 if not TYPE_CHECKING:  # a type checker that saw this function would accept any misspelt name

@@ -203,6 +203,15 @@ def test_random_logs_agree_with_a_plain_loop():
         assert found == pytest.approx(np.mean(wanted, 0))
 
 
+def test_the_published_figures_of_the_laboratory_trackers(shared):
+    geometry = {"screen_px": (1920, 1080), "screen_mm": (528, 297), "distance_mm": 650}
+    quality = evaluate_table(shared / "predictions/lab-trackers.csv", **geometry)["quality"]
+    (flagged,) = [person for person in quality["per_person"] if person["flags"]]
+    assert (flagged["person"], flagged["targets"]) == ("SMI_RED500_500Hz", 9)
+    found = [flagged[name] for name in ("accuracy_deg", "rms_s2s_deg", "sd_deg")]
+    assert found == pytest.approx([0.96, 0.22, 0.48], abs=0.005)
+
+
 def test_the_command_reads_a_folder_of_another_trackers_logs(tmp_path):
     (tmp_path / "logs").mkdir()
     log = log_of().drop("person").rename({"x_px": "GazeX"})

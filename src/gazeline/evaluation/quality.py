@@ -36,6 +36,7 @@ from gazeline.storage.tables.columns import (
 Unit = Literal["deg", "px"]
 Groups = NDArray[np.integer[Any]]  # the number of each row's group, from 0
 
+_OPTIONS = {"screen_px": "--screen", "screen_mm": "--screen-mm", "distance_mm": "--distance-mm"}
 _PAUSE_S = 1.0  # after a longer gap, a target in the same place counts as shown anew
 _MIN_DWELLING_SHARE = 0.5  # with fewer rows that share their target, they do so by chance
 
@@ -236,7 +237,8 @@ def _remarks(table: pl.DataFrame, quantities: Quantities, unit: Unit) -> list[st
         truth = " and ".join(named("true_", quantities))
         remarks.append(f"Accuracy and precision need targets, in the columns {truth}.")
     elif unit == "px":
-        remarks.append(f"For degrees, give {', '.join(missing_geometry(table))}.")
+        options = ", ".join(_OPTIONS[argument] for argument in missing_geometry(table))
+        remarks.append(f"For degrees, give {options}.")
     elif quantities == PIXELS and table[DISTANCE].is_not_null().any():
         low, high = (f"{mm:.0f}" for mm in (table[DISTANCE].min(), table[DISTANCE].max()))
         distance = low if low == high else f"{low} to {high}"

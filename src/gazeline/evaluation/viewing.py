@@ -23,7 +23,7 @@ from gazeline.storage.tables.logs import ColumnMap, read_logs_as_given
 Size = tuple[float, float]  # a width and a height
 
 GEOMETRY = (*SCREEN, *SCREEN_MM, DISTANCE)
-_OPTIONS = {SCREEN: "--screen", SCREEN_MM: "--screen-mm", (DISTANCE,): "--distance-mm"}
+_ARGUMENTS = {"screen_px": SCREEN, "screen_mm": SCREEN_MM, "distance_mm": (DISTANCE,)}
 
 _MIN_DISTANCE_MM, _MAX_DISTANCE_MM = 120, 20_000  # a distance outside these is in another unit
 _MAX_BACKWARD_SHARE = 1 / 3  # with more backward steps, the rows were sorted by something else
@@ -82,11 +82,11 @@ def with_geometry(
 
 
 def missing_geometry(table: pl.DataFrame) -> list[str]:
-    """Return the options that are still needed to turn each of the table's points into degrees."""
+    """Return the arguments that are still needed to turn all the table's points into degrees."""
     points = table.filter(pl.col("x_px").is_finite()).select(GEOMETRY)
     return [
-        option
-        for names, option in _OPTIONS.items()
+        argument
+        for argument, names in _ARGUMENTS.items()
         if any(points[name].has_nulls() for name in names)
     ]
 
