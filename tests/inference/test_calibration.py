@@ -9,10 +9,11 @@ from numpy.testing import assert_allclose
 
 from gazeline.errors import GazelineError
 from gazeline.geometry.screen import point_px
-from gazeline.inference.calibration import calibrate, fit_corrections, leave_one_out_errors
+from gazeline.inference.calibration import calibrate
 from gazeline.inference.face_gaze import combine_eyes
 from gazeline.inference.profile import Profile, correct_eyes
 from gazeline.inference.rig import Rig
+from gazeline.inference.target_fit import TargetFit
 
 RIG = Rig.of(screen_px=(1920, 1080), screen_mm=(520, 292))
 SCREEN, HEAD_MM = RIG.screen(), np.array([0.0, 100, 600])
@@ -37,7 +38,7 @@ def test_a_fit_undoes_each_eye_s_bias_and_holds_when_the_head_moves_and_rolls(rn
     looks = looks_at(GRID, lambda side, gaze_deg: rng.normal(biased(side, gaze_deg), 0.3))
     looks[GRID[0]][:3] = looks[GRID[8]][:3]  # a glance away
     looks[GRID[2]] = looks[GRID[1]]  # a missed target
-    corrections = fit_corrections(looks, SCREEN)
+    corrections = TargetFit.of(looks, SCREEN).corrections()
     for target_px in rng.uniform(0, SCREEN.size_px, (20, 2)):
         head_mm, turn = HEAD_MM + rng.choice([-50, 50], 3), rng.uniform(-0.4, 0.4, 3)
         eyes = looking_eyes(SCREEN.to_camera_mm(target_px), head_mm, turn, biased)
@@ -50,9 +51,30 @@ def test_a_fit_undoes_each_eye_s_bias_and_holds_when_the_head_moves_and_rolls(rn
 def test_a_target_never_shapes_its_own_score():
     looks = looks_at(GRID, biased)
     looks[GRID[4]] = looks_at([(1260, 540)], biased)[1260, 540]
-    errors = leave_one_out_errors(looks, SCREEN)
+    errors = TargetFit.of(looks, SCREEN).errors
     assert errors[4].error_px[1] == pytest.approx(300, abs=1)
     assert all(each.error_px[1] < each.error_px[0] / 2 for each in errors[:4])
+
+
+def test_a_fit_that_is_worse_than_none_on_left_out_targets_is_not_kept():
+    # The errors cancel, so the offset of any three corners moves the fourth further off.
+    corners = [GRID[0], GRID[2], GRID[8], GRID[6]]
+    looks = {}
+    for point, error_deg in zip(corners, [1, -1, 1, -1], strict=True):
+        looks |= looks_at([point], lambda side, gaze_deg, up=error_deg: gaze_deg + (up, 0))  # noqa: RUF005
+    fit = TargetFit.of(looks, SCREEN)
+    assert fit.error_deg == pytest.approx((1, 4 / 3), abs=0.02)
+    assert fit.corrections() == fit.corrections(without_px=corners[0]) == {}
+    assert "not kept, since it errs by 1.3°" in fit.warning
+    assert "poor" not in fit.warning
+
+
+def test_a_poor_fit_is_called_poor_and_a_good_one_is_not(rng):
+    assert TargetFit.of(looks_at(GRID, biased), SCREEN).warning is None
+    noisy = looks_at(GRID, lambda side, gaze_deg: rng.normal(gaze_deg + 10, 8))
+    fit = TargetFit.of(noisy, SCREEN)
+    assert set(fit.corrections()) == {"left", "right"}
+    assert fit.warning.startswith("The calibration is poor")
 
 
 @pytest.mark.parametrize(
@@ -60,9 +82,7 @@ def test_a_target_never_shapes_its_own_score():
 )
 def test_eyes_that_do_not_follow_the_targets_are_refused(rng, signs, message):
     with pytest.raises(GazelineError, match=message):
-        fit_corrections(
-            looks_at(GRID, lambda side, gaze_deg: rng.normal(gaze_deg * signs, 1)), SCREEN
-        )
+        TargetFit.of(looks_at(GRID, lambda side, gaze_deg: rng.normal(gaze_deg * signs, 1)), SCREEN)
 
 
 def test_a_profile_never_decides_whether_another_input_is_mirrored():

@@ -178,8 +178,6 @@ def show_calibration(targets: Sequence[Result]) -> None:
         rows.append(_calibration_row(f"({x_px:g}, {y_px:g})", [target]))
     rows.append(_calibration_row("Mean", targets))
     _show_table(["Target", "Frames", "Uncalibrated", "", "Calibrated on the others", ""], rows)
-    if sum(after - before for before, after in (target["error_deg"] for target in targets)) >= 0:
-        print("On these targets calibration does not help, so predict is as good without it.")
 
 
 def _calibration_row(name: str, targets: Sequence[Result]) -> list[str]:

@@ -1,6 +1,7 @@
 """`GazeEstimator` takes a frame, and returns the gaze of each face in it."""
 
 from collections.abc import Sequence
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -15,17 +16,11 @@ from gazeline.faces.search import all_faces
 from gazeline.faces.tracker import PersonSelector, Tracker
 from gazeline.geometry.camera import Camera
 from gazeline.geometry.patch import Image
-from gazeline.inference.face_gaze import (
-    Eye,
-    FaceGaze,
-    combine_eyes,
-    direction_cells,
-    estimate_eyes,
-    head_cells,
-    screen_cells,
-)
+from gazeline.geometry.screen import Screen
+from gazeline.inference.correcting import with_gaze
+from gazeline.inference.face_gaze import Eye, FaceGaze, estimate_eyes, head_cells
 from gazeline.inference.overlay import draw_faces
-from gazeline.inference.profile import Profile, correct_eyes
+from gazeline.inference.profile import Profile
 from gazeline.inference.rig import Rig
 from gazeline.inference.runtime import OnnxModel
 from gazeline.inference.smoothing import OneEuroFilter
@@ -92,7 +87,6 @@ class GazeEstimator:
             self.rig = self.profile.complete_rig(self.rig)
             if not person:
                 self.person = self.profile.person
-        self.screen = self.rig.screen()
         self.smooth = smooth
 
         self.model = OnnxModel(model) if isinstance(model, Path | str) else model
@@ -105,20 +99,36 @@ class GazeEstimator:
             )
         if face_model is None or isinstance(face_model, Path | str):
             face_model = Landmarker(face_model)
-        self._finder = face_model
+        self.finder = face_model
         self.reset()
+
+    @cached_property
+    def screen(self) -> Screen | None:
+        """Return the rig's screen. It is placed late, since a folder's targets may complete it."""
+        return self.rig.screen()
 
     @property
     def caveat(self) -> str | None:
         """Return what a reader of the results should know was guessed, or None if nothing was."""
-        caveat = self.rig.caveat
+        return self.caveat_with(self.rig)
+
+    def caveat_with(self, rig: Rig) -> str | None:
+        """Return what `caveat` would be with another rig."""
+        caveat = rig.caveat
         if self.model.is_synthetic:
             caveat = f"{caveat} The model has seen only synthetic eyes.".strip()
         return caveat if caveat else None
 
+    def plain(self, person: str) -> "GazeEstimator":
+        """Return an estimator that follows one person, with no profile, smoothing or screen."""
+        rig = Rig(lens=self.rig.lens, mirrored=self.rig.mirrored)
+        return GazeEstimator(
+            self.model, rig, person=person, allow_synthetic=True, face_model=self.finder
+        )
+
     def reset(self) -> None:
         """Forget every face. Call this before another video."""
-        self._tracker = Tracker(self._finder)
+        self._tracker = Tracker(self.finder)
         self._selector = PersonSelector()
         self._filters: dict[int, OneEuroFilter] = {}
         self._last_number = 1  # a frame with no face is counted as this track's
@@ -173,7 +183,7 @@ class GazeEstimator:
     def _find_meshes(self, image: Image, time_s: float | None) -> dict[int, Mesh | None]:
         """Return each face's mesh by its number. A track whose face is hidden has None."""
         if time_s is None:
-            found = all_faces(self._finder, image)
+            found = all_faces(self.finder, image)
             return dict(enumerate(found[:1] if self.person else found, start=1))
         tracks = self._tracker.update(image, time_s)
         if self.person:
@@ -190,7 +200,7 @@ class GazeEstimator:
         cells: dict[str, Any] = {"person": self._name(number), "track": number}
         if mesh is None:
             return FaceGaze(**cells, note="face hidden or out of view")
-        face = Face.from_mesh(camera, mesh, self._finder.rigid)
+        face = Face.from_mesh(camera, mesh, self.finder.rigid)
         cells |= head_cells(face)
         if face.is_too_small:
             return FaceGaze(**cells, note="face too small")
@@ -201,21 +211,12 @@ class GazeEstimator:
             sides = ["face"]
         eyes = estimate_eyes(self.model, image, face, sides)
         note = self._reason_to_distrust(mesh, face, eyes)
-        ray = raw_ray = combine_eyes(eyes)
-        if self.profile:
-            eyes = correct_eyes(eyes, self.profile.corrections)
-            ray = combine_eyes(eyes)
-        if self.smooth and time_s is not None and note is None:
-            ray = self._filters[number].smooth(ray, time_s)
-        cells |= direction_cells(ray, raw_ray, eyes)
-
-        if self.screen:
-            cells |= screen_cells(ray, raw_ray, self.screen)
-            if note is None and not self.screen.is_seen_from(ray.origin_mm):
-                note = "head behind the screen"
-            if note is None and cells["x_px"] is None:
-                note = "gaze misses the screen's plane"
-        return FaceGaze(**cells, valid=note is None, note=note, blink=mesh.is_blinking, eyes=eyes)
+        seen = FaceGaze(**cells, note=note, blink=mesh.is_blinking, eyes=eyes)
+        corrections = self.profile.corrections if self.profile else {}
+        smooth = None
+        if self.smooth and time_s is not None:
+            smooth = partial(self._filters[number].smooth, time_s=time_s)
+        return with_gaze(seen, corrections, smooth, self.screen)
 
     def _reason_to_distrust(self, mesh: Mesh, face: Face, eyes: Sequence[Eye]) -> str | None:
         if mesh.is_blinking:

@@ -63,6 +63,7 @@ class FaceGaze:
     valid: bool = False
     note: str | None = None  # why it is not valid
     blink: bool | None = None
+    calibrated: bool = False  # whether a calibration has corrected it
     # The direction and the point before a profile and smoothing.
     raw_pitch_deg: float | None = None
     raw_yaw_deg: float | None = None

@@ -7,11 +7,10 @@ from pathlib import Path
 
 import polars as pl
 
-from gazeline.inference.estimator import GazeEstimator
+from gazeline.geometry.screen import Screen
 from gazeline.inference.face_gaze import FaceGaze
 from gazeline.media.video import Frame
 from gazeline.storage.tables.columns import PIXELS, SCREEN, SCREEN_MM, named
-from gazeline.storage.tables.formats import write_table
 
 _MAX_BUFFERED_ROWS = 256
 
@@ -27,7 +26,13 @@ _SCHEMA: dict[str, type[pl.DataType]] = {
     "valid": pl.Boolean,
     "note": pl.String,
     "blink": pl.Boolean,
+    "calibrated": pl.Boolean,
 }
+
+
+# A table has these columns only if it has a screen, and only if it is calibrated or smoothed.
+SCREEN_COLUMNS = [*PIXELS, *named("sigma_", PIXELS), *named("raw_", PIXELS), *SCREEN, *SCREEN_MM]
+RAW_COLUMNS = [*named("raw_"), *named("raw_", PIXELS), "calibrated"]
 
 
 class FrameTable:
@@ -36,8 +41,7 @@ class FrameTable:
     They wait in an unnamed file in `folder`, which even a killed process cannot leave behind.
     """
 
-    def __init__(self, folder: Path, estimator: GazeEstimator) -> None:
-        self._estimator = estimator
+    def __init__(self, folder: Path) -> None:
         self._scratch = tempfile.TemporaryFile(dir=folder, buffering=0)  # noqa: SIM115
         self._in_memory = pl.DataFrame(schema=_SCHEMA)  # filled only by `move_to_memory`
         self._buffer: list[tuple[object, ...]] = []
@@ -64,18 +68,13 @@ class FrameTable:
         self._in_memory = self._flushed_rows().collect()
         self.close()
 
-    def write(self, path: Path) -> None:
-        """Write all rows, without the columns that the estimator never fills."""
+    def rows(self, screen: Screen | None, caveat: str | None) -> pl.LazyFrame:
+        """Return all rows, with the screen's size and the caveat in each."""
         table = pl.concat([self._flushed_rows(), self._buffered_rows().lazy()])
-        screen = self._estimator.screen
-        if screen:
-            sizes = [*screen.size_px.tolist(), *screen.size_mm.tolist()]
-            table = table.with_columns(**dict(zip(SCREEN + SCREEN_MM, sizes, strict=True)))
-        else:
-            table = table.drop(*PIXELS, *named("sigma_", PIXELS), *named("raw_", PIXELS))
-        if not (self._estimator.smooth or self._estimator.profile):
-            table = table.drop(pl.selectors.starts_with("raw_"))
-        write_table(table.with_columns(caveat=pl.lit(self._estimator.caveat, pl.String)), path)
+        sizes = [*screen.size_px.tolist(), *screen.size_mm.tolist()] if screen else [None] * 4
+        for name, size in zip(SCREEN + SCREEN_MM, sizes, strict=True):
+            table = table.with_columns(pl.lit(size, pl.Float64).alias(name))
+        return table.with_columns(caveat=pl.lit(caveat, pl.String))
 
     def close(self) -> None:
         """Discard the scratch file."""

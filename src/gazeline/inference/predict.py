@@ -16,13 +16,13 @@ from pathlib import Path
 
 from gazeline.errors import GazelineError
 from gazeline.inference.estimator import GazeEstimator
-from gazeline.inference.frame_table import FrameTable
+from gazeline.inference.frame_table import RAW_COLUMNS, SCREEN_COLUMNS, FrameTable
 from gazeline.inference.overlay import OverlayWriter, check_overlay
 from gazeline.media.sources import FrameSource, find_source
 from gazeline.media.video import Frame
 from gazeline.progress import say
 from gazeline.storage.outputs import check_output
-from gazeline.storage.tables.formats import suffix_of
+from gazeline.storage.tables.formats import suffix_of, write_table
 
 
 @dataclass
@@ -96,13 +96,14 @@ def predict(
     check_outputs(opened, output, overlay, force=force)
     if estimator.smooth and not opened.has_times:
         raise GazelineError(f"--smooth needs times, and a {opened.kind} has none. Leave it out.")
+    estimator.rig.screen()  # so that a faulty screen is refused before any work
     estimator.reset()
     output.parent.mkdir(parents=True, exist_ok=True)
 
     with ExitStack() as stack:
         frames = stack.enter_context(closing(opened.frames()))
         first = next(frames)  # so that a wrong input fails before any file is made
-        table = stack.enter_context(closing(FrameTable(output.parent, estimator)))
+        table = stack.enter_context(closing(FrameTable(output.parent)))
         writer = stack.enter_context(closing(OverlayWriter(overlay, opened))) if overlay else None
         stop_requested = stack.enter_context(_deferred_signals())
         run = _Run(opened, estimator, table, writer, Summary(output))
@@ -178,15 +179,25 @@ class _Run:
         if is_short and requested.exists():
             summary.table = _unused_name(requested)
         try:
-            self._write_rows(partial(self.table.write, summary.table))
+            self._write_rows(self._write_table)
         except (GazelineError, OSError) as error:
             # Parquet has no limit on its rows, as xlsx has, and needs the least of a full disk.
             summary.add_problem(f"{summary.table} could not be written: {error}")
             summary.table = _unused_name(requested.with_suffix(".parquet"))
             self.table.move_to_memory()
-            self._write_rows(partial(self.table.write, summary.table))
+            self._write_rows(self._write_table)
         if summary.table != requested and requested.exists():
             say(f"{requested} is kept as it was. This run's table is {summary.table}.")
+
+    def _write_table(self) -> None:
+        """Write all rows, without the columns that the estimator never fills."""
+        estimator = self.estimator
+        rows = self.table.rows(estimator.screen, estimator.caveat)
+        if estimator.screen is None:
+            rows = rows.drop(SCREEN_COLUMNS)
+        if not (estimator.smooth or estimator.profile):
+            rows = rows.drop(RAW_COLUMNS, strict=False)
+        write_table(rows, self.summary.table)
 
     def _save_overlay(self, overlay: OverlayWriter, *, is_short: bool) -> None:
         path = overlay.path

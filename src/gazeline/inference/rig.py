@@ -100,13 +100,25 @@ class Rig(Record):
             "screen_pose": None if pose is None else pose.tolist(),
             "mirrored": mirrored,
         }
+        rig = cls._checked(fields)
+        if camera_at_mm is not None and rig.screen_px is not None:
+            require_camera_near(camera_at_mm, screen_size_mm(rig.screen_px, rig.screen_mm))
+        return rig
+
+    @classmethod
+    def _checked(cls, fields: dict[str, Any]) -> Self:
         try:
-            rig = cls.model_validate(fields)
+            return cls.model_validate(fields)
         except ValidationError as error:
             fault = error.errors()[0]
             raise GazelineError(f"{fault['loc'][0]}: {fault['msg']}.") from None
-        if camera_at_mm is not None and rig.screen_px is not None:
-            require_camera_near(camera_at_mm, screen_size_mm(rig.screen_px, rig.screen_mm))
+
+    def with_screen(
+        self, screen_px: tuple[float, float], screen_mm: tuple[float, float] | None
+    ) -> Self:
+        """Return this rig with a screen of another size, and refuse a size that no screen has."""
+        rig = self._checked(dict(self, screen_px=screen_px, screen_mm=screen_mm))
+        rig.screen()
         return rig
 
     @property
