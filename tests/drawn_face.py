@@ -46,6 +46,7 @@ class Head:
     target_mm: np.ndarray | None = None  # in place of `gaze_deg`, a point that both eyes look at
     turn: tuple = (0, 0, 0)  # a rotation vector
     eyes_closed: bool = False
+    sunglasses: bool = False
 
     def to_camera_mm(self, points_mm, camera):
         ray = camera.rays([self.x_px, self.y_px])[0]
@@ -73,6 +74,9 @@ def _draw_head(image, head, camera):
     if head.eyes_closed:
         return
     for eye_mm in EYES_MM.values():
+        if head.sunglasses:
+            fill(head.to_camera_mm(ellipse_mm(eye_mm, 24, 18), camera), (30, 30, 30))
+            continue
         fill(head.to_camera_mm(ellipse_mm(eye_mm, 12, 10), camera), (255, 255, 255))
         centre_mm = head.to_camera_mm(eye_mm, camera)
         gaze = to_vector(head.gaze_deg) if head.target_mm is None else head.target_mm - centre_mm
@@ -80,15 +84,14 @@ def _draw_head(image, head, camera):
         fill(ellipse_mm(iris_mm, 4.5, 4.5), (0, 0, 0))
 
 
-def _landmarks_mm(lid_gap_mm):
-    """Return the head's 478 landmarks. Those that nothing reads lie at its middle."""
+def _landmarks_mm():
+    """Return the head's 478 landmarks, with closed eyes. Those of no use lie at its middle."""
     points_mm = np.tile(MIDDLE_MM, (478, 1)).astype(float)
     points_mm[1] = SPOTS_MM[0]
     points_mm[400:432] = OUTLINE_MM
     points_mm[meshes.CORNERS] = FACE_MM
     for eye, centre_mm in EYES_MM.items():
-        points_mm[meshes.UPPER_LIDS[eye]] = centre_mm - [0, lid_gap_mm / 2, 0]
-        points_mm[meshes.LOWER_LIDS[eye]] = centre_mm + np.array([0, lid_gap_mm / 2, 0])
+        points_mm[meshes.UPPER_LIDS[eye] + meshes.LOWER_LIDS[eye]] = centre_mm
     return points_mm
 
 
@@ -97,7 +100,7 @@ class DrawnFaceFinder:
 
     def __init__(self):
         numbers = [1, *meshes.CORNERS]
-        self.rigid = RigidFace(numbers, _landmarks_mm(0)[numbers], np.full(7, 1 / 7))
+        self.rigid = RigidFace(numbers, _landmarks_mm()[numbers], np.full(7, 1 / 7))
         self._image, self._meshes = None, []
 
     def detect(self, image, window):
@@ -110,10 +113,10 @@ class DrawnFaceFinder:
         return found
 
     def mesh(self, image, region, passes=1):
-        for mesh in self._all_meshes(image):
-            if centre_distance(mesh.region, region) < 0.5:
-                return mesh
-        return Mesh(_landmarks_mm(0) * region.px_per_mm + [*region.centre_px, 0], presence=0)
+        near = [x for x in self._all_meshes(image) if centre_distance(x.region, region) < 0.5]
+        if near:
+            return min(near, key=lambda mesh: centre_distance(mesh.region, region))
+        return Mesh(_landmarks_mm() * region.px_per_mm + [*region.centre_px, 0], presence=0)
 
     def _all_meshes(self, image):
         if image is not self._image:
@@ -150,11 +153,24 @@ def _mesh_at(image, nose_px, mouths_px, brows_px):
     head = HeadPose.fit(camera, np.array([nose_px, mouth_px, *brows_px]), SPOTS_MM)
     px_per_mm = camera.matrix[0, 0] / head.translation_mm[2]
 
-    x_px, y_px = np.rint(camera.project([head.centre_mm("right")])[0]).astype(int)
-    reach_px = round(8 * px_per_mm)
-    eye = image[y_px - reach_px : y_px + reach_px + 1, x_px - reach_px : x_px + reach_px + 1]
-    lid_gap_mm = 8 if (eye < 100).any() else 0
-    points_mm = _landmarks_mm(lid_gap_mm) @ head.rotation.T + head.translation_mm
+    points_mm = _landmarks_mm() @ head.rotation.T + head.translation_mm
     distances_mm = np.linalg.norm(points_mm, axis=1)
     depth_px = (distances_mm - distances_mm.mean()) * px_per_mm
-    return Mesh(np.column_stack([camera.project(points_mm), depth_px]), presence=1)
+    points_px = np.column_stack([camera.project(points_mm), depth_px])
+    half_gap_px = 4 * px_per_mm * head.rotation[:2, 1]
+    for eye in EYES_MM:
+        iris_px = _dark_spot_px(image, camera.project([head.centre_mm(eye)])[0], 12 * px_per_mm)
+        if iris_px is not None:  # The lids open around the iris, wherever it is.
+            across_px = np.outer([-5, 0, 5], px_per_mm * head.rotation[:2, 0])
+            points_px[meshes.IRIS_CENTRES[eye], :2] = iris_px
+            points_px[meshes.UPPER_LIDS[eye], :2] = iris_px + across_px - half_gap_px
+            points_px[meshes.LOWER_LIDS[eye], :2] = iris_px + across_px + half_gap_px
+    return Mesh(points_px, presence=1)
+
+
+def _dark_spot_px(image, centre_px, reach_px):
+    """Return the centroid of the dark pixels near a point, or None if there are none."""
+    left_px, top_px = np.rint(centre_px - reach_px).clip(0).astype(int)
+    right_px, bottom_px = np.rint(centre_px + reach_px).clip(0).astype(int)
+    rows, columns = np.nonzero(image[top_px:bottom_px, left_px:right_px].max(axis=2) < 100)
+    return np.array([left_px + columns.mean(), top_px + rows.mean()]) if len(rows) else None

@@ -21,7 +21,6 @@ def test_the_eye_corners_of_the_portrait(landmarker, portrait):
     assert_allclose(mesh.corners_px[:4], [[511, 583], [566, 590], [623, 593], [682, 588]], atol=5)
     head = Face.from_mesh(Camera.guessed(1280, 1919), mesh, landmarker.rigid).head
     assert 0 < head_angles_deg(head.rotation)[1] < 15
-    assert not mesh.is_blinking
 
 
 @pytest.mark.parametrize("shape", [(1, 1), (3, 2000), (2000, 3), (360, 640)])

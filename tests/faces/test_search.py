@@ -13,6 +13,11 @@ def test_small_and_large_faces_are_found_once_each_and_largest_first(faces):
     assert_allclose([mesh.region.centre_px for mesh in meshes], np.array(places)[:, :2], atol=8)
 
 
+@pytest.mark.parametrize(("x_px", "count"), [(375, 1), (480, 2)])
+def test_a_small_face_on_a_head_is_part_of_it_and_one_beside_it_is_not(x_px, count):
+    assert len(all_faces(DrawnFaceFinder(), draw_heads((300, 180, 260), (x_px, 280, 70)))) == count
+
+
 def test_a_photograph_is_of_one_person(faces):
     mesh = only_face(faces.finder, faces.frame((100, 100, 70), (400, 180, 200)))
     assert_allclose(mesh.region.centre_px, (400, 180), atol=8)

@@ -1,8 +1,11 @@
+import itertools
+
 import pytest
 from drawn_face import DrawnFaceFinder, draw_heads
 
 from gazeline.faces.tracker import MAX_HIDDEN_S, PersonSelector, Track, Tracker
 from gazeline.geometry.patch import Crop
+from gazeline.media.video import video_frames
 
 
 def tracked_x_px(frames, step_s=0.04, finder=None, draw=draw_heads):
@@ -35,6 +38,34 @@ def test_a_face_elsewhere_or_long_after_is_another():
 
 def test_a_face_in_one_frame_alone_starts_no_track():
     assert tracked_x_px([[], [(150, 180, 150)], [], []]) == [{}] * 4
+
+
+@pytest.mark.parametrize(
+    "changed",
+    [(1280, 720, 2), (400, 225, 0.625), (640, 480, 1), (640, 480, 1.33), (400, 640, 0.9)],
+    ids=["doubled", "shrunk", "taller", "cropped", "upright"],
+)
+def test_a_change_of_resolution_keeps_the_tracks(faces, changed):
+    tracker = Tracker(faces.finder)
+    for number, (width_px, height_px, scale) in enumerate([(640, 360, 1), changed, (640, 360, 1)]):
+        places = [(0.25, 140), (0.75, 110)]
+        heads = [(round(x * width_px), height_px // 2, scale * size) for x, size in places]
+        tracks = tracker.update(faces.frame(*heads, size_px=(width_px, height_px)), number / 25)
+        assert [track.number for track in tracks] == [1, 2]
+        found_px = [track.mesh.region.centre_px[0] for track in tracks]
+        assert found_px == pytest.approx([head[0] for head in heads], abs=10)
+
+
+def test_an_ear_is_no_person(landmarker, shared):
+    tracker = Tracker(landmarker)
+    for frame in itertools.islice(video_frames(shared / "faces/ear-as-faces.mp4"), 0, 12, 2):
+        assert [track.number for track in tracker.update(frame.image, frame.time_s)] == [1, 2, 3]
+
+
+def test_an_ear_that_was_found_before_its_face_is_dropped():
+    ear, face = (400, 270, 70), (300, 180, 260)
+    seen = tracked_x_px([[ear], [face, ear], [face, ear], [face, ear]])
+    assert seen[-1] == {1: None, 2: 300}
 
 
 def test_time_that_runs_back_starts_another_video():

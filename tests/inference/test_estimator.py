@@ -125,6 +125,7 @@ def test_the_surer_eye_counts_more_and_scaled_labels_are_undone(model, new_estim
     [
         (Head(320, 180, 200, eyes_closed=True), 0, 3, "eyes closed"),
         (Head(320, 180, 200, turn=(0, 1.15, 0)), 0, 3, "head turned too far"),
+        (Head(320, 180, 200, sunglasses=True), 0, 3, "eyes hidden"),
         (Head(320, 180, 200), 0, 9, "eyes unclear"),
         (Head(320, 180, 200), 100, 3, "gaze misses the screen's plane"),
     ],
@@ -138,6 +139,21 @@ def test_a_doubtful_row_is_invalid_and_keeps_its_direction(
     assert (face.valid, face.note, face.blink) == (False, note, head.eyes_closed)
     assert (face.x_px is None) == (yaw_deg == 100)
     assert face.yaw_deg is not None
+
+
+@pytest.mark.parametrize(
+    ("left_deg", "right_deg", "note"),
+    [
+        ((0, 14), (0, -14), "eyes disagree"),
+        ((0, -14), (0, 14), "eyes disagree"),
+        ((14, 0), (-14, 0), "eyes disagree"),
+        ((5, 24), (-5, 16), None),
+        ((0, -10), (0, 10), None),  # From so near, parallel eyes are already 9° apart.
+    ],
+)
+def test_eyes_that_disagree_are_invalid(model, new_estimator, left_deg, right_deg, note):
+    make_answer(model, [left_deg, right_deg])
+    assert new_estimator().estimate(LOOKING)[0].note == note
 
 
 def test_a_head_behind_the_screen_has_no_valid_point(new_estimator):

@@ -16,14 +16,13 @@ from gazeline.geometry.patch import Crop, Image
 
 CORNERS = [33, 133, 362, 263, 61, 291]  # of the eyes and the mouth, in the order of `FACE_MM`
 EYE_CORNERS = {"right": CORNERS[:2], "left": CORNERS[2:4]}
-UPPER_LIDS = {"right": [160, 159, 158], "left": [387, 386, 385]}
-LOWER_LIDS = {"right": [144, 145, 153], "left": [373, 374, 380]}
+# Like an eye's corners, the landmarks of its lids go from image left to image right.
+UPPER_LIDS = {"right": [160, 159, 158], "left": [385, 386, 387]}
+LOWER_LIDS = {"right": [144, 145, 153], "left": [380, 374, 373]}
+EARS = [234, 454]  # where they meet the face
 IRIS_CENTRES = {"right": 468, "left": 473}
 
 FACE_HEIGHT_MM = 180.0  # a nominal height, which only gives a face's region its scale
-
-# Open eyes have an aspect ratio of about 0.3, and the narrowest hundredth of them 0.18.
-_BLINK_ASPECT_RATIO = 0.17
 
 
 @dataclass(frozen=True)
@@ -49,16 +48,15 @@ class Mesh:
         x_px, y_px = (low_px + high_px) / 2 @ rotation
         return Crop((x_px, y_px), float((high_px - low_px).max()) / FACE_HEIGHT_MM, roll_deg)
 
-    @property
-    def is_blinking(self) -> bool:
-        """Return whether the eyes are closed, by their mean aspect ratio."""
-        return (self._aspect_ratio("left") + self._aspect_ratio("right")) / 2 < _BLINK_ASPECT_RATIO
-
     def shows(self, eye: str, image: Image) -> bool:
         """Return whether both corners of the left or right eye lie inside the image."""
         return bool(is_inside(self.points_px[EYE_CORNERS[eye], :2], image).all())
 
-    def _aspect_ratio(self, eye: str) -> float:
+    def eyes_inside(self, image: Image) -> list[str]:
+        """Return those of the left and the right eye that lie inside the image."""
+        return [eye for eye in ("left", "right") if self.shows(eye, image)]
+
+    def aspect_ratio(self, eye: str) -> float:
         """Return the gap between an eye's lids, divided by its width."""
         upper_px = self.points_px[UPPER_LIDS[eye]].mean(axis=0)
         lower_px = self.points_px[LOWER_LIDS[eye]].mean(axis=0)

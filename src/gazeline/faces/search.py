@@ -12,10 +12,15 @@ from dataclasses import replace
 import numpy as np
 
 from gazeline.errors import UnusableError
-from gazeline.faces.mesh import FACE_HEIGHT_MM, FaceFinder, Mesh, Window, centre_distance
+from gazeline.faces.mesh import EARS, FACE_HEIGHT_MM, FaceFinder, Mesh, Window, centre_distance
 from gazeline.geometry.patch import Crop, Image
 
 _SAME_FACE_DISTANCE = 0.4  # in face heights; two heads cannot be so near without one being hidden
+
+# An ear or a curl of hair can pass for a small face. A head reaches this far from the point between
+# its ears, in face heights, and an ear is a third as high as a face.
+_HEAD_RADIUS = 0.55
+_MAX_HEAD_PART_SIZE = 0.4
 
 # A new face needs more confidence than one that is being followed.
 _MIN_PRESENCE = 0.5
@@ -53,29 +58,40 @@ def only_face(finder: FaceFinder, image: Image) -> Mesh:
 
 
 def new_faces(
-    finder: FaceFinder, image: Image, windows: Iterable[Window], known: Sequence[Crop] = ()
+    finder: FaceFinder, image: Image, windows: Iterable[Window], known: Sequence[Mesh] = ()
 ) -> list[Mesh]:
-    """Return the faces in `windows` that are not at a `known` region, the largest first."""
+    """Return the faces in `windows` that are not among the `known` ones, the largest first."""
     found, taken = [], list(known)
     for window in windows:
         for region in finder.detect(image, window):
             mesh = _verify_detection(finder, image, region, taken)
             if mesh is not None:
                 found.append(_right_way_up(finder, image, mesh))
-                taken.append(mesh.region)
-    return sorted(found, key=lambda mesh: -mesh.region.px_per_mm)
+                taken.append(mesh)
+    faces = [mesh for mesh in found if not is_part_of_head(mesh.region, found)]
+    return sorted(faces, key=lambda mesh: -mesh.region.px_per_mm)
 
 
 def is_face(mesh: Mesh, image: Image, min_presence: float = _MIN_PRESENCE) -> bool:
     """Return whether a mesh is confidently a face, with at least one eye inside the image."""
-    return mesh.presence > min_presence and (
-        mesh.shows("left", image) or mesh.shows("right", image)
-    )
+    return mesh.presence > min_presence and bool(mesh.eyes_inside(image))
 
 
-def is_taken(region: Crop, taken: Iterable[Crop]) -> bool:
-    """Return whether one of the `taken` regions shows the same face as `region`."""
-    return any(centre_distance(region, other) < _SAME_FACE_DISTANCE for other in taken)
+def is_taken(region: Crop, taken: Sequence[Mesh]) -> bool:
+    """Return whether `region` shows one of the `taken` faces, or a part of its head."""
+    is_same_face = any(_is_same_face(region, mesh.region) for mesh in taken)
+    return is_same_face or is_part_of_head(region, taken)
+
+
+def is_part_of_head(region: Crop, faces: Iterable[Mesh]) -> bool:
+    """Return whether `region` lies on the head of a much larger face, as its ear does."""
+    for face in faces:
+        is_small = region.px_per_mm < _MAX_HEAD_PART_SIZE * face.region.px_per_mm
+        radius_px = _HEAD_RADIUS * FACE_HEIGHT_MM * face.region.px_per_mm
+        middle_px = face.points_px[EARS, :2].mean(axis=0)
+        if is_small and math.dist(region.centre_px, middle_px) < radius_px:
+            return True
+    return False
 
 
 def window_pyramid(image: Image) -> list[list[Window]]:
@@ -103,6 +119,10 @@ def window_around(region: Crop) -> Window:
     return Window(round(x_px - side_px / 2), round(y_px - side_px / 2), side_px)
 
 
+def _is_same_face(first: Crop, second: Crop) -> bool:
+    return centre_distance(first, second) < _SAME_FACE_DISTANCE
+
+
 def _starts_px(length_px: int, side_px: int) -> list[int]:
     """Return where windows must start along one axis to cover it with enough overlap."""
     if side_px >= length_px:
@@ -112,7 +132,7 @@ def _starts_px(length_px: int, side_px: int) -> list[int]:
 
 
 def _verify_detection(
-    finder: FaceFinder, image: Image, region: Crop, taken: Sequence[Crop]
+    finder: FaceFinder, image: Image, region: Crop, taken: Sequence[Mesh]
 ) -> Mesh | None:
     """Return the mesh of a detection, or None if it is a false one or is already taken."""
     if is_taken(region, taken):
@@ -127,7 +147,7 @@ def _verify_detection(
     # A hand can pass for a face with either network, but they seldom agree on its roll.
     for again in finder.detect(image, window_around(mesh.region)):
         roll_deg = math.remainder(mesh.region.roll_deg - again.roll_deg, 360)
-        if is_taken(mesh.region, [again]) and abs(roll_deg) < _MAX_ROLL_DISAGREEMENT_DEG:
+        if _is_same_face(mesh.region, again) and abs(roll_deg) < _MAX_ROLL_DISAGREEMENT_DEG:
             return mesh
     return None
 

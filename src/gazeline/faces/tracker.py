@@ -1,6 +1,7 @@
 """This module follows faces from frame to frame by their position. It recognises nobody."""
 
 import itertools
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -8,6 +9,7 @@ from gazeline.faces.mesh import FaceFinder, Mesh, Window, centre_distance
 from gazeline.faces.search import (
     all_faces,
     is_face,
+    is_part_of_head,
     is_taken,
     new_faces,
     window_around,
@@ -51,20 +53,22 @@ class Tracker:
         self._finder = finder
         self._tracks: list[Track] = []
         self._numbers = itertools.count(1)
-        self._image_shape: tuple[int, ...] = ()
+        self._size_px: tuple[int, int] | None = None
         self._time_s = 0.0
         self._search_windows: Iterator[Window] = iter(())
 
     def update(self, image: Image, time_s: float) -> list[Track]:
         """Take the next frame, and return the confirmed tracks, visible or recently hidden.
 
-        A frame of another size, or with an earlier time, starts a new video.
+        The frames may change their size. One with an earlier time starts a new video.
         """
-        starts_video = image.shape != self._image_shape or time_s < self._time_s
+        starts_video = self._size_px is None or time_s < self._time_s
         self._time_s = time_s
-        if starts_video:
-            self._image_shape = image.shape
+        height_px, width_px = image.shape[:2]
+        if (width_px, height_px) != self._size_px:
+            self._resize((width_px, height_px))
             self._search_windows = _endless_windows(image)
+        if starts_video:
             self._tracks = [Track(x.region, time_s, x) for x in all_faces(self._finder, image)]
             confirmed = list(self._tracks)
         else:
@@ -79,9 +83,20 @@ class Tracker:
                 track.number = next(self._numbers)
         return confirmed
 
-    def _follow_visible(self, image: Image) -> list[Crop]:
-        """Look for each visible face where it last was, and return the regions of those found."""
-        found: list[Crop] = []
+    def _resize(self, size_px: tuple[int, int]) -> None:
+        """Move each track to the same place in frames of a new width and height."""
+        if self._size_px is not None:
+            across, down = size_px[0] / self._size_px[0], size_px[1] / self._size_px[1]
+            for track in self._tracks:
+                x_px, y_px = track.region.centre_px
+                # If the shape changes too, the face's new scale lies between the two axes' ratios.
+                px_per_mm = track.region.px_per_mm * math.sqrt(across * down)
+                track.region = Crop((x_px * across, y_px * down), px_per_mm, track.region.roll_deg)
+        self._size_px = size_px
+
+    def _follow_visible(self, image: Image) -> list[Mesh]:
+        """Look for each visible face where it last was, and return those that are found."""
+        found: list[Mesh] = []
         for track in self._tracks:
             if track.mesh is None:
                 continue
@@ -91,17 +106,20 @@ class Tracker:
                 mesh = self._finder.mesh(image, mesh.region)
             if is_face(mesh, image) and not is_taken(mesh.region, found):
                 self._move(track, mesh)
-                found.append(mesh.region)
+                found.append(mesh)
             else:
                 track.mesh = None
-        return found
+        for track in self._tracks:  # An ear may have been found before the face that it belongs to.
+            if is_part_of_head(track.region, found):
+                track.mesh = None
+        return [track.mesh for track in self._tracks if track.mesh is not None]
 
     def _is_alive(self, track: Track) -> bool:
         if track.mesh is not None:
             return True
         return track.number > 0 and self._time_s - track.last_seen_s <= MAX_HIDDEN_S
 
-    def _search(self, image: Image, visible: list[Crop]) -> list[Mesh]:
+    def _search(self, image: Image, visible: list[Mesh]) -> list[Mesh]:
         """Look around each hidden track, and in the next few windows of the pyramid."""
         windows = [window_around(track.region) for track in self._tracks if track.mesh is None]
         count = _WINDOWS_WHEN_BUSY if visible else _WINDOWS_WHEN_IDLE

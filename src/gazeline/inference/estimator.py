@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gazeline.errors import GazelineError
+from gazeline.faces.eye_state import EyeState, eye_state
 from gazeline.faces.landmarker import Landmarker
 from gazeline.faces.mesh import FaceFinder, Mesh
 from gazeline.faces.pose import Face
@@ -18,7 +19,7 @@ from gazeline.geometry.camera import Camera
 from gazeline.geometry.patch import Image
 from gazeline.geometry.screen import Screen
 from gazeline.inference.correcting import with_gaze
-from gazeline.inference.face_gaze import Eye, FaceGaze, estimate_eyes, head_cells
+from gazeline.inference.face_gaze import Eye, FaceGaze, disagreement_deg, estimate_eyes, head_cells
 from gazeline.inference.overlay import draw_faces
 from gazeline.inference.profile import Profile
 from gazeline.inference.rig import Rig
@@ -26,6 +27,9 @@ from gazeline.inference.runtime import OnnxModel
 from gazeline.inference.smoothing import OneEuroFilter
 from gazeline.media.images import MAX_PIXELS, as_rgb
 from gazeline.refinement.default_method.correction import MAX_SIGMAS
+
+# Two eyes that look at one thing are estimated this far apart in about one frame of a hundred.
+_MAX_DISAGREEMENT_DEG = 18
 
 _SYNTHETIC_REFUSAL = """\
 This model has seen only synthetic eyes, and is far off on real ones. Train one:
@@ -205,25 +209,27 @@ class GazeEstimator:
         if face.is_too_small:
             return FaceGaze(**cells, note="face too small")
 
-        if self.model.patch.region == "eye":
-            sides = [side for side in ("left", "right") if mesh.shows(side, image)]
-        else:
-            sides = ["face"]
+        sides = mesh.eyes_inside(image) if self.model.patch.region == "eye" else ["face"]
         eyes = estimate_eyes(self.model, image, face, sides)
-        note = self._reason_to_distrust(mesh, face, eyes)
-        seen = FaceGaze(**cells, note=note, blink=mesh.is_blinking, eyes=eyes)
+        state = eye_state(image, mesh)
+        note = self._reason_to_distrust(state, face, eyes)
+        seen = FaceGaze(**cells, note=note, blink=state == "closed", eyes=eyes)
         corrections = self.profile.corrections if self.profile else {}
         smooth = None
         if self.smooth and time_s is not None:
             smooth = partial(self._filters[number].smooth, time_s=time_s)
         return with_gaze(seen, corrections, smooth, self.screen)
 
-    def _reason_to_distrust(self, mesh: Mesh, face: Face, eyes: Sequence[Eye]) -> str | None:
-        if mesh.is_blinking:
+    def _reason_to_distrust(self, state: EyeState, face: Face, eyes: Sequence[Eye]) -> str | None:
+        if state == "closed":
             return "eyes closed"
         if face.is_turned_too_far:
             return "head turned too far"
+        if state == "hidden":
+            return "eyes hidden"
         usual_deg = self.model.usual_sigma_deg
         if usual_deg and all(np.hypot(*eye.sigma_deg) > MAX_SIGMAS * usual_deg for eye in eyes):
             return "eyes unclear"
+        if len(eyes) == 2 and disagreement_deg(*eyes) > _MAX_DISAGREEMENT_DEG:
+            return "eyes disagree"
         return None

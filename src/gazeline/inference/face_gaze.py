@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from gazeline.faces.pose import Face
-from gazeline.geometry.angles import Floats, to_angles
+from gazeline.geometry.angles import Floats, angular_error_deg, to_angles
 from gazeline.geometry.mirroring import View
 from gazeline.geometry.normalisation import Normalisation, head_angles_deg, head_roll_deg
 from gazeline.geometry.patch import Image, cut_patch
@@ -120,6 +120,19 @@ def combine_eyes(eyes: Sequence[Eye]) -> Ray:
         gaze_deg=to_angles(weights @ [eye.view.direction(eye.gaze_deg) for eye in eyes]),
         sigma_deg=np.sqrt(weights**2 @ variances),
     )
+
+
+def disagreement_deg(first: Eye, second: Eye) -> float:
+    """Return the angle between two eyes' directions, beyond what their vergence may explain.
+
+    Eyes may be parallel, or converge on something as near as the camera. In that case they have
+    the same angles in their virtual cameras.
+    """
+    in_camera_deg = to_angles([eye.view.direction(eye.gaze_deg) for eye in (first, second)])
+    angles_deg = angular_error_deg(
+        [in_camera_deg[0], first.gaze_deg], [in_camera_deg[1], second.gaze_deg]
+    )
+    return float(angles_deg.min())
 
 
 def head_cells(face: Face) -> Cells:

@@ -192,13 +192,13 @@ def _person_samples(folder: Path, corners: dict[Path, Floats | None], request: R
 
 
 def _detect_corners_px(landmarker: Landmarker, image: Image) -> Floats:
-    mesh = _mesh_of_band(landmarker, image)
+    mesh = mesh_of_band(landmarker, image)
     if mesh is None:
         mesh = only_face(landmarker, image)
     return mesh.corners_px[:4].reshape(2, 2, 2)
 
 
-def _mesh_of_band(landmarker: Landmarker, image: Image) -> Mesh | None:
+def mesh_of_band(landmarker: Landmarker, image: Image) -> Mesh | None:
     """Find landmarks in a band across both eyes, which is too little for the face detector."""
     height_px, width_px = image.shape[:2]
     if width_px < _MIN_BAND_ASPECT * height_px:
