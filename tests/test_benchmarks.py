@@ -2,6 +2,7 @@ import re
 
 import cv2
 import pytest
+from facekit import write_made_up
 from footage import scene, write_model, write_video
 from support import ROOT, command
 
@@ -33,3 +34,9 @@ def test_the_video_benchmarks_report_speed_memory_and_symmetry(portrait, tmp_pat
     cv2.imwrite(str(tmp_path / "a.png"), scene(portrait, (320, 180, 200)))
     shown = command(tmp_path, "python", ROOT / "benchmarks/symmetry.py", "a.png", model).stdout
     assert re.search(r"mirrored: .* off by [\d.]+°\nrolled by 30°", shown)
+
+
+def test_the_anatomy_benchmark_finds_the_corners_of_a_made_up_mesh(tmp_path):
+    options = (write_made_up(tmp_path / "mesh"), "--people", 3)
+    shown = command(tmp_path, "python", ROOT / "benchmarks/anatomy.py", *options).stdout
+    assert re.search(r"\| Outer corner \| 12\.5, -?0\.0, -6\.1 ± 0\.0, 0\.0, 0\.0 \|", shown)
