@@ -146,6 +146,14 @@ def test_an_impossible_geometry_is_refused(wrong):
         evaluate_table(log_of(), **GEOMETRY | wrong)
 
 
+@pytest.mark.parametrize("dropped", [[], ["true_x_px", "true_y_px"]])
+def test_points_that_count_from_the_centre_give_pixels_but_no_degrees(dropped):
+    log = log_of().with_columns(pl.col("^.*x_px$") - 400, pl.col("^.*y_px$") - 200).drop(dropped)
+    assert evaluate_table(log)["quality"]["unit"] == "px"
+    with pytest.raises(GazelineError, match="top left"):
+        evaluate_table(log, **GEOMETRY)
+
+
 @pytest.mark.parametrize("mark", ["calibration", "fit_on_row"])
 def test_a_target_that_was_fitted_on_counts_for_all_but_accuracy(mark):
     log = log_of().with_columns(

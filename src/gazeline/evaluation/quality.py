@@ -88,6 +88,7 @@ def _judged_quantities(table: pl.DataFrame) -> Quantities:
     """Choose between angles and points, if the table has both."""
 
     def merit(quantities: Quantities) -> tuple[bool, ...]:
+        """Rank by having truth, then refined gaze, then any gaze, and last by being points."""
         filled = [
             quantities in quantities_in(table.columns, prefix)
             and table.select(has_values(prefix, quantities).any()).item()
@@ -240,7 +241,8 @@ def _remarks(table: pl.DataFrame, quantities: Quantities, unit: Unit) -> list[st
         options = ", ".join(_OPTIONS[argument] for argument in missing_geometry(table))
         remarks.append(f"For degrees, give {options}.")
     elif quantities == PIXELS and table[DISTANCE].is_not_null().any():
-        low, high = (f"{mm:.0f}" for mm in (table[DISTANCE].min(), table[DISTANCE].max()))
-        distance = low if low == high else f"{low} to {high}"
+        distances_mm = table[DISTANCE].drop_nulls().to_numpy().round()
+        low, high = distances_mm.min(), distances_mm.max()
+        distance = f"{low:g}" if low == high else f"{low:g} to {high:g}"
         remarks.append(f"Degrees are for an eye {distance} mm in front of the screen's centre.")
     return remarks

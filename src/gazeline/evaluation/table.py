@@ -99,7 +99,7 @@ def _errors(table: pl.DataFrame, quantities: Quantities, steps: dict[str, str]) 
     errors = row_errors(table, steps, quantities) if steps else pl.DataFrame()
     is_scored = not errors.is_empty()
     people = per_person(errors).rows(named=True) if is_scored else []
-    result = {
+    result: dict[str, Any] = {
         "people": len(people),
         "samples": len(errors),
         "unscored_rows": len(table) - len(errors),

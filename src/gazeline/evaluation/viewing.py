@@ -12,6 +12,7 @@ from gazeline.errors import GazelineError
 from gazeline.inference.rig import Rig
 from gazeline.storage.tables.columns import (
     DISTANCE,
+    PIXELS,
     SCREEN,
     SCREEN_MM,
     Quantities,
@@ -26,6 +27,7 @@ GEOMETRY = (*SCREEN, *SCREEN_MM, DISTANCE)
 _ARGUMENTS = {"screen_px": SCREEN, "screen_mm": SCREEN_MM, "distance_mm": (DISTANCE,)}
 
 _MIN_DISTANCE_MM, _MAX_DISTANCE_MM = 120, 20_000  # a distance outside these is in another unit
+_MAX_NEGATIVE_SHARE = 0.25  # on both axes; a 3×3 grid about the centre has a third
 _MAX_BACKWARD_SHARE = 1 / 3  # with more backward steps, the rows were sorted by something else
 _RESTART_INTERVALS = 3  # a shorter step back is two samples that arrived out of order
 _GAP_INTERVALS = 1.5  # a longer step has room for a sample that is missing
@@ -36,12 +38,12 @@ def read_gaze(
 ) -> pl.DataFrame:
     """Read a log with its placeholders, and refuse one that has no columns of gaze."""
     screen = Rig.of(screen_px=screen_px).screen()  # this checks the size
-    is_table = isinstance(source, pl.DataFrame)
     sources = source if isinstance(source, pl.DataFrame) else [source]
     table = read_logs_as_given(sources, columns, screen.size_px if screen else None)
     if not quantities_in(table.columns, ""):
+        name = "The table" if isinstance(source, pl.DataFrame) else source
         raise GazelineError(
-            f"{'The table' if is_table else source} needs the columns pitch_deg and yaw_deg, or "
+            f"{name} needs the columns pitch_deg and yaw_deg, or "
             f"x_px and y_px. It has: {', '.join(table.columns)}. Name yours with --column."
         )
     return table
@@ -92,13 +94,29 @@ def missing_geometry(table: pl.DataFrame) -> list[str]:
 
 
 def _check_geometry(table: pl.DataFrame) -> None:
-    """Refuse sizes and distances that cannot be in their units."""
+    """Refuse sizes and distances that cannot be in their units, and a wrong origin."""
     for sizes in table.select(GEOMETRY).drop_nulls().drop(DISTANCE).unique().iter_rows():
         Rig.of(screen_px=sizes[:2], screen_mm=sizes[2:]).screen()
     # One odd recording is no reason to refuse the others, so only the usual distance is checked.
     usual_mm = table.select(pl.col(DISTANCE).median()).item()
     if usual_mm is not None:
         _check_distance(usual_mm)
+        _check_origin(table)
+
+
+def _check_origin(table: pl.DataFrame) -> None:
+    """Refuse points that count from the screen's centre, as those of PsychoPy do."""
+    # Our own points count from the top left, however far off the screen they may lie.
+    if "origin_z_mm" in table.columns or PIXELS not in quantities_in(table.columns, ""):
+        return
+    # Targets tell more surely than gaze, which may be badly calibrated.
+    prefix = "true_" if PIXELS in quantities_in(table.columns, "true_") else ""
+    is_centred = (pl.col(named(prefix, PIXELS)) < 0).mean() > _MAX_NEGATIVE_SHARE
+    if table.select(pl.all_horizontal(is_centred)).item():
+        raise GazelineError(
+            f"Many of {' and '.join(named(prefix, PIXELS))} are negative, as if they counted from "
+            "the screen's centre. For degrees, give pixels from its top left."
+        )
 
 
 def _check_distance(distance_mm: float) -> None:

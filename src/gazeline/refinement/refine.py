@@ -121,7 +121,7 @@ def refine(
     given, settings, weights = open_reference(reference, method, transform, columns, size_px)
     network = PersonTransform.load(weights)
     as_given = read_logs_as_given(_as_sources(tables), columns, size_px)
-    table = without_placeholders(as_given)
+    table = _with_fit_on_rows(without_placeholders(as_given), fit_on)
     job = RefinementJob(table, given, size_px, fit_on)
     if not np.isfinite(job.log.samples.points).all(1).any():
         raise GazelineError(f"No row has a prediction in {' and '.join(job.quantities)}.")
@@ -138,7 +138,6 @@ def refine(
             remarks.append(f"The cohort is unlike the reference: {mismatch}.")
     remarks += describe_lost(count_lost(as_given, table, job.quantities))
     refined = with_placeholders(with_points(table, "refined_", job.quantities, outcome), as_given)
-    refined = _with_fit_on_rows(refined, fit_on)
     return Refinement(
         table=with_verdicts(refined, outcome.distrust, outcome.hold),
         people=summarise_people(job.log, outcome),

@@ -109,7 +109,7 @@ def _pictures(quality: Quality, people: Sequence[dict[str, Any]]) -> Iterator[di
 
 def _as_seen(quality: Quality) -> pl.DataFrame:
     """Return gaze and truth with x to the right and y down, and null where a sample is lost."""
-    columns = {}
+    columns: dict[str, pl.Expr] = {}
     for prefix, is_known in (("", pl.col("seen")), ("true_", pl.lit(True))):
         first, second = map(pl.col, named(prefix, quality.quantities))
         # Pitch is positive up, and yaw toward the image's left.
@@ -120,7 +120,7 @@ def _as_seen(quality: Quality) -> pl.DataFrame:
 
 
 def _canvas_around(samples: pl.DataFrame) -> _Canvas:
-    """Return a canvas for everyone, around the targets or else around nearly all of the gaze."""
+    """Return a canvas for everyone, around all the targets and nearly all of the gaze."""
     truth = samples.select("true_x", "true_y").drop_nulls().to_numpy()
     gaze = samples.select("x", "y").drop_nulls().to_numpy()
     bounds = [np.quantile(gaze, [0.02, 0.98], axis=0)] if len(gaze) else []
@@ -138,8 +138,8 @@ def _target_plot(rows: pl.DataFrame, canvas: _Canvas) -> dict[str, str] | None:
     if rows.is_empty():
         return None
     left_out = pl.col("x", "y").filter(~pl.col("fitted"))
-    places = rows.group_by("true_x", "true_y", maintain_order=True).agg(left_out.mean())
-    places = _thinned(places.to_numpy(), _MAX_PLACES)
+    by_place = rows.group_by("true_x", "true_y", maintain_order=True)
+    places = _thinned(by_place.agg(left_out.mean()).to_numpy(), _MAX_PLACES)
     targets, means = canvas.place(places[:, :2]), canvas.place(places[:, 2:])
     has_mean = np.isfinite(means).all(axis=1)
     dots = _thinned(rows.select(left_out).drop_nulls().to_numpy(), _MAX_DOTS)
@@ -155,7 +155,7 @@ def _target_plot(rows: pl.DataFrame, canvas: _Canvas) -> dict[str, str] | None:
 
 
 def _thinned(rows: Floats, limit: int) -> Floats:
-    return rows[np.linspace(0, len(rows) - 1, min(len(rows), limit)).astype(int)]
+    return np.asarray(rows[np.linspace(0, len(rows) - 1, min(len(rows), limit)).astype(int)])
 
 
 def _dots(points: Floats) -> str:
@@ -165,8 +165,8 @@ def _dots(points: Floats) -> str:
 
 def _heatmap(points: Floats, size: Floats) -> str:
     """Return the density of (N, 2) points in SVG units, as the data URI of a small PNG."""
-    bins = np.ceil(size / _BIN_SIDE).astype(int)
-    counts, *_ = np.histogram2d(*points.T, bins=bins, range=[(0, size[0]), (0, size[1])])
+    bins = np.ceil(size / _BIN_SIDE).astype(int).tolist()
+    counts, *_ = np.histogram2d(points[:, 0], points[:, 1], bins, [(0, size[0]), (0, size[1])])
     density = cv2.GaussianBlur(np.ascontiguousarray(counts.T), (0, 0), _BLUR_BINS)
     # The square root keeps brief glances visible beside a long fixation.
     levels = np.round(np.sqrt(density / density.max()) * (_HEAT_LEVELS - 1))
