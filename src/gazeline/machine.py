@@ -8,12 +8,21 @@ from contextlib import contextmanager
 
 from gazeline.errors import GazelineError
 
+_SHARE_VARIABLE = "GAZELINE_WORKER_CORES"
+
 
 def core_count() -> int:
     """Return how many cores this process may use."""
+    if _SHARE_VARIABLE in os.environ:
+        return int(os.environ[_SHARE_VARIABLE])
     if hasattr(os, "sched_getaffinity"):  # macOS and Windows lack it
         return len(os.sched_getaffinity(0))
     return os.cpu_count() or 1
+
+
+def limit_cores(count: int) -> None:
+    """Give this process, as one of several workers, only its share of the cores."""
+    os.environ[_SHARE_VARIABLE] = str(count)
 
 
 def require_free_port(port: int) -> None:

@@ -7,7 +7,7 @@ from footage import write_video
 from PIL import Image
 
 from gazeline.errors import GazelineError
-from gazeline.media.sources import find_source
+from gazeline.media.sources import find_input, find_source
 
 UPRIGHT = np.zeros((96, 64, 3), np.uint8)
 UPRIGHT[:32, :32, 0] = UPRIGHT[64:, :, 2] = 255
@@ -37,3 +37,31 @@ def test_a_name_is_a_video_a_camera_or_refused(tmp_path):
     assert find_source(0).kind == "camera"
     with pytest.raises(GazelineError, match=r"gone\.mp4 is no file or folder"):
         find_source(tmp_path / "gone.mp4")
+
+
+@pytest.mark.parametrize(
+    ("names", "found"),
+    [
+        (["a.jpg", "a.mov", "a.mp4", "b.jpg"], "folder"),
+        (["a.mp4", "b.mp4", "plot.png"], ["a", "b"]),
+        (["a.mp4", "a.targets.csv", "1.png", "2.png"], ["a"]),
+    ],
+)
+def test_a_folder_is_of_recordings_if_it_has_targets_or_mostly_videos(tmp_path, names, found):
+    for name in names:
+        (tmp_path / name).touch()
+    source = find_input(tmp_path)
+    assert found == (source.kind if found == "folder" else [each.name for each in source])
+
+
+def test_several_paths_are_the_recordings_of_the_folder_that_holds_them_all(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name in ("ann", "bo"):
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "1.mp4").touch()
+    found = find_input(["ann/1.mp4", tmp_path / "bo", "bo/../bo/1.mp4"])
+    assert [recording.name for recording in found] == ["ann/1", "bo/1"]
+    with pytest.raises(GazelineError, match=r"2\.mp4 is no file"):
+        find_input(["ann/1.mp4", "ann/2.mp4"])
+    with pytest.raises(GazelineError, match=r"no video in \*\.png"):
+        find_input("*.png")

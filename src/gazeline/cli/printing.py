@@ -4,7 +4,7 @@ import sys
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from statistics import fmean
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from rich import box
 from rich.console import Console
@@ -20,6 +20,9 @@ from gazeline.evaluation.labels import (
 from gazeline.files import read_json
 from gazeline.storage.config import layout
 from gazeline.tracking.decision import outcome, standing_text
+
+if TYPE_CHECKING:
+    from gazeline.inference.sessions import Outcome
 
 Result = Mapping[str, Any]
 
@@ -165,9 +168,26 @@ def show_faces(notes: Mapping[str, Counter[str | None]]) -> None:
     """Print each face's count of rows under each note. Valid rows have the note None."""
     rows = []
     for person, counts in notes.items():
-        others = ", ".join(f"{note} ({count})" for note, count in counts.most_common() if note)
-        rows.append([person, str(counts.total()), str(counts[None]), others])
+        rows.append([person, str(counts.total()), str(counts[None]), _other_notes(counts)])
     _show_table(["Person", "Rows", "Valid"], rows, text_column="The others")
+
+
+def show_recordings(outcomes: Sequence["Outcome"]) -> None:
+    """Print each recording's counts of rows, its errors at its targets, and what to beware of."""
+    rows = []
+    for each in outcomes:
+        counts = [str(each.notes.total()), str(each.notes[None])]
+        errors = [f"{error:.2f}°" for error in each.error_deg] if each.error_deg else ["", ""]
+        calibrated = "yes" if each.calibrated else "no"
+        rows.append([each.recording.name, *counts, *errors, calibrated, _other_notes(each.notes)])
+    titles = ["Recording", "Rows", "Valid", "Raw error", "Left-out error", "Calibrated"]
+    _show_table(titles, rows, text_column="Invalid rows")
+    _show_caveats(f"{each.recording.name}: {each.warning}" for each in outcomes if each.warning)
+    _show_caveats(dict.fromkeys(each.caveat for each in outcomes))
+
+
+def _other_notes(counts: Counter[str | None]) -> str:
+    return ", ".join(f"{note} ({count})" for note, count in counts.most_common() if note)
 
 
 def show_calibration(targets: Sequence[Result]) -> None:

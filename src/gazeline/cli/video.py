@@ -18,10 +18,15 @@ from gazeline.errors import GazelineError
 from gazeline.progress import say
 
 if TYPE_CHECKING:
+    from gazeline.inference.predict import Summary
     from gazeline.inference.rig import Rig
 
 Model = Annotated[
-    str, Option(metavar="MODEL", help="A folder, an .onnx file or models:/gazeline@champion.")
+    str | None,
+    Option(
+        metavar="MODEL",
+        help="A folder, an .onnx file or models:/gazeline@champion. By default, the shipped one.",
+    ),
 ]
 Camera = Annotated[
     Path | None, Option(metavar="FILE", help="The camera's calibration: .xml, .yaml or .mat.")
@@ -50,13 +55,20 @@ FaceModel = Annotated[
 
 
 def predict(
-    source: Annotated[
-        str, Argument(metavar="INPUT", help="A video, a picture, a folder or a camera's number.")
+    sources: Annotated[
+        list[str],
+        Argument(
+            metavar="INPUT...",
+            help="A video, a picture, a camera's number, a folder, or a wildcard of videos.",
+        ),
     ],
-    model: Model,
     output: OutputTable,
+    model: Model = None,
     overlay: Annotated[
         Path | None, Option(help="Draw the gaze into a video, a picture or a folder.")
+    ] = None,
+    report: Annotated[
+        Path | None, Option(metavar="FILE.html", help="Write a page of each person's data quality.")
     ] = None,
     smooth: Annotated[bool, Option("--smooth", help="Filter jitter; raw values are kept.")] = False,
     person: Person = None,
@@ -74,25 +86,30 @@ def predict(
     dataset: Annotated[
         str | None, Option(metavar="NAME", help=f"INPUT is a dataset, with truth: {READERS}")
     ] = None,
+    workers: Annotated[
+        int | None, Option(min=1, help="How many videos to read at once. By default, one a core.")
+    ] = None,
     force: Force = False,
 ) -> None:
     """Write where each face looks and, with --screen, at which point."""
     if dataset:
         of_frames = (overlay, smooth, person, profile, screen, screen_mm, camera, camera_at)
-        if any(of_frames) or screen_pose or mirrored:
+        if len(sources) > 1:
+            raise GazelineError("A dataset is one folder. Give just that.")
+        if any(of_frames) or screen_pose or mirrored or report or workers:
             raise GazelineError(
                 "A dataset says all about its samples. Leave out the video options."
             )
-        _predict_dataset(Path(source), model, dataset, output, face_model, force=force)
+        _predict_dataset(Path(sources[0]), model, dataset, output, face_model, force=force)
         return
 
-    from gazeline.cli.printing import show_faces
-    from gazeline.inference import predict as frames
     from gazeline.inference.estimator import GazeEstimator
-    from gazeline.media.sources import find_source
+    from gazeline.inference.predict import predict
+    from gazeline.storage.outputs import check_output, check_report
 
-    found = find_source(source)
-    frames.check_outputs(found, output, overlay, force=force)
+    check_output(output, force=force, inputs=[])  # before the seconds that a model may take to load
+    if report:
+        check_report(report, force=force)
     rig = _rig(camera, screen, screen_mm, camera_at, screen_pose, mirrored=mirrored)
     estimator = GazeEstimator(
         model,
@@ -103,15 +120,15 @@ def predict(
         allow_synthetic=allow_synthetic,
         face_model=face_model,
     )
-    summary = frames.predict(source, estimator, output, overlay=overlay, force=force)
-    show_faces(summary.notes)
-    if estimator.caveat:
-        say(estimator.caveat)
+    summary = predict(sources, estimator, output, overlay=overlay, workers=workers, force=force)
+    _show_summary(summary, estimator.caveat)
+    if report:
+        _write_report(summary.table, report, force=force)
     frames_text = "1 frame" if summary.frames == 1 else f"{summary.frames} frames"
     wrote = f"Wrote {frames_text} to {summary.table}"
     if summary.problem:
         raise GazelineError(f"{summary.problem} {wrote}.")
-    if summary.interrupted and found.kind != "camera":
+    if summary.stopped_early:
         say(f"Stopped before the end. {wrote}")
         raise KeyboardInterrupt
     say(wrote)
@@ -119,9 +136,12 @@ def predict(
 
 def calibrate(
     recording: Annotated[Path, Argument(help="A video of one person who looks at targets.")],
-    targets: Annotated[Path, Argument(help="A table with time_s, x_px and y_px.")],
-    model: Model,
     output: Annotated[Path, Option("--output", "-o", help="The profile, a .json file.")],
+    targets: Annotated[
+        Path | None,
+        Argument(help="A table with time_s, x_px and y_px. By default, NAME.targets.csv."),
+    ] = None,
+    model: Model = None,
     screen: Screen = None,
     screen_mm: ScreenMm = None,
     camera: Camera = None,
@@ -140,7 +160,7 @@ def calibrate(
     from gazeline.inference.calibration import calibrate
 
     rig = _rig(camera, screen, screen_mm, camera_at, screen_pose, mirrored=mirrored)
-    _check_output(output, ".json", [Path(model)], force=force)
+    _check_output(output, ".json", [Path(model)] if model else [], force=force)
     profile = calibrate(
         recording,
         targets,
@@ -152,7 +172,7 @@ def calibrate(
     )
     profile.save(output)
     show_calibration([target.model_dump() for target in profile.targets])
-    say(f"{rig.caveat} Wrote {output}".strip())
+    say(f"{profile.rig.caveat} Wrote {output}".strip())
 
 
 def export(
@@ -169,8 +189,33 @@ def export(
     say(f"Wrote {output}")
 
 
+def _show_summary(summary: "Summary", caveat: str | None) -> None:
+    from gazeline.cli.printing import show_faces, show_recordings
+
+    if summary.recordings:
+        show_recordings(summary.recordings)
+    else:
+        show_faces(summary.notes)
+        if caveat:
+            say(caveat)
+
+
+def _write_report(table: Path, report: Path, *, force: bool) -> None:
+    from gazeline.cli.printing import show_quality
+    from gazeline.evaluation.table import evaluate_table
+
+    show_quality(evaluate_table(table, report=report, force=force)["quality"])
+    say(f"Wrote {report}")
+
+
 def _predict_dataset(
-    folder: Path, model: str, dataset: str, output: Path, face_model: Path | None, *, force: bool
+    folder: Path,
+    model: str | None,
+    dataset: str,
+    output: Path,
+    face_model: Path | None,
+    *,
+    force: bool,
 ) -> None:
     from gazeline.inference.dataset import predict_dataset
     from gazeline.storage.outputs import check_output

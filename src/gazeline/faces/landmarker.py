@@ -44,12 +44,17 @@ class Landmarker:
 
     def __init__(self, path: Path | str | None = None) -> None:
         """Load the model from `path` or, without one, from where `face_model_path` finds it."""
-        with zipfile.ZipFile(face_model_path(path)) as parts:
+        self._path = face_model_path(path).absolute()
+        with zipfile.ZipFile(self._path) as parts:
             self._detector = _read_network(parts.read("face_detector.tflite"))
             self._mesh_network = _read_network(parts.read("face_landmarks_detector.tflite"))
             metadata = parts.read("geometry_pipeline_metadata_landmarks.binarypb")
         self.rigid = _read_rigid_face(metadata)
         self._anchors_px = np.concatenate([_anchor_grid_px(16, 2), _anchor_grid_px(8, 6)])
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """Let another process load the file again, since a network cannot be sent to it."""
+        return type(self), (self._path,)
 
     def detect(self, image: Image, window: Window) -> list[Crop]:
         """Return the regions of the faces in `window` that have an eye in the image."""

@@ -58,7 +58,17 @@ class OnnxModel:
             rotation.gaze_from_model(gaze_deg), rotation.sigma_from_model(sigma_deg), landmarks_px
         )
 
+    def __getstate__(self) -> dict[str, object]:
+        """Leave the session out, since it cannot be sent to another process."""
+        return {name: value for name, value in vars(self).items() if name != "_session"}
+
+    def __setstate__(self, state: dict[str, object]) -> None:
+        """Start a new session from the model's bytes."""
+        vars(self).update(state)
+        self._session = _start_session(self._content)
+
     def _load(self, content: bytes) -> None:
+        self._content = content
         self._session = _start_session(content)
         self.card = card_in(self._session.get_modelmeta().custom_metadata_map, self.path)
         if not checksum_matches(content, self.card[CHECKSUM]):

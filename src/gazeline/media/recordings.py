@@ -64,7 +64,7 @@ def find_recordings(given: Path | str) -> list[Recording]:
     """
     if not is_wildcard(given):
         folder = Path(given)
-        recordings = recordings_of(find_files(folder, *VIDEO_SUFFIXES), folder)
+        recordings = recordings_of(_videos_in(folder), folder)
         _mention_unused_targets(folder, recordings)
         return recordings
     parts = Path(given).parts
@@ -89,7 +89,7 @@ def videos_among(paths: Iterable[Path]) -> list[Path]:
         if is_hidden(path.name) and path.name != "..":
             continue
         if path.is_dir():
-            videos += find_files(path, *VIDEO_SUFFIXES)
+            videos += _videos_in(path)
         elif path.suffix.lower() in VIDEO_SUFFIXES:
             videos.append(path)
     return list(dict.fromkeys(videos))
@@ -154,6 +154,10 @@ def check_name(name: str, kind: str = "person") -> None:
     else:
         return
     raise GazelineError(f"The {kind}'s name {name!r} {fault}, so no file can have it.")
+
+
+def _videos_in(folder: Path) -> list[Path]:
+    return [path for path in find_files(folder, *VIDEO_SUFFIXES) if not path.is_dir()]
 
 
 def _person_and_session(recording: Recording) -> tuple[str, str, str]:

@@ -1,8 +1,9 @@
-"""Get frames from whatever a user names: a video, a picture, a folder of pictures or a camera."""
+"""Work out what a user names: many recordings, or one video, picture, folder or camera."""
 
+import os
 import re
 import time
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -14,8 +15,19 @@ import numpy as np
 from gazeline.errors import GazelineError, UnusableError
 from gazeline.media.images import SUFFIXES, read_image
 from gazeline.media.paths import find_files, natural_order, printable
+from gazeline.media.recordings import (
+    VIDEO_SUFFIXES,
+    Recording,
+    find_recordings,
+    find_targets,
+    is_wildcard,
+    recordings_of,
+    videos_among,
+)
 from gazeline.media.video import Frame, video_frames
 from gazeline.progress import say, track
+
+Given = Path | str | int  # a file, a folder, a wildcard or a camera's number
 
 # The last three cannot be decoded. They are listed so that the user hears why they are skipped.
 _PICTURE_SUFFIXES = (*SUFFIXES, ".heic", ".heif", ".avif")
@@ -45,8 +57,49 @@ class FrameSource:
         return self.kind in ("video", "camera")
 
 
-def find_source(given: Path | str | int, size_px: tuple[int, int] | None = None) -> FrameSource:
-    """Work out which input a user means.
+def find_input(
+    given: Given | Sequence[Given], size_px: tuple[int, int] | None = None
+) -> FrameSource | list[Recording]:
+    """Return the recordings of a folder, a wildcard or several paths, or else `find_source`'s."""
+    names = [given] if isinstance(given, str | os.PathLike | int) else list(given)
+    if len(names) != 1:
+        recordings = _listed_recordings([Path(os.path.abspath(str(name))) for name in names])  # noqa: PTH100
+    elif is_wildcard(str(names[0])) or _is_folder_of_videos(str(names[0])):
+        recordings = find_recordings(str(names[0]))
+    else:
+        return find_source(names[0], size_px)
+    if not recordings:
+        where = names[0] if len(names) == 1 else f"these {len(names)} paths"
+        raise GazelineError(f"There is no video in {where}. For pictures, give their folder.")
+    return recordings
+
+
+def _listed_recordings(paths: list[Path]) -> list[Recording]:
+    """Name the videos among absolute paths by their places in the folder that holds them all."""
+    for path in paths:
+        if not os.path.lexists(path):
+            raise GazelineError(f"{path} is no file or folder.")
+    if not paths:
+        return []
+    folder = Path(os.path.commonpath([path.parent for path in paths]))
+    return recordings_of(videos_among(paths), folder)
+
+
+def _is_folder_of_videos(given: str) -> bool:
+    """Return whether a folder holds targets, or more videos than pictures."""
+    folder = Path(given)
+    if not given or not folder.is_dir():
+        return False
+    videos = find_files(folder, *VIDEO_SUFFIXES)
+    if any(map(find_targets, videos)) or len(videos) > len(find_files(folder, *_PICTURE_SUFFIXES)):
+        return True
+    if videos:
+        say(f"Only the pictures are read. For the videos, give '{folder / '*'}' in quotes.")
+    return False
+
+
+def find_source(given: Given, size_px: tuple[int, int] | None = None) -> FrameSource:
+    """Work out which single input a user means.
 
     Args:
         given: A file, a folder or a camera's number.
@@ -73,8 +126,8 @@ def _list_pictures(folder: Path) -> list[Path]:
     paths = find_files(folder, *_PICTURE_SUFFIXES)
     if not paths:
         raise GazelineError(
-            f"{folder} holds no {', '.join(SUFFIXES)} file. Give videos one at a time, and a "
-            "dataset with --dataset."
+            f"{folder} holds no video, and no {', '.join(SUFFIXES)} file. Give a dataset with "
+            "--dataset."
         )
     return sorted(paths, key=natural_order)
 

@@ -49,8 +49,10 @@ class Frame:
     problem: str | None = None
 
 
-def video_frames(path: Path) -> Generator[Frame]:
+def video_frames(path: Path, label: str = "frames") -> Generator[Frame]:
     """Yield a video's frames, upright and with times that start at zero and never go back.
+
+    `label` names the video in reports of progress.
 
     Raises:
         GazelineError: The file is no video, or it is damaged. Damage is raised last, after every
@@ -69,7 +71,7 @@ def video_frames(path: Path) -> Generator[Frame]:
             count = stream.frames
             if not count and stream.guessed_rate:
                 count = round(_duration_s(video) * stream.guessed_rate)
-            yield from track(_timed_frames(path, video, stream), "frames", count)
+            yield from track(_timed_frames(path, video, stream), label, count)
 
 
 def every_nth_frame(path: Path, step: int, expected_frames: int) -> Iterator[Image]:
