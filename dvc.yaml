@@ -14,13 +14,14 @@ stages:
     cmd: python3 stages/normalize.py
     params: [normalize]
     deps: ["${normalize.path}", forgotten.txt, work/linked.txt, stages/normalize.py,
-           "${src}/pipeline/normalize.py", "${src}/files.py", "${src}/datasets",
-           "${src}/faces/landmarker.py", "${src}/faces/mesh.py", "${src}/faces/pose.py",
-           "${src}/faces/search.py", "${src}/geometry", "${src}/media/camera_files.py",
-           "${src}/media/images.py", "${src}/media/matlab.py", "${src}/media/paths.py",
-           "${src}/media/video.py", "${src}/storage/config", "${src}/storage/samples",
-           "${src}/storage/tables/cells.py", "${src}/storage/tables/columns.py",
-           "${src}/storage/tables/delimited.py"]
+           "${src}/pipeline/normalize.py", "${src}/files.py", "${src}/datasets", "${src}/faces",
+           "${src}/geometry", "${src}/media/camera_files.py", "${src}/media/images.py",
+           "${src}/media/matlab.py", "${src}/media/paths.py", "${src}/media/recordings.py",
+           "${src}/media/screen_setup.py", "${src}/media/targets.py", "${src}/media/video.py",
+           "${src}/storage/config", "${src}/storage/samples", "${src}/storage/tables/cells.py",
+           "${src}/storage/tables/columns.py", "${src}/storage/tables/delimited.py",
+           "${src}/storage/tables/formats.py", "${src}/storage/tables/parquet.py",
+           "${src}/storage/tables/workbook.py"]
     outs:
       - work/samples/main: {cache: false}  # links to work/shards, which is its cache
 
@@ -28,15 +29,16 @@ stages:
     foreach: ${train_on}
     do:
       cmd: python3 stages/normalize.py ${key}
-      params: ["train_on.${key}", normalize.patch, normalize.rate_hz]
+      params: ["train_on.${key}", normalize.patch, normalize.rate_hz, normalize.setup]
       deps: ["${item.path}", forgotten.txt, work/samples/main, stages/normalize.py,
-             "${src}/pipeline/normalize.py", "${src}/files.py", "${src}/datasets",
-             "${src}/faces/landmarker.py", "${src}/faces/mesh.py", "${src}/faces/pose.py",
-             "${src}/faces/search.py", "${src}/geometry", "${src}/media/camera_files.py",
-             "${src}/media/images.py", "${src}/media/matlab.py", "${src}/media/paths.py",
-             "${src}/media/video.py", "${src}/storage/config", "${src}/storage/samples",
-             "${src}/storage/tables/cells.py", "${src}/storage/tables/columns.py",
-             "${src}/storage/tables/delimited.py"]
+             "${src}/pipeline/normalize.py", "${src}/files.py", "${src}/datasets", "${src}/faces",
+             "${src}/geometry", "${src}/media/camera_files.py", "${src}/media/images.py",
+             "${src}/media/matlab.py", "${src}/media/paths.py", "${src}/media/recordings.py",
+             "${src}/media/screen_setup.py", "${src}/media/targets.py", "${src}/media/video.py",
+             "${src}/storage/config", "${src}/storage/samples", "${src}/storage/tables/cells.py",
+             "${src}/storage/tables/columns.py", "${src}/storage/tables/delimited.py",
+             "${src}/storage/tables/formats.py", "${src}/storage/tables/parquet.py",
+             "${src}/storage/tables/workbook.py"]
       outs:
         - work/samples/train_on/${key}: {cache: false}
 
@@ -216,18 +218,20 @@ stages:
     foreach: ${test_on}
     do:
       cmd: python3 stages/test_on.py ${key}
-      params: ["test_on.${key}", normalize.patch, normalize.rate_hz, compute, calibrate, transform]
+      params: ["test_on.${key}", normalize.patch, normalize.rate_hz, normalize.setup,
+               compute, calibrate, transform]
       deps: ["${item.path}", forgotten.txt, work/samples/main, work/final,
              work/train_pt/0.safetensors, stages/test_on.py,
              "${src}/pipeline/test_on.py", "${src}/pipeline/transform.py", "${src}/files.py",
              "${src}/datasets/build.py", "${src}/datasets/catalogue.py",
              "${src}/datasets/containers.py", "${src}/datasets/dataset.py",
              "${src}/datasets/folders.py", "${src}/datasets/leaderboards.py",
-             "${src}/datasets/mpii.py", "${src}/datasets/readers", "${src}/evaluation/labels.py",
-             "${src}/evaluation/scores.py", "${src}/faces/landmarker.py", "${src}/faces/mesh.py",
-             "${src}/faces/pose.py", "${src}/faces/search.py", "${src}/geometry",
+             "${src}/datasets/mpii.py", "${src}/datasets/target_frames.py",
+             "${src}/datasets/readers", "${src}/evaluation/labels.py",
+             "${src}/evaluation/scores.py", "${src}/faces", "${src}/geometry",
              "${src}/inference/store.py", "${src}/media/camera_files.py", "${src}/media/images.py",
-             "${src}/media/matlab.py", "${src}/media/paths.py", "${src}/media/video.py",
+             "${src}/media/matlab.py", "${src}/media/paths.py", "${src}/media/recordings.py",
+             "${src}/media/screen_setup.py", "${src}/media/targets.py", "${src}/media/video.py",
              "${src}/models", "${src}/refinement/calibration_rows.py",
              "${src}/refinement/field.py", "${src}/refinement/gaze_log.py",
              "${src}/refinement/job.py", "${src}/refinement/outcome.py",
@@ -238,8 +242,9 @@ stages:
              "${src}/refinement/validity.py", "${src}/refinement/default_method",
              "${src}/storage/card.py", "${src}/storage/config", "${src}/storage/samples",
              "${src}/storage/tables/cells.py", "${src}/storage/tables/columns.py",
-             "${src}/storage/tables/delimited.py", "${src}/storage/tables/from_store.py",
-             "${src}/storage/tables/parquet.py"]
+             "${src}/storage/tables/delimited.py", "${src}/storage/tables/formats.py",
+             "${src}/storage/tables/from_store.py", "${src}/storage/tables/parquet.py",
+             "${src}/storage/tables/workbook.py"]
       outs:
         - outputs/cross_dataset/${key}.parquet
         - work/predict/test_on/${key}.json
@@ -279,22 +284,23 @@ stages:
              "${src}/datasets/catalogue.py", "${src}/datasets/containers.py",
              "${src}/datasets/dataset.py", "${src}/datasets/folders.py",
              "${src}/datasets/leaderboards.py", "${src}/datasets/mpii.py",
-             "${src}/datasets/readers", "${src}/faces/landmarker.py", "${src}/faces/mesh.py",
-             "${src}/faces/pose.py", "${src}/faces/search.py", "${src}/geometry",
-             "${src}/inference/store.py", "${src}/media/camera_files.py", "${src}/media/images.py",
-             "${src}/media/matlab.py", "${src}/media/paths.py", "${src}/media/video.py",
-             "${src}/models", "${src}/refinement/calibration_rows.py",
-             "${src}/refinement/field.py", "${src}/refinement/gaze_log.py",
-             "${src}/refinement/job.py", "${src}/refinement/outcome.py",
-             "${src}/refinement/person_transform.py",
+             "${src}/datasets/target_frames.py", "${src}/datasets/readers", "${src}/faces",
+             "${src}/geometry", "${src}/inference/store.py", "${src}/media/camera_files.py",
+             "${src}/media/images.py", "${src}/media/matlab.py", "${src}/media/paths.py",
+             "${src}/media/recordings.py", "${src}/media/screen_setup.py",
+             "${src}/media/targets.py", "${src}/media/video.py", "${src}/models",
+             "${src}/refinement/calibration_rows.py", "${src}/refinement/field.py",
+             "${src}/refinement/gaze_log.py", "${src}/refinement/job.py",
+             "${src}/refinement/outcome.py", "${src}/refinement/person_transform.py",
              "${src}/refinement/person_transform.safetensors", "${src}/refinement/refiner.py",
              "${src}/refinement/self_calibration.py", "${src}/refinement/side_by_side.py",
              "${src}/refinement/state.py", "${src}/refinement/transform_network.py",
              "${src}/refinement/validity.py", "${src}/refinement/default_method",
              "${src}/storage/card.py", "${src}/storage/config", "${src}/storage/samples",
              "${src}/storage/tables/cells.py", "${src}/storage/tables/columns.py",
-             "${src}/storage/tables/delimited.py", "${src}/storage/tables/from_store.py",
-             "${src}/storage/tables/parquet.py"]
+             "${src}/storage/tables/delimited.py", "${src}/storage/tables/formats.py",
+             "${src}/storage/tables/from_store.py", "${src}/storage/tables/parquet.py",
+             "${src}/storage/tables/workbook.py"]
       outs: ["outputs/leaderboard/${item}"]
 
   publish:

@@ -9,7 +9,8 @@ compute:
   devices: 1       # how many share each training (data parallel, through torchrun)
 
 normalize:
-  # demo (synthetic), columbia, eve, gazehub, mpiifacegaze, mpiigaze, table, utmultiview or xgaze
+  # demo (synthetic), columbia, eve, gazehub, mpiifacegaze, mpiigaze, recordings, table,
+  # utmultiview or xgaze
   dataset: demo
   path: src/gazeline/synthesis  # the dataset's folder; for the demo, the renderer's
   patch: eye     # what model.name reads: eye, colour_eye (initnet) or face (face_resnet)
@@ -17,6 +18,15 @@ normalize:
   rate_hz: 10    # frames kept for each second of video
   demo_people: 18
   demo_frames: 80
+  # The screen and camera of the dataset recordings. What neither these nor the targets' own files
+  # state is guessed. Files are named from the dataset's folder.
+  setup:
+    screen_px: []     # [width, height]
+    screen_mm: []     # [width, height] of its picture
+    camera: ""        # a file with the camera's calibration
+    camera_at_mm: []  # [right, down] or [right, down, forward], from the screen's top left
+    screen_pose: ""   # in place of that, for a tilted camera or screen: a file with rvec and tvec
+    mirrored: false   # whether the videos are mirrored
 
 split:
   protocol: folds  # or fixed, for a dataset with its own split; folds is then [0]

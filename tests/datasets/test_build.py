@@ -67,9 +67,9 @@ def test_a_shards_key_covers_what_its_reader_and_writer_import_and_no_more(impor
         imported |= {module, *import_graph.find_upstream_modules(module)}
     own = {module for module in imported if module.startswith("gazeline.")}
     assert set(shard_code(reader)) == own - {"gazeline.errors", "gazeline.progress"}
-    assert imported.isdisjoint(
-        {"torch", "openpyxl", "xlsxwriter", "gazeline.storage.config.settings"}
-    )
+    assert imported.isdisjoint({"torch", "gazeline.storage.config.settings"})
+    if name != "recordings":  # whose targets may be in a workbook
+        assert imported.isdisjoint({"openpyxl", "xlsxwriter"})
 
 
 def test_the_split_stage_imports_only_the_folds_of_this_package(import_graph):

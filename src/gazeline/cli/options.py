@@ -8,7 +8,7 @@ from typer import Option
 
 from gazeline.errors import GazelineError
 
-READERS = "columbia, eve, gazehub, mpiifacegaze, mpiigaze, table, utmultiview or xgaze."
+READERS = "columbia, eve, gazehub, mpiifacegaze, mpiigaze, recordings, table, utmultiview or xgaze."
 
 OutputTable = Annotated[
     Path, Option("--output", "-o", help="A .parquet, .csv, .tsv or .xlsx file.")

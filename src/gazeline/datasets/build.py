@@ -1,7 +1,8 @@
 """Read a dataset into a sample store, with one person on each core.
 
 Each person's samples are written to a shard in a cache, under a hash of their files, the request
-and the code that reads them. A person is read again only when one of those changes.
+and the code that reads them. A person is read again only when one of those changes. A person who
+is listed in parts has a shard for each.
 """
 
 import ast
@@ -47,8 +48,9 @@ def build_store(dataset: Dataset, request: Request, folder: Path, cache: Path) -
         GazelineError: A file is damaged, too many images are unusable, or the disk is too full.
     """
     shards = write_shards(dataset, request, cache)
-    check_skipped_share([shard for _, shard in shards])
-    gather_store(folder, dataset.source, request.patch, shards)
+    check_skipped_share([shard for _, shard in shards], dataset.max_skipped_share)
+    source = replace(dataset.source, differences=[*dataset.source.differences, *dataset.caveats])
+    gather_store(folder, source, request.patch, shards)
     store = Store(folder)
     log_summary(store)
     return store
@@ -70,6 +72,8 @@ def write_shards(
     """
     if dataset.notice:
         say(dataset.notice)
+    for caveat in dataset.caveats:
+        say(caveat)
     cache.mkdir(parents=True, exist_ok=True)
     _require_disk_space(dataset, request.patch, cache, max_samples)
     code = digest(*shard_code(dataset.reader).values())
@@ -78,8 +82,8 @@ def write_shards(
 
     def update_shard(person: Person) -> tuple[Path, Shard]:
         items = itertools.islice(_checked_items(person, request.patch, stop), max_samples)
-        folder = person_cache(cache, person.name)
-        folder.mkdir(exist_ok=True)
+        folder = _shard_folder(cache, person)
+        folder.mkdir(parents=True, exist_ok=True)
         hashes = _hash_files(person, folder / _HASHES, stop)
         stem = folder / digest(recipe, person.name, person.role, person.facts, hashes)
         return stem, _load_or_write_shard(stem, person, items)
@@ -91,14 +95,34 @@ def write_shards(
             shards = [job.result() for job in track(jobs, "cutting patches")]
         finally:
             stop.set()
-    for folder in set(cache.iterdir()) - {stem.parent for stem, _ in shards}:
-        shutil.rmtree(folder)
+    _delete_other_folders(cache, dataset)
     return shards
 
 
 def person_cache(cache: Path, person: str) -> Path:
-    """Return the folder in `cache` that holds a person's shard."""
+    """Return the folder in `cache` that holds a person's shards."""
     return cache / digest(person)[:16]
+
+
+def _shard_folder(cache: Path, person: Person) -> Path:
+    folder = person_cache(cache, person.name)
+    return folder if person.part is None else folder / digest(person.part)[:16]
+
+
+def _delete_other_folders(cache: Path, dataset: Dataset) -> None:
+    """Delete the shards of the people, and of the parts, that have left the dataset."""
+    kept = {_shard_folder(cache, person) for person in dataset.people}
+    parents = {cache, *(folder.parent for folder in kept)}
+    for parent in parents:
+        for path in set(parent.iterdir()) - kept - parents:
+            _delete(path)
+
+
+def _delete(path: Path) -> None:
+    if path.is_dir():
+        shutil.rmtree(path)
+    else:
+        path.unlink()
 
 
 def shard_code(reader: str | None) -> dict[str, Path]:
@@ -151,8 +175,8 @@ def _load_or_write_shard(stem: Path, person: Person, items: Items) -> Shard:
     # The old shard is unlinked and not written over, since a store may hold hard links to it.
     for path in list(stem.parent.iterdir()):
         if path.name != _HASHES:
-            path.unlink()
-    shard = write_shard(stem, person.name, person.role, items)
+            _delete(path)
+    shard = replace(write_shard(stem, person.name, person.role, items), part=person.part)
     write_json(description, asdict(shard))  # It comes last, as the sign that the shard is whole.
     return shard
 
@@ -220,7 +244,7 @@ def _require_disk_space(
     needed_bytes = _SPARE_BYTES
     for person in dataset.people:
         count = person.count if max_samples is None else min(person.count, max_samples)
-        cached = person_cache(cache, person.name).glob("*")
+        cached = _shard_folder(cache, person).glob("*")
         needed_bytes += max(count * sample_bytes - sum(path.stat().st_size for path in cached), 0)
     free_bytes = shutil.disk_usage(cache).free
     if needed_bytes > free_bytes:

@@ -2,11 +2,11 @@
 
 import importlib
 import pkgutil
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 
 from gazeline.datasets import readers
-from gazeline.datasets.dataset import Dataset, Request
+from gazeline.datasets.dataset import Dataset, Request, Setup
 from gazeline.errors import GazelineError
 from gazeline.geometry.angles import Convention
 from gazeline.geometry.patch import PATCHES
@@ -45,9 +45,21 @@ def open_dataset(name: str, folder: Path, request: Request) -> Dataset:
 
 def own_request(settings: Normalize) -> Request:
     """Return the request for a workspace's own dataset."""
-    return Request(PATCHES[settings.patch], settings.release, settings.rate_hz)
+    return Request(
+        PATCHES[settings.patch], settings.release, settings.rate_hz, setup=_setup(settings)
+    )
 
 
 def other_request(settings: Normalize, convention: Convention, *, for_training: bool) -> Request:
     """Return the request for a `train_on` or `test_on` dataset, with labels in `convention`."""
-    return Request(PATCHES[settings.patch], "auto", settings.rate_hz, convention, for_training)
+    request = own_request(settings)
+    return replace(request, release="auto", convention=convention, for_training=for_training)
+
+
+def _setup(settings: Normalize) -> Setup:
+    """Convert the params, in which whatever is unknown is empty."""
+    stated = {}
+    for name, value in asdict(settings.setup).items():
+        if value:
+            stated[name] = tuple(value) if isinstance(value, list) else value
+    return Setup(**stated)

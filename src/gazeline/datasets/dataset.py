@@ -14,9 +14,11 @@ import polars as pl
 from numpy.typing import ArrayLike, NDArray
 
 from gazeline.geometry.angles import Convention, Floats
+from gazeline.geometry.normalisation import Normalisation
 from gazeline.geometry.patch import EYE, Image, Patch, centred, cut_patch
 from gazeline.geometry.screen import Screen
 from gazeline.storage.samples.sample import Role, Sample, Skipped, Source
+from gazeline.storage.samples.shards import MAX_SKIPPED_SHARE
 
 Items = Iterator[Sample | Skipped]
 
@@ -24,6 +26,21 @@ Items = Iterator[Sample | Skipped]
 # 60 px wide and its face images 224 px, which is this much of the face.
 EYE_WIDTH_MM = 37.5
 FACE_WIDTH_MM = 140.0
+
+
+@dataclass(frozen=True)
+class Setup:
+    """What the params say of the screen and camera behind recordings. None is unknown.
+
+    The comments under `normalize.setup` in params.yaml say what each field means.
+    """
+
+    screen_px: tuple[float, float] | None = None
+    screen_mm: tuple[float, float] | None = None
+    camera: str | None = None
+    camera_at_mm: tuple[float, ...] | None = None
+    screen_pose: str | None = None
+    mirrored: bool = False
 
 
 @dataclass(frozen=True)
@@ -37,6 +54,7 @@ class Request:
         convention: The convention to convert labels to, where the dataset makes that possible.
         for_training: Whether samples that are only ever trained on are wanted too.
         face_model: The Face Landmarker's file. Every copy of it gives the same results.
+        setup: The screen and camera, for a dataset whose files do not describe them.
     """
 
     patch: Patch = EYE
@@ -45,6 +63,7 @@ class Request:
     convention: Convention | None = None
     for_training: bool = True
     face_model: Path | None = None
+    setup: Setup = field(default_factory=Setup)
 
 
 @dataclass(frozen=True)
@@ -58,7 +77,10 @@ class Person:
         count: About how many samples they have, for the check of free disk space.
         facts: Anything else that decides their samples, as a JSON value. This is for their rows of
             a file that all people share, so that an edit to it does not invalidate everyone.
-        role: Their part in the dataset's own split, if it has one.
+        role: Their role in the dataset's own split, if it has one.
+        part: A name, unique in the dataset, for this part of their samples. A person whose data
+            grows may be listed once for each part, so that a new one costs only its own work.
+        caveats: Sentences on what makes their labels uncertain, for the terminal and the report.
     """
 
     name: str
@@ -67,6 +89,8 @@ class Person:
     count: int
     facts: object = None
     role: Role | None = None
+    part: str | None = None
+    caveats: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -83,6 +107,7 @@ class Dataset:
         write_leaderboard: A function that writes a table of predictions for the people without
             labels into a folder, in the format of the dataset's leaderboard.
         notice: What the reader has to assume, which is printed when the images are read.
+        max_skipped_share: The share of its samples that may be unusable before a run stops.
         reader: The name of the reader's module. `find_dataset` fills it in.
     """
 
@@ -93,11 +118,23 @@ class Dataset:
     defaults: Mapping[str, object] = field(default_factory=dict)
     write_leaderboard: Callable[[pl.DataFrame, Path], None] | None = None
     notice: str = ""
+    max_skipped_share: float = MAX_SKIPPED_SHARE
     reader: str | None = None
 
+    @property
+    def names(self) -> list[str]:
+        """Return each person's name once."""
+        return list(dict.fromkeys(person.name for person in self.people))
+
+    @property
+    def caveats(self) -> list[str]:
+        """Return each of the people's caveats once."""
+        return list(dict.fromkeys(text for person in self.people for text in person.caveats))
+
     def without(self, names: set[str]) -> Self:
-        """Return the dataset without the people of these names."""
-        return replace(self, people=[person for person in self.people if person.name not in names])
+        """Return the dataset without the people, and the parts, of these names."""
+        kept = [person for person in self.people if names.isdisjoint([person.name, person.part])]
+        return replace(self, people=kept)
 
 
 def gaze_range(
@@ -131,6 +168,16 @@ def angle_fields(gaze_deg: ArrayLike | None, head_deg: ArrayLike | None = None) 
         fields[f"{prefix}_pitch_deg"] = pitch_deg
         fields[f"{prefix}_yaw_deg"] = yaw_deg
     return fields
+
+
+def view_fields(view: Normalisation) -> dict[str, Any]:
+    """Return a `Sample`'s fields for a patch that was cut from a whole frame through `view`."""
+    toward_pitch_deg, toward_yaw_deg = view.toward_deg.tolist()
+    return {
+        "roll_deg": view.roll_deg,
+        "toward_pitch_deg": toward_pitch_deg,
+        "toward_yaw_deg": toward_yaw_deg,
+    }
 
 
 def screen_fields(screen: Screen, projection: Floats) -> dict[str, Any]:

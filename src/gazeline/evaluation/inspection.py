@@ -1,6 +1,7 @@
 """Show a dataset at a glance, so that a wrong sign is seen before hours of training."""
 
 import tempfile
+from collections import defaultdict
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -87,16 +88,19 @@ def _inspect(
 
 
 def _write_inspection(store: Store, page: Path) -> dict[str, Any]:
-    people = []
+    shards_of = defaultdict(list)
     for shard, rows in store.own_shards:
-        gaze_deg = store.gaze_deg[rows]
+        shards_of[shard.person].append((shard, rows))
+    people = []
+    for person, shards in shards_of.items():
+        gaze_deg = np.concatenate([store.gaze_deg[rows] for _, rows in shards])
         gaze_deg = gaze_deg[np.isfinite(gaze_deg).all(1)]
         people.append(
             {
-                "person": shard.person,
-                "samples": shard.count,
+                "person": person,
+                "samples": sum(shard.count for shard, _ in shards),
                 "labelled": len(gaze_deg),
-                "skipped": sum(item.samples for item in shard.skipped),
+                "skipped": sum(item.samples for shard, _ in shards for item in shard.skipped),
                 "mean_deg": gaze_deg.mean(0).tolist() if len(gaze_deg) else None,
                 "deviation_deg": gaze_deg.std(0).tolist() if len(gaze_deg) else None,
             }

@@ -230,9 +230,17 @@ def _linear_fit(times_s: Floats, gaze_deg: Floats, targets: Sequence[Target]) ->
 
 
 def require_same_direction(
-    predicted_deg: Floats, true_deg: Floats, *, mirrored_option: str = "--mirrored"
+    predicted_deg: Floats,
+    true_deg: Floats,
+    *,
+    needs_yaw: bool = False,
+    mirrored_option: str = "--mirrored",
 ) -> None:
-    """Refuse (N, 2) directions, one for each eye and target, that do not move with the true."""
+    """Refuse (N, 2) directions, one for each eye and target, that do not move with the true.
+
+    It is enough that they do so on one axis. With `needs_yaw`, that must be yaw if the targets move
+    sideways. `mirrored_option` is how the user says that a recording is mirrored.
+    """
     pitch = _correlation(predicted_deg[:, 0], true_deg[:, 0])
     yaw = _correlation(predicted_deg[:, 1], true_deg[:, 1])
     if yaw is not None and yaw < -_MIN_CORRELATION:
@@ -243,6 +251,8 @@ def require_same_direction(
     if pitch is not None and pitch < -_MIN_CORRELATION:
         raise GazelineError("The eyes move up as the targets move down. Count y_px from the top.")
     known = [correlation for correlation in (pitch, yaw) if correlation is not None]
+    if needs_yaw and yaw is not None:
+        known = [yaw]
     if known and max(known) < _MIN_CORRELATION:
         raise GazelineError(
             "The eyes do not follow the targets. Check that the table is this recording's, and "

@@ -31,5 +31,5 @@ def run(params: Params, key: str = "") -> None:
         request = own_request(settings)
         dataset = open_dataset(settings.dataset, Path(settings.path), request).without(forgotten)
         # This comes first, since building the store deletes the shards of those who are missing.
-        require_listed_people((person.name for person in dataset.people), forgotten, layout.FOLDS)
+        require_listed_people(dataset.names, forgotten, layout.FOLDS)
         build_store(dataset, request, layout.SAMPLES, layout.OWN_SHARDS)

@@ -24,6 +24,12 @@ from gazeline.storage.config.settings import Params
 # Each param that the first release lacks, by its dotted key, with the value under which a workspace
 # behaves as it did without that param. New workspaces get the value in params.yaml instead.
 ADDED_PARAMS: dict[str, object] = {
+    "normalize.setup.screen_px": [],
+    "normalize.setup.screen_mm": [],
+    "normalize.setup.camera": "",
+    "normalize.setup.camera_at_mm": [],
+    "normalize.setup.screen_pose": "",
+    "normalize.setup.mirrored": False,
     "synthesize.gazes_per_person": 1,
 }
 

@@ -11,11 +11,13 @@ from gazeline.evaluation.gate import recorded_predictions
 from gazeline.files import PACKAGE, write_json, write_text
 from gazeline.storage.config import layout
 from gazeline.storage.config.settings import MODELS_PATH, Params
+from gazeline.storage.samples.shards import Shard
 from gazeline.storage.samples.store import Store
 from gazeline.storage.tables.parquet import write_parquet
 from gazeline.tracking.registry import PEOPLE, PREDICTIONS
 
 WORKSPACE, PACKAGES = "workspace", "requirements.txt"
+PARTS = "parts.json"  # the recordings that were read, since a person may have more by now
 
 _FILES = (layout.PARAMS, layout.DVC_LOCK, layout.FOLDS, layout.FORGOTTEN)
 _PIPELINE = ("dvc.yaml", ".dvcignore", "stages")
@@ -23,12 +25,10 @@ _PIPELINE = ("dvc.yaml", ".dvcignore", "stages")
 
 def write_record(folder: Path, params: Params, predictions: pl.DataFrame) -> None:
     """Write into `folder` the present run's people, predictions, packages, pipeline and code."""
-    people = _people_in(layout.SAMPLES)
-    for key in params.train_on:
-        people += [f"{key}/{name}" for name in _people_in(layout.train_on(key))]
-    for key in params.test_on:
-        people += [f"{key}/{name}" for name in _people_in(layout.test_on(key))]
-    write_json(folder / PEOPLE, people)
+    shards = _shards_read(params)
+    people = dict.fromkeys(prefix + shard.person for prefix, shard in shards)
+    write_json(folder / PEOPLE, list(people))
+    write_json(folder / PARTS, [prefix + shard.part for prefix, shard in shards if shard.part])
     write_parquet(recorded_predictions(predictions), folder / PREDICTIONS)
     write_text(folder / PACKAGES, "".join(f"{line}\n" for line in installed_packages()))
     if layout.DVC_LOCK.exists():
@@ -49,9 +49,15 @@ def _copy(source: Path, copy: Path) -> None:
         shutil.copyfile(source, copy)
 
 
-def _people_in(store: Path) -> list[str]:
-    """Someone whose files were all skipped counts too, since the report names those files."""
-    return list(dict.fromkeys(shard.person for shard, _ in Store(store).own_shards))
+def _shards_read(params: Params) -> list[tuple[str, Shard]]:
+    """Return each dataset's shards, with the prefix of its people's names.
+
+    A shard whose files were all skipped counts too, since the report names those files.
+    """
+    stores = [("", layout.SAMPLES)]
+    stores += [(f"{key}/", layout.train_on(key)) for key in params.train_on]
+    stores += [(f"{key}/", layout.test_on(key)) for key in params.test_on]
+    return [(prefix, shard) for prefix, store in stores for shard, _ in Store(store).own_shards]
 
 
 def installed_packages() -> list[str]:

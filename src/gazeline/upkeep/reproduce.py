@@ -19,7 +19,7 @@ from gazeline.storage.outputs import check_outside_stage_outputs
 from gazeline.storage.samples.people import add_forgotten
 from gazeline.tracking.history import MlflowStore, downloaded, reaching_mlflow
 from gazeline.tracking.registry import PEOPLE, RECORD, find_version
-from gazeline.upkeep.record import PACKAGES, WORKSPACE, installed_packages
+from gazeline.upkeep.record import PACKAGES, PARTS, WORKSPACE, installed_packages
 from gazeline.workspace.run import run_script
 from gazeline.workspace.template import TEMPLATE, template_files
 from gazeline.workspace.upgrade import try_upgrade
@@ -44,7 +44,9 @@ def reproduce_version(
         run_id = str(find_version(history, version).run_id)
         with downloaded(history.client, run_id, RECORD) as record:
             shutil.unpack_archive(record / f"{WORKSPACE}.zip", folder)
-            people = read_json(record / PEOPLE)
+            names = read_json(record / PEOPLE)
+            if (record / PARTS).exists():  # which the first release did not write
+                names += read_json(record / PARTS)
             shutil.copyfile(record / PACKAGES, folder / PACKAGES)
     recorded_packages = set((folder / PACKAGES).read_text().split())
     missing = sorted(recorded_packages - set(installed_packages()))
@@ -53,7 +55,7 @@ def reproduce_version(
 
     recorded_hashes = _output_hashes(folder)
     (folder / layout.DVC_LOCK).unlink()
-    _restore_conditions(folder, workspace, set(people))
+    _restore_conditions(folder, workspace, set(names))
     write_text(folder / ".dvc/config", (TEMPLATE / ".dvc/config").read_text())
     write_text(folder / ".gitignore", template_files()[".gitignore"])
     subprocess.run(["git", "init", "--quiet"], cwd=folder, check=True)
@@ -63,8 +65,8 @@ def reproduce_version(
     return {path: recorded_hashes.get(path) == md5 for path, md5 in _output_hashes(folder).items()}
 
 
-def _restore_conditions(folder: Path, workspace: Path, people: set[str]) -> None:
-    """Find the data, leave out the people who have come since, and keep off any MLflow server."""
+def _restore_conditions(folder: Path, workspace: Path, recorded: set[str]) -> None:
+    """Find the data, leave out the people and parts that came since, and keep off any server."""
     yaml = YAML()  # `load_params` would not do, since these are that version's params
     params = yaml.load(folder / layout.PARAMS)
     params["tracking"]["uri"] = ""
@@ -78,7 +80,9 @@ def _restore_conditions(folder: Path, workspace: Path, people: set[str]) -> None
         if "dataset" in section:
             request = Request(release=section.get("release", "auto"))
             present = find_dataset(section["dataset"], Path(section["path"]), request).people
-            add_forgotten(folder, {prefix + person.name for person in present} - people)
+            names = {prefix + person.name for person in present}
+            names |= {prefix + person.part for person in present if person.part}
+            add_forgotten(folder, names - recorded)
     yaml.dump(params, folder / layout.PARAMS)
 
 

@@ -42,7 +42,7 @@ def check_run(workspace: Path, params: Params) -> None:
 def check_datasets(workspace: Path, params: Params) -> None:
     """Refuse a dataset that cannot be read, or that has someone whom the model is trained on."""
     main_request = own_request(params.normalize)
-    other_request = Request(main_request.patch)
+    other_request = Request(main_request.patch, setup=main_request.setup)
     # Each dataset's params, what is asked of it, and whether the model is trained on it.
     used: list[tuple[Normalize | OtherDataset, Request, bool]] = []
     if params.normalize.dataset != "demo":
@@ -55,11 +55,11 @@ def check_datasets(workspace: Path, params: Params) -> None:
         folder = workspace / settings.path
         _check_watchable(workspace, folder)
         dataset = open_dataset(settings.dataset, folder, request)
-        for person in dataset.people:
-            identity = (dataset.cohort, person.name)
+        for name in dataset.names:
+            identity = (dataset.cohort, name)
             if identity in trained_in:
                 raise GazelineError(
-                    f"{person.name} is in both {trained_in[identity]} and {settings.path}, so the "
+                    f"{name} is in both {trained_in[identity]} and {settings.path}, so the "
                     "model would be tested on someone whom it knows. Leave one out."
                 )
             if is_trained_on:

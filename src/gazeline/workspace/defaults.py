@@ -72,7 +72,7 @@ def _dataset_params(workspace: Path, name: str, data: Path) -> dict[str, object]
     if changes.get("split.protocol") == "fixed":
         changes["split.folds"] = 1
     elif isinstance(folds, int):  # the folder may hold only some of the dataset's people
-        changes["split.folds"] = min(folds, max(len(dataset.people), _MIN_PEOPLE))
+        changes["split.folds"] = min(folds, max(len(dataset.names), _MIN_PEOPLE))
     if any(person.role == "leaderboard" for person in dataset.people):
         changes["leaderboards"] = [name]
     return changes

@@ -21,6 +21,7 @@ from gazeline.datasets.dataset import (
     Request,
     angle_fields,
     gaze_range,
+    view_fields,
 )
 from gazeline.datasets.folders import matches, path_in, require_layout
 from gazeline.errors import GazelineError, UnusableError
@@ -250,13 +251,10 @@ def _frame_sample(row: Row, image: Image, face: Face, eye: str | None, patch: Pa
         gaze_deg = _numbers(row, _GAZE)
     has_mouth = len(face.points_px) > 4  # The eye corners alone give no pose.
     head_deg = head_angles_deg(face.head.rotation) if has_mouth else None
-    toward_pitch_deg, toward_yaw_deg = view.toward_deg.tolist()
     return Sample(
         patch=cut_patch(image, view, patch),
         eye=eye,
-        roll_deg=view.roll_deg,
-        toward_pitch_deg=toward_pitch_deg,
-        toward_yaw_deg=toward_yaw_deg,
+        **view_fields(view),
         **_identity_fields(row),
         **angle_fields(gaze_deg, head_deg),
     )

@@ -50,12 +50,35 @@ class Compute(Section):
 
 
 @dataclass(frozen=True)
+class RecordingSetup(Section):
+    """The screen and the camera behind the dataset `recordings`. Whatever is empty is unknown."""
+
+    screen_px: list[float]
+    screen_mm: list[float]
+    camera: str
+    camera_at_mm: list[float]
+    screen_pose: str
+    mirrored: bool
+
+    def __post_init__(self) -> None:
+        for name in ("screen_px", "screen_mm"):
+            size = getattr(self, name)
+            if size and (len(size) != 2 or min(size) <= 0):
+                raise ValueError(f"{name} must be [width, height], or []")
+        if len(self.camera_at_mm) not in (0, 2, 3):
+            raise ValueError("camera_at_mm must be [right, down], [right, down, forward], or []")
+        if self.camera_at_mm and self.screen_pose:
+            raise ValueError("camera_at_mm and screen_pose say the same thing. Leave one empty")
+
+
+@dataclass(frozen=True)
 class Normalize(Section):
     """The dataset, and the patches that are cut from it."""
 
     dataset: str
     patch: PatchName
     release: Literal["auto", "normalized", "original"]
+    setup: RecordingSetup
     path: str = bounded(min_length=1)
     rate_hz: float = bounded(gt=0, le=1000)
     demo_people: int = bounded(ge=1, le=1000)

@@ -1,7 +1,7 @@
 """Write sample stores.
 
-A store is a folder with a shard for each person, which `store.json` lists. A shard is a file of raw
-patches, and a Parquet index with a row for each patch.
+A store is a folder with a shard for each person, or for each of their recordings, which
+`store.json` lists. A shard is a file of raw patches, and a Parquet index with a row for each patch.
 """
 
 import itertools
@@ -57,7 +57,7 @@ _GROUP_ROWS = 10_000  # the index is written in groups, so that its size costs n
 
 @dataclass(frozen=True)
 class Shard:
-    """What `store.json` records about one person's files."""
+    """What `store.json` records about one shard's files."""
 
     person: str
     role: Role | None
@@ -65,6 +65,7 @@ class Shard:
     has_screen: bool
     digest: str  # of both files
     skipped: list[Skipped]
+    part: str | None = None  # which tells a person's shards apart, if they may have several
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> Self:
@@ -145,13 +146,13 @@ def write_store(folder: Path, source: Source, items: Iterable[Sample | Skipped])
         gather_store(folder, source, EYE, shards)
 
 
-def check_skipped_share(shards: Sequence[Shard]) -> None:
-    """Refuse shards that hold no sample, or that lost over `MAX_SKIPPED_SHARE` of them."""
+def check_skipped_share(shards: Sequence[Shard], max_share: float = MAX_SKIPPED_SHARE) -> None:
+    """Refuse shards that hold no sample, or that lost over `max_share` of them."""
     skipped = [item for shard in shards for item in shard.skipped]
     lost = sum(item.samples for item in skipped)
     total = lost + sum(shard.count for shard in shards)
-    if lost > MAX_SKIPPED_SHARE * total or not total:
+    if lost > max_share * total or not total:
         raise GazelineError(
-            f"{lost} of {total} samples cannot be used, and the limit is {MAX_SKIPPED_SHARE:.0%}. "
+            f"{lost} of {total} samples cannot be used, and the limit is {max_share:.0%}. "
             f"Mend or remove these:\n{list_skipped(skipped)}"
         )
