@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from gazeline.inference.export import export_model
     from gazeline.inference.predict import predict
     from gazeline.inference.rig import Rig
+    from gazeline.recorder.record import record
     from gazeline.refinement.refine import refine
     from gazeline.refinement.stream import Stream
     from gazeline.workspace.create import init_workspace
@@ -35,6 +36,7 @@ __all__ = [
     "init_workspace",
     "predict",
     "predict_dataset",
+    "record",
     "refine",
     "run_workspace",
     "to_pymovements",
@@ -52,6 +54,7 @@ _MODULE_OF = {
     "init_workspace": "workspace.create",
     "predict": "inference.predict",
     "predict_dataset": "inference.dataset",
+    "record": "recorder.record",
     "refine": "refinement.refine",
     "run_workspace": "workspace.run",
     "to_pymovements": "evaluation.movements",

@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from gazeline.cli import refinement, upkeep, video
+from gazeline.cli import record, refinement, upkeep, video
 from gazeline.cli.options import (
     READERS,
     Columns,
@@ -146,6 +146,7 @@ def ablate(
     show_run(run_ablation(".", models or []))
 
 
+app.command()(record.record)
 app.command()(video.predict)
 app.command()(video.calibrate)
 app.command()(video.export)

@@ -1,0 +1,1 @@
+"""Record a person who looks at targets, with a page in their browser."""
