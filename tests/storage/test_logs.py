@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 
 from gazeline.errors import GazelineError
@@ -53,3 +54,40 @@ def test_other_columns_keep_their_text_unless_the_file_has_decimal_commas(tmp_pa
     (tmp_path / "b.csv").write_text("person;x_px;Keys;Pupil\na;1,5;x,y;3,10\n")
     assert read_table(tmp_path / "a.csv").row(0) == ("a", 1.5, "1,2", "3.10")
     assert read_table(tmp_path / "b.csv").row(0) == ("a", 1.5, "x,y", "3.10")
+
+
+def test_one_file_is_one_person_unless_a_column_seems_to_name_several(tmp_path, capsys):
+    path = tmp_path / "ann.txt"
+    path.write_text("Subject ID\tx_px\ty_px\n7\t10\t20\n7\t30\t40\n")
+    assert read_logs([path])["person"].to_list() == ["ann", "ann"]
+    assert "ann.txt: person 'ann'" in capsys.readouterr().err
+    assert read_logs([tmp_path])["x_px"].to_list() == [10, 30]
+
+    path.write_text(path.read_text() + "8\t50\t60\n")
+    with pytest.raises(GazelineError, match="Give --column 'person=Subject ID'"):
+        read_logs([path])
+    assert read_logs([path], {"person": "Subject ID"})["person"].to_list() == ["7", "7", "8"]
+
+
+@pytest.mark.parametrize(
+    ("header", "options"),
+    [
+        ("t,head x,head y,Gaze X,Gaze Y", "--column 'x_px=Gaze X' --column 'y_px=Gaze Y'"),
+        ("t,a,b,yaw,pitch", "--column pitch_deg=pitch --column yaw_deg=yaw"),
+        ("t,a,b,left_gaze_x,left_gaze_y", "--column x_px=left_gaze_x --column y_px=left_gaze_y"),
+    ],
+)
+def test_an_unknown_table_is_refused_with_its_columns_and_what_would_help(
+    tmp_path, header, options
+):
+    (tmp_path / "log.csv").write_text(f"My study, 2026\n{header}\n1,2,3,4,5\n")
+    with pytest.raises(GazelineError) as error:
+        read_logs([tmp_path / "log.csv"])
+    assert f"{options}. It has: {header.replace(',', ', ')}." in str(error.value)
+
+
+def test_shares_of_the_screen_are_not_taken_for_pixels(tmp_path):
+    (tmp_path / "log.csv").write_text("x_px,y_px\n0.2,0.4\n1.02,0.9\n-1,-1\n")
+    with pytest.raises(GazelineError, match="seem to be shares of the screen"):
+        read_logs([tmp_path / "log.csv"], None, np.array([1920.0, 1080.0]))
+    assert read_logs([tmp_path / "log.csv"], None, np.ones(2))["x_px"][1] == 1.02

@@ -47,7 +47,7 @@ def test_a_workbook_keeps_text_as_text(tmp_path):
 
 def test_a_workbooks_text_and_row_numbers_survive_the_csv_parser(tmp_path):
     notes = ['24" screen', "a,b\nc", "'=1+1"]
-    rows = [["person", "note"], *(["a", note] for note in notes)]
+    rows = [["person", "note", "x_px"], *(["a", note] for note in notes)]
     workbook(tmp_path / "log.xlsx", rows)
     assert read_table(tmp_path / "log.xlsx")["note"].to_list() == notes
     workbook(tmp_path / "log.xlsx", [*rows, ["a", None, None, "surplus"]])

@@ -204,7 +204,7 @@ def _untyped_columns(tables: Tables, table: pl.DataFrame) -> list[str]:
     sources = _as_sources(tables)
     if isinstance(sources, pl.DataFrame):
         return []
-    if any(suffix_of(path) == ".parquet" for path in find_logs(sources)):
+    if any(path.suffix.lower() == ".parquet" for path in find_logs(sources)):
         return []
     return [name for name, kind in table.schema.items() if kind == pl.String and name not in TEXTS]
 

@@ -3,6 +3,7 @@
 The tables here come from a reader, which adds the column `ROW`. `path` serves only for messages.
 """
 
+import os
 import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -50,12 +51,19 @@ def require_distinct(names: Iterable[str], path: Path) -> None:
         seen.add(name)
 
 
+def list_columns(table: pl.DataFrame) -> str:
+    """Name a table's columns in a sentence, for a message."""
+    names = [name for name in table.columns if name != ROW]
+    listed = ", ".join(names[:_MAX_NAMES_SHOWN])
+    if len(names) > _MAX_NAMES_SHOWN:
+        listed += f" and {len(names) - _MAX_NAMES_SHOWN} more"
+    return f"It has: {listed}."
+
+
 def require_columns(table: pl.DataFrame, names: Iterable[str], path: Path) -> None:
     """Refuse a table that lacks one of these columns, or has no rows."""
     if missing := [name for name in names if name not in table.columns]:
-        present = [name for name in table.columns if name != ROW]
-        shown = ", ".join(present[:_MAX_NAMES_SHOWN])
-        raise GazelineError(f"{path} lacks the column {', '.join(missing)}. It has: {shown}.")
+        raise GazelineError(f"{path} lacks the column {', '.join(missing)}. {list_columns(table)}")
     if table.is_empty():
         raise GazelineError(f"{path} has no rows under its header.")
 
@@ -87,11 +95,9 @@ def refuse(table: pl.DataFrame, bad: pl.Expr, column: str, why: str, path: Path)
     raise GazelineError(f"{path}, row {row}, column {column}: {shown} {why}.")
 
 
-def with_default_person(table: pl.DataFrame, person: pl.Expr) -> pl.DataFrame:
-    """Add `person` as the first column, unless the table has its own."""
-    if "person" in table.columns:
-        return table
-    return table.select(person.alias("person"), pl.all())
+def name_of(path: Path) -> str:
+    """Return a file's name without its extension, as valid text in any locale."""
+    return os.fsencode(path.stem).decode(errors="replace")
 
 
 def with_floats(table: pl.DataFrame, names: Iterable[str], path: Path) -> pl.DataFrame:

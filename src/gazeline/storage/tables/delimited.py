@@ -20,11 +20,18 @@ from gazeline.files import atomic_write
 from gazeline.storage.tables.cells import PLAIN_NUMBER, ROW, rename_once, require_distinct, tidy
 
 MAX_BYTES = 4 * 2**30
-MAX_TITLE_LINES = 30  # the header must be among this many first lines
+MAX_TITLE_LINES = 100  # the header must be among this many first lines; SMI writes about 50
 
 _DELIMITERS = ",;\t|"
+_MAX_HEADER_CHARACTERS = 2**17
+_MAX_CELL_CHARACTERS = 2**24  # jsPsych puts all the samples of a trial into one cell
+_FENCE = "```"  # stands above and below a table that was copied from Markdown
 # A spreadsheet runs a cell that starts like this as a formula, unless an apostrophe comes first.
 _FORMULA_START = r"'*[=+\-@\t\r]"
+
+
+class _LongRowError(GazelineError):
+    """Some row is far longer than the header, and polars does not say which."""
 
 
 def read_delimited(path: Path, key: str) -> pl.DataFrame:
@@ -64,16 +71,25 @@ def write_delimited(table: pl.DataFrame | pl.LazyFrame, path: Path, delimiter: s
 def find_header(rows: Sequence[Sequence[str]], keys: Sequence[str]) -> int | None:
     """Return the index of the first row that has the most of the tidy names `keys`, if any has."""
     best_index, best_count = None, 0
+    wanted = set(keys)
     for index, row in enumerate(rows):
-        count = len({tidy(cell) for cell in row}.intersection(keys))
+        count = len(wanted.intersection(tidy(cell) for cell in row))
         if len(row) > 1 and count > best_count:
             best_index, best_count = index, count
     return best_index
 
 
-def no_header_error(path: Path, keys: Sequence[str]) -> GazelineError:
-    """Return the error for a file in which `find_header` finds none."""
-    return GazelineError(
+def guess_header(rows: Sequence[Sequence[str]], keys: Sequence[str], path: Path) -> int:
+    """Return the index of the first of the widest rows, for a table that has none of the `keys`.
+
+    The caller can then say which columns the table does have.
+    """
+    widths = [sum(1 for cell in row if cell.strip()) for row in rows]
+    if max(widths, default=0) > 1:
+        index = widths.index(max(widths))
+        if not any(re.match(PLAIN_NUMBER, cell.strip()) for cell in rows[index]):
+            return index
+    raise GazelineError(
         f"{path} has no header with the column {keys[0]} in its first {MAX_TITLE_LINES} lines. "
         "Name the columns, with commas, semicolons or tabs between them."
     )
@@ -81,23 +97,51 @@ def no_header_error(path: Path, keys: Sequence[str]) -> GazelineError:
 
 def table_of_rows(rows: Iterator[list[str]], title_lines: int, path: Path) -> pl.DataFrame:
     """Make a table as `read_csv_cells` does, from a header and then rows of any length."""
-    names = _column_names(next(rows), path)
+    names = _column_names(next(rows))
     width = len(names)
     # As one text, the rows take a fraction of the memory that they would as Python's strings.
     body = io.StringIO()
     csv.writer(body).writerows([*row[:width], "".join(row[width:])] for row in rows)
-    return _parse(names, body.getvalue(), ",", title_lines, path)
+    return parse_body(names, body.getvalue(), ",", title_lines + 2, path)
+
+
+def parse_body(
+    names: list[str], body: str, delimiter: str, first_row: int, path: Path
+) -> pl.DataFrame:
+    """Parse the text under a header, strip the cells of spaces and leave out blank rows."""
+    require_distinct([*names, ROW], path)
+    # The columns are numbered at first. One more than the header has takes any surplus cell.
+    numbers = [str(number) for number in range(len(names) + 1)]
+    surplus = numbers[-1]
+    text = f"{delimiter.join(numbers)}\n{body}".encode()
+    try:
+        table = pl.read_csv(text, separator=delimiter, infer_schema=False)
+    except pl.exceptions.ComputeError:
+        raise _LongRowError(f"{path} has a row with more cells than there are names.") from None
+    table = table.select(pl.all().str.strip_chars().replace("", None))
+    has_cells = pl.any_horizontal(pl.col(numbers[1:]).is_not_null()) | (pl.first() != _FENCE)
+    table = table.with_columns(pl.int_range(pl.len()).add(first_row).alias(ROW)).filter(has_cells)
+    long_rows = table.drop_nulls(surplus)[ROW]
+    if len(long_rows):
+        raise GazelineError(
+            f"{path}, row {long_rows[0]}: more cells than the header has names. "
+            "Name every column, and quote cells that hold the delimiter."
+        )
+    table = table.drop(surplus)
+    table.columns = [*names, ROW]
+    return table
 
 
 def _read_file(file: TextIO, keys: Sequence[str], path: Path) -> pl.DataFrame:
+    csv.field_size_limit(max(csv.field_size_limit(), _MAX_CELL_CHARACTERS))
     title_lines, delimiter = _find_layout(file, keys, path)
     rows = _rows_from(file, title_lines, delimiter)
     try:
-        names = _column_names(next(rows), path)
+        names = _column_names(next(rows))
         body = file.read()
         if '"' not in body:
-            with suppress(pl.exceptions.ComputeError):  # some row is longer than the header
-                return _parse(names, body, delimiter, title_lines, path)
+            with suppress(_LongRowError):
+                return parse_body(names, body, delimiter, title_lines + 2, path)
         # polars misreads a quote that follows a space or stands inside a cell, as in 24" screen,
         # and cannot say which row is too long. So Python splits such a file first.
         del body
@@ -111,13 +155,13 @@ def _find_layout(file: TextIO, keys: Sequence[str], path: Path) -> tuple[int, st
     """Return the number of lines above the header, and the delimiter."""
     layouts, rows = [], []
     for title_lines in range(MAX_TITLE_LINES):
-        line = file.readline(csv.field_size_limit())
+        line = file.readline(_MAX_HEADER_CHARACTERS)
         for delimiter in _DELIMITERS:
             layouts.append((title_lines, delimiter))
             rows.append(next(csv.reader([line], delimiter=delimiter, skipinitialspace=True)))
     index = find_header(rows, keys)
     if index is None:
-        raise no_header_error(path, keys)
+        index = guess_header(rows, keys, path)
     return layouts[index]
 
 
@@ -128,7 +172,7 @@ def _rows_from(file: TextIO, title_lines: int, delimiter: str) -> Any:
     return csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
 
 
-def _column_names(header: list[str], path: Path) -> list[str]:
+def _column_names(header: list[str]) -> list[str]:
     """Drop the empty cells at the header's end, and give a name to those before."""
     names = [cell.strip() for cell in header]
     while names and not names[-1]:
@@ -136,33 +180,7 @@ def _column_names(header: list[str], path: Path) -> list[str]:
     for index, name in enumerate(names):
         if not name:
             names[index] = f"column_{index + 1}"
-    require_distinct([*names, ROW], path)
     return names
-
-
-def _parse(
-    names: list[str], body: str, delimiter: str, title_lines: int, path: Path
-) -> pl.DataFrame:
-    """Parse the text under a header, strip the cells of spaces and leave out blank rows."""
-    # The columns are numbered at first. One more than the header has takes any surplus cell.
-    numbers = [str(number) for number in range(len(names) + 1)]
-    surplus = numbers[-1]
-    text = f"{delimiter.join(numbers)}\n{body}".encode()
-    table = (
-        pl.read_csv(text, separator=delimiter, infer_schema=False)
-        .select(pl.all().str.strip_chars().replace("", None))
-        .with_columns(pl.int_range(pl.len()).add(title_lines + 2).alias(ROW))
-        .filter(pl.any_horizontal(pl.exclude(ROW).is_not_null()))
-    )
-    long_rows = table.drop_nulls(surplus)[ROW]
-    if len(long_rows):
-        raise GazelineError(
-            f"{path}, row {long_rows[0]}: more cells than the header has names. "
-            "Name every column, and quote cells that hold the delimiter."
-        )
-    table = table.drop(surplus)
-    table.columns = [*names, ROW]
-    return table
 
 
 def _unescape_formulas(table: pl.DataFrame, path: Path) -> pl.DataFrame:

@@ -12,6 +12,7 @@ from gazeline.storage.tables.parquet import write_parquet
 from gazeline.storage.tables.workbook import read_workbook, write_workbook
 
 SUFFIXES = (".parquet", ".csv", ".tsv", ".xlsx")
+TEXT_SUFFIX = ".txt"  # trackers write it; it is read as CSV is, and never written
 
 
 def suffix_of(path: Path) -> str:
@@ -29,6 +30,8 @@ def read_cells(path: Path, keys: Sequence[str]) -> pl.DataFrame:
     """
     if not path.is_file():
         raise GazelineError(f"{path} is not a file. Give a table, such as a .csv file.")
+    if path.suffix.lower() == TEXT_SUFFIX:
+        return read_csv_cells(path, keys)
     match suffix_of(path):
         case ".parquet":
             try:

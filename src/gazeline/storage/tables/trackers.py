@@ -1,105 +1,150 @@
-"""Add a gaze table's columns to the exports of other eye trackers, which keep their own too.
+"""Describe the exports of other eye trackers. To support another one, add an entry to `EXPORTS`.
 
-To support another tracker, write a function like `_from_tobii` and list it in `CONVERTERS`.
+Columns are named as `from_tracker.spell` spells them. docs/trackers.md says what each entry was
+checked against.
 """
 
-from collections.abc import Callable
-from pathlib import Path
+from dataclasses import dataclass, replace
+from typing import Literal
 
-import numpy as np
-import polars as pl
-
-from gazeline.errors import GazelineError
-from gazeline.geometry.angles import Floats, to_angles
-from gazeline.storage.tables import cells
-from gazeline.storage.tables.columns import ANGLES, PIXELS, named
-
-# From a validity code of 2 up, Tobii is not sure which eye it sees, or sees none.
-_MAX_TOBII_VALIDITY_CODE = 1
+# px: (x, y) in pixels from the screen's top left
+# share: the same, as shares of the screen's width and height
+# rad: our pitch and yaw, in radians
+# rad_from_z: radians toward image right and toward image down, each measured from -z
+# vector: (x, y, z) in the camera's frame
+Unit = Literal["px", "share", "rad", "rad_from_z", "vector"]
 
 
-def convert_export(table: pl.DataFrame, path: Path, screen_px: Floats | None) -> pl.DataFrame:
-    """Add our columns to a known tracker's export, and return any other table as it is.
+@dataclass(frozen=True)
+class Gaze:
+    """These columns of an export hold the gaze of one eye, or of both together."""
 
-    An export with no `person` column is one person, who is named after the file.
-    """
-    spellings = _spellings(table)
-    for key, convert in CONVERTERS.items():
-        if key in spellings:
-            return cells.with_default_person(convert(table, path, screen_px), pl.lit(path.stem))
-    return table
+    columns: str  # with spaces between them; a single one holds text such as "(0.1, 0.2)"
+    unit: Unit
+    validity: str | None = None  # a column, which the export may lack
 
 
-def _from_openface(table: pl.DataFrame, path: Path, screen_px: Floats | None) -> pl.DataFrame:
-    """Convert OpenFace 2, whose angles are radians toward image right and down, each from -z."""
-    tangents = np.tan(_numbers(table, ["gaze_angle_x", "gaze_angle_y"], path))
-    vectors = {
-        "": np.column_stack([tangents, -np.ones(len(table))]),
-        # OpenFace's first eye is the one on the image's left, which is the person's right.
-        "right_": _numbers(table, ["gaze_0_x", "gaze_0_y", "gaze_0_z"], path),
-        "left_": _numbers(table, ["gaze_1_x", "gaze_1_y", "gaze_1_z"], path),
-    }
-    success, time_s = _numbers(table, ["success", "timestamp"], path).T
-    is_found = (success == 1) & vectors["right_"].any(axis=1)  # a lost face has zero vectors
-    columns = {"time_s": time_s}
-    for prefix, vector in vectors.items():
-        angles_deg = np.where(is_found[:, None], to_angles(vector), np.nan)
-        columns.update(zip(named(prefix, ANGLES), angles_deg.T, strict=True))
-    table = _with_new_columns(table, columns)
+@dataclass(frozen=True)
+class Export:
+    """An export is known by any of its gaze columns, and may lack every other one named here."""
 
-    face_id = _spellings(table).get("face_id")
-    if face_id is not None and table[face_id].n_unique() > 1:
-        person = pl.format("{} face {}", pl.lit(path.stem), face_id)
-        return cells.with_default_person(table, person)
-    return table
+    name: str
+    both: Gaze | None = None  # without it, the gaze is the mean of the eyes that were found
+    left: Gaze | None = None  # the person's own left eye
+    right: Gaze | None = None
+    valid_codes: tuple[str, ...] = ("1", "true")
+    marks: tuple[str, ...] = ()  # it has one of these too, if other tables use its gaze columns
+    sample_rows: tuple[str, str] | None = None  # a column, and its value in rows that are samples
+    clocks: tuple[tuple[str, float], ...] = ()  # columns of time, each with its ticks per second
+    starts_at_first_row: bool = False  # whether time is counted from there
+    person: str | None = None
+    face: str | None = None  # numbers the faces in one file
+    session: str | None = None
+    screen: tuple[str, str] | None = None  # its width and height in pixels
 
 
-def _from_tobii(table: pl.DataFrame, path: Path, screen_px: Floats | None) -> pl.DataFrame:
-    """Convert the Tobii SDK's points, which are shares of the screen from its top left."""
-    if screen_px is None:
-        raise GazelineError(
-            f"{path} is a Tobii export, which gives shares of the screen. "
-            "Give the screen's size, as in --screen 1920x1080."
-        )
-    left_px = _tobii_eye(table, "l", path) * screen_px
-    right_px = _tobii_eye(table, "r", path) * screen_px
-    # fmin and fmax skip NaN, so this is the mean of both eyes or else the one that was found.
-    mean_px = (np.fmin(left_px, right_px) + np.fmax(left_px, right_px)) / 2
-    time_us = _numbers(table, ["time"], path)[:, 0]
-    columns = {"time_s": (time_us - time_us[0]) / 1e6}
-    for prefix, points_px in {"": mean_px, "left_": left_px, "right_": right_px}.items():
-        columns.update(zip(named(prefix, PIXELS), points_px.T, strict=True))
-    return _with_new_columns(table, columns)
+_OPENFACE = Export(
+    "OpenFace",
+    both=Gaze("gaze_angle_x gaze_angle_y", "rad_from_z", "success"),  # version 1 lacks these
+    # OpenFace's first eye is the one on the image's left, which is the person's right.
+    right=Gaze("gaze_0_x gaze_0_y gaze_0_z", "vector", "success"),
+    left=Gaze("gaze_1_x gaze_1_y gaze_1_z", "vector", "success"),
+    clocks=(("timestamp", 1),),
+    face="face_id",
+)
+_TOBII_PRO_SDK = Export(
+    "Tobii Pro SDK",
+    left=Gaze("left_gaze_point_on_display_area", "share", "left_gaze_point_validity"),
+    right=Gaze("right_gaze_point_on_display_area", "share", "right_gaze_point_validity"),
+    clocks=(("system_time_stamp", 1e6), ("device_time_stamp", 1e6)),
+    starts_at_first_row=True,
+)
+_GAZEPOINT = Export(
+    "Gazepoint",
+    both=Gaze("bpogx bpogy", "share", "bpogv"),
+    left=Gaze("lpogx lpogy", "share", "lpogv"),
+    right=Gaze("rpogx rpogy", "share", "rpogv"),
+    clocks=(("time", 1),),
+)
+_EYELINK = Export(
+    "EyeLink",
+    left=Gaze("left_gaze_x left_gaze_y", "px", "left_in_blink"),
+    right=Gaze("right_gaze_x right_gaze_y", "px", "right_in_blink"),
+    valid_codes=("0",),
+    marks=("recording_session_label", "left_in_blink", "right_in_blink", "average_in_blink"),
+    clocks=(("timestamp", 1e3),),
+    person="recording_session_label",
+)
 
-
-def _tobii_eye(table: pl.DataFrame, side: str, path: Path) -> Floats:
-    """Return the (N, 2) shares of the screen for the side "l" or "r", or NaN where it was lost."""
-    shares = _numbers(table, [f"{side}gazepos2dx", f"{side}gazepos2dy"], path)
-    validity_code = _numbers(table, [f"{side}validity"], path)
-    has_point = (shares != -1).any(axis=1, keepdims=True)
-    return np.where(has_point & (validity_code <= _MAX_TOBII_VALIDITY_CODE), shares, np.nan)
-
-
-# Each converter, under the tidy name of a column of numbers that only its tracker's exports have.
-CONVERTERS: dict[str, Callable[[pl.DataFrame, Path, Floats | None], pl.DataFrame]] = {
-    "gaze_angle_x": _from_openface,
-    "lgazepos2dx": _from_tobii,
-}
-
-
-def _spellings(table: pl.DataFrame) -> dict[str, str]:
-    """Map each column's tidy name to the name that it has in the table."""
-    return {cells.tidy(name): name for name in table.columns}
-
-
-def _numbers(table: pl.DataFrame, tidy_names: list[str], path: Path) -> Floats:
-    """Return some columns as an (N, len(tidy_names)) array, with NaN for missing values."""
-    spellings = _spellings(table)
-    names = [spellings.get(name, name) for name in tidy_names]
-    cells.require_columns(table, names, path)
-    return cells.with_numbers(table, names, path).select(names).to_numpy()
-
-
-def _with_new_columns(table: pl.DataFrame, columns: dict[str, Floats]) -> pl.DataFrame:
-    new = {name: values for name, values in columns.items() if name not in table.columns}
-    return table.with_columns(pl.DataFrame(new, nan_to_null=True))
+# The first entry that fits a table is used.
+EXPORTS = (
+    replace(_OPENFACE, marks=("face",), face="face"),  # of a picture
+    _OPENFACE,
+    # Its timestamp says when a frame was processed, and not when it was filmed.
+    Export(
+        "OpenFace 3",
+        both=Gaze("gaze_pitch gaze_yaw", "rad"),
+        marks=("action_units", "face_detection", "image_path", "video_path"),
+        face="face_id",
+    ),
+    Export(
+        "Tobii Analytics SDK",
+        left=Gaze("lgazepos2dx lgazepos2dy", "share", "lvalidity"),
+        right=Gaze("rgazepos2dx rgazepos2dy", "share", "rvalidity"),
+        valid_codes=("0", "1"),  # from 2 up, it is not sure which eye it sees, or sees none
+        clocks=(("time", 1e6),),
+        starts_at_first_row=True,
+    ),
+    _TOBII_PRO_SDK,
+    replace(
+        _TOBII_PRO_SDK,
+        left=Gaze(
+            "left_gaze_point_on_display_area_x left_gaze_point_on_display_area_y",
+            "share",
+            "left_gaze_point_validity",
+        ),
+        right=Gaze(
+            "right_gaze_point_on_display_area_x right_gaze_point_on_display_area_y",
+            "share",
+            "right_gaze_point_validity",
+        ),
+    ),
+    Export(
+        "Tobii Pro Lab",
+        both=Gaze("gaze_point_x gaze_point_y", "px"),
+        left=Gaze("gaze_point_left_x gaze_point_left_y", "px", "validity_left"),
+        right=Gaze("gaze_point_right_x gaze_point_right_y", "px", "validity_right"),
+        valid_codes=("valid",),
+        marks=("participant_name", "recording_name", "recording_timestamp", "validity_left"),
+        # A recording timestamp without a unit in its name may be in either, so it is not used.
+        clocks=(
+            ("recording_timestamp_[μs]", 1e6),
+            ("recording_timestamp_[ms]", 1e3),
+            ("eyetracker_timestamp_[μs]", 1e6),
+            ("eyetracker_timestamp", 1e6),
+        ),
+        person="participant_name",
+        session="recording_name",
+        screen=("recording_resolution_width", "recording_resolution_height"),
+    ),
+    _GAZEPOINT,
+    replace(_GAZEPOINT, both=Gaze("fpogx fpogy", "share", "fpogv"), left=None, right=None),
+    _EYELINK,
+    replace(_EYELINK, both=Gaze("average_gaze_x average_gaze_y", "px"), left=None, right=None),
+    Export("EyeLink", both=Gaze("current_fix_x current_fix_y", "px"), person=_EYELINK.person),
+    Export(
+        "SMI",
+        both=Gaze("b_por_x b_por_y", "px"),
+        left=Gaze("l_por_x l_por_y", "px", "l_validity"),
+        right=Gaze("r_por_x r_por_y", "px", "r_validity"),
+        sample_rows=("type", "smp"),  # the others hold messages
+        clocks=(("time", 1e6),),
+    ),
+    Export(
+        "SMI BeGaze",
+        left=Gaze("point_of_regard_left_x point_of_regard_left_y", "px"),
+        right=Gaze("point_of_regard_right_x point_of_regard_right_y", "px"),
+        clocks=(("recordingtime_[ms]", 1e3),),
+        person="participant",
+    ),
+)

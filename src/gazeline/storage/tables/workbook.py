@@ -28,7 +28,7 @@ from gazeline.files import atomic_write
 from gazeline.storage.tables.delimited import (
     MAX_TITLE_LINES,
     find_header,
-    no_header_error,
+    guess_header,
     table_of_rows,
 )
 
@@ -64,14 +64,18 @@ def read_workbook(path: Path, keys: Sequence[str]) -> pl.DataFrame:
 def _find_table(sheets: list[Any], keys: Sequence[str], path: Path) -> tuple[Any, int]:
     """Return the sheet that has the table, and the number of rows above its header."""
     found = []
+    first_rows: list[list[str]] = []
     for sheet in sheets:
         sheet.reset_dimensions()  # some programs state a wrong size
         top_rows = list(itertools.islice(_text_rows(sheet), MAX_TITLE_LINES))
+        if sheet is sheets[0]:
+            first_rows = top_rows
         title_lines = find_header(top_rows, keys)
         if title_lines is not None:
             found.append((sheet, title_lines))
     if not found:
-        raise no_header_error(path, keys)
+        title_lines = guess_header(first_rows, keys, path)
+        return sheets[0], title_lines
     if len(found) > 1:
         titles = ", ".join(sheet.title for sheet, _ in found)
         raise GazelineError(f"{path} has a table on several sheets: {titles}. Save each apart.")
