@@ -4,6 +4,7 @@ import pytest
 from numpy.testing import assert_allclose
 from typer.testing import CliRunner
 
+import gazeline
 from gazeline.cli.app import app
 from gazeline.errors import GazelineError
 from gazeline.storage.tables.logs import read_logs, read_table
@@ -90,14 +91,15 @@ def test_an_export_gives_pixels_and_seconds_alone_and_in_a_folder(tmp_path, name
     assert read_logs([tmp_path], None, SCREEN_PX).equals(table)
 
 
-@pytest.mark.parametrize("name", ["gazepoint.csv", "smi.txt"])
-def test_the_command_refines_an_export_and_its_own_output(tmp_path, monkeypatch, name):
+@pytest.mark.parametrize(("name", "lost"), [("gazepoint.csv", True), ("smi.txt", False)])
+def test_the_command_refines_an_export_and_its_own_output(tmp_path, monkeypatch, name, lost):
+    """SMI's last row is a message, which is no lost sample."""
     monkeypatch.chdir(tmp_path)
     source = write(tmp_path, name, ON_SCREEN[name]).name
     for output in ("once.csv", "twice.parquet"):
         arguments = ["refine", source, "-o", output, "--screen", "1920x1080"]
         shown = CliRunner().invoke(app, arguments, catch_exceptions=False).stdout
-        assert "Lost samples: 1." in shown
+        assert ("Lost samples: 1." in shown) == lost
         source = output
     table = pl.read_parquet("twice.parquet")
     assert table["x_px"].to_list() == [960, 480, None]
@@ -134,6 +136,18 @@ Gaze point X|Gaze point Y
     assert table.select("person", "x_px").rows() == [("a", 5.5), ("b", None)]
 
 
+def test_evaluate_counts_no_event_as_a_lost_sample(tmp_path):
+    text = """\
+Recording timestamp [ms]|Sensor|Event|Gaze point X|Gaze point Y
+0||RecordingStart||
+1|Eye Tracker||500|600
+2|Mouse|||
+3|Eye Tracker|||
+5|Eye Tracker||510|600
+"""
+    assert gazeline.evaluate_table(write(tmp_path, "lab.tsv", text))["lost_samples"] == 1
+
+
 def test_shares_are_of_each_rows_own_screen(tmp_path):
     text = "BPOGX,BPOGY,W,screen_height_px\n0.5,0.5,800,600\n0.5,0.5,,\n"
     table = read_logs([write(tmp_path, "a.csv", text)], {"screen_width_px": "W"}, SCREEN_PX)
@@ -146,6 +160,7 @@ def test_jspsych_keeps_trials_without_gaze_and_takes_long_ones(tmp_path):
     table = read_table(path)
     assert table["trial"].to_list() == ["0", "1", *["2"] * 9000]
     assert table["x_px"].to_list() == [None, None, *range(9000)]
+    assert table["is_sample"].to_list() == [False, False, *[True] * 9000]
     path.write_text(f'trial,webgazer_data\n2,"[{samples[:500]}5"\n')
     with pytest.raises(GazelineError, match="not a whole JSON list"):
         read_table(path)

@@ -20,6 +20,7 @@ from gazeline.storage.tables.columns import (
     quantities_in,
 )
 from gazeline.storage.tables.logs import ColumnMap, read_logs_as_given
+from gazeline.storage.tables.lost import sample_rows
 
 Size = tuple[float, float]  # a width and a height
 
@@ -36,7 +37,7 @@ _GAP_INTERVALS = 1.5  # a longer step has room for a sample that is missing
 def read_gaze(
     source: Path | str | pl.DataFrame, columns: ColumnMap | None, screen_px: Size | None
 ) -> pl.DataFrame:
-    """Read a log with its placeholders, and refuse one that has no columns of gaze."""
+    """Read a log's samples with their placeholders, and refuse one that has no columns of gaze."""
     screen = Rig.of(screen_px=screen_px).screen()  # this checks the size
     sources = source if isinstance(source, pl.DataFrame) else [source]
     table = read_logs_as_given(sources, columns, screen.size_px if screen else None)
@@ -46,7 +47,7 @@ def read_gaze(
             f"{name} needs the columns pitch_deg and yaw_deg, or "
             f"x_px and y_px. It has: {', '.join(table.columns)}. Name yours with --column."
         )
-    return table
+    return sample_rows(table)
 
 
 def with_geometry(

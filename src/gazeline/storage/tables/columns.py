@@ -24,7 +24,8 @@ NUMBERS = (
 )
 FIT_ON_ROW = "fit_on_row"
 FITTED = ("calibration", FIT_ON_ROW)  # either marks a row that shaped its own correction
-FLAGS = ("valid", *FITTED)
+IS_SAMPLE = "is_sample"  # false in an export's rows for messages and events, which lose no gaze
+FLAGS = ("valid", IS_SAMPLE, *FITTED)
 TEXTS = ("person", "session", "image", "eye", "note")
 KNOWN = (*TEXTS, *NUMBERS, *FLAGS)
 

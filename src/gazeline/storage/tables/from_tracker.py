@@ -12,7 +12,7 @@ from gazeline.errors import GazelineError
 from gazeline.geometry.angles import Floats, to_angles, to_vector
 from gazeline.storage.tables import cells
 from gazeline.storage.tables.cells import ROW
-from gazeline.storage.tables.columns import ANGLES, PIXELS, SCREEN, Quantities, named
+from gazeline.storage.tables.columns import ANGLES, IS_SAMPLE, PIXELS, SCREEN, Quantities, named
 from gazeline.storage.tables.lost import is_lost_alone
 from gazeline.storage.tables.trackers import EXPORTS, Export, Gaze
 
@@ -72,6 +72,9 @@ def convert_export(
 ) -> pl.DataFrame:
     """Add gaze, time, person, session and screen, as far as the table does not have its own."""
     spelled = {name: table[own] for name, own in _spellings(table).items()}
+    if export.sample_rows and export.sample_rows[0] in spelled and IS_SAMPLE not in table.columns:
+        kind, of_samples = export.sample_rows
+        table = table.with_columns(_codes(spelled[kind]).eq_missing(of_samples).alias(IS_SAMPLE))
     copies = {"person": export.person, "session": export.session}
     if export.screen:
         copies.update(zip(SCREEN, export.screen, strict=True))
@@ -119,7 +122,10 @@ def unpack_webgazer(table: pl.DataFrame, path: Path) -> pl.DataFrame:
         ) from None
     sample = pl.col(_WEBGAZER).struct
     samples = trials.explode(_WEBGAZER, empty_as_null=True, keep_nulls=True).with_columns(
-        x_px=sample["x"], y_px=sample["y"], time_s=sample["t"] / 1000
+        pl.col(_WEBGAZER).is_not_null().alias(IS_SAMPLE),
+        x_px=sample["x"],
+        y_px=sample["y"],
+        time_s=sample["t"] / 1000,
     )
     return samples.drop(_WEBGAZER)
 
@@ -163,9 +169,8 @@ def _read_gaze(table: pl.DataFrame, gaze: Gaze, export: Export, path: Path) -> F
     is_found = pl.repeat(True, len(table), eager=True)
     if gaze.validity and gaze.validity in spellings:
         is_found &= _codes(table[spellings[gaze.validity]]).is_in(export.valid_codes)
-    if export.sample_rows and export.sample_rows[0] in spellings:
-        kind, of_samples = export.sample_rows
-        is_found &= _codes(table[spellings[kind]]) == of_samples
+    if IS_SAMPLE in table.columns:
+        is_found &= cells.with_flags(table, [IS_SAMPLE], path)[IS_SAMPLE]
 
     # The other rows are not parsed, since a message may stand where the numbers would.
     names = [spellings[name] for name in gaze.columns.split()]

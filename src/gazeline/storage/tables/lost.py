@@ -13,7 +13,14 @@ from numpy.typing import NDArray
 
 from gazeline.geometry.angles import Floats
 from gazeline.storage.tables import cells
-from gazeline.storage.tables.columns import ANGLES, PIXELS, Quantities, named, quantities_in
+from gazeline.storage.tables.columns import (
+    ANGLES,
+    IS_SAMPLE,
+    PIXELS,
+    Quantities,
+    named,
+    quantities_in,
+)
 
 Flags = NDArray[np.bool_]
 
@@ -53,6 +60,11 @@ def with_placeholders(table: pl.DataFrame, given: pl.DataFrame) -> pl.DataFrame:
     return table
 
 
+def sample_rows(table: pl.DataFrame) -> pl.DataFrame:
+    """Leave out the rows in which an export holds a message or an event, and so lost nothing."""
+    return table.remove(~pl.col(IS_SAMPLE)) if IS_SAMPLE in table.columns else table
+
+
 def count_lost(given: pl.DataFrame, table: pl.DataFrame, quantities: Quantities) -> dict[str, int]:
     """Count the losses in `table`, which is `without_placeholders(given)`.
 
@@ -65,7 +77,7 @@ def count_lost(given: pl.DataFrame, table: pl.DataFrame, quantities: Quantities)
         if quantities not in quantities_in(rows.columns, prefix):
             return 0
         is_missing = pl.any_horizontal(pl.col(named(prefix, quantities)).is_null())
-        return int(rows.select(is_missing.sum()).item())
+        return int(sample_rows(rows).select(is_missing.sum()).item())
 
     return {
         "lost_samples": missing(table, ""),
