@@ -16,6 +16,12 @@ ROW = "__row__"  # the row's number as a spreadsheet shows it
 PLAIN_NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
 
 _DECIMAL_COMMA_NUMBER = r"^[+-]?\d+(,\d+)?([eE][+-]?\d+)?$"
+# Thousands are set apart beyond doubt by spaces, or by one mark if the other is the decimal mark.
+_GROUPED_BY = {
+    r"\s": r"^[+-]?\d{1,3}(\s\d{3})+([.,]\d+)?$",
+    ",": r"^[+-]?\d{1,3}(,\d{3})+\.\d+$",
+    r"\.": r"^[+-]?\d{1,3}(\.\d{3})+,\d+$",
+}
 _MAYBE_THOUSANDS = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"  # such as 1,200 or 1.200
 # EyeLink writes a full stop for a missing value, and C++ on Windows writes -nan(ind).
 _MISSING = ["na", "n/a", "#n/a", "nan", "-nan", "-nan(ind)", "null", "none", "."]
@@ -171,7 +177,7 @@ def _present(table: pl.DataFrame, names: Iterable[str]) -> list[str]:
 
 
 def _parse_numbers(table: pl.DataFrame, name: str, path: Path) -> pl.DataFrame:
-    """Parse a text column that may have decimal commas, typeset minus signs or "NA"."""
+    """Parse a text column that may have decimal commas, thousands, minus signs or "NA"."""
     numbers = table[name].cast(pl.Float64, strict=False)
     if numbers.null_count() == table[name].null_count():
         return table.with_columns(numbers)
@@ -180,6 +186,12 @@ def _parse_numbers(table: pl.DataFrame, name: str, path: Path) -> pl.DataFrame:
     is_missing = cell.str.to_lowercase().is_in(_MISSING)
     text = pl.when(~is_missing).then(cell.str.replace("\N{MINUS SIGN}", "-"))
     if not name.endswith("_deg"):  # no angle reaches a thousand
+        for separator, pattern in _GROUPED_BY.items():
+            is_grouped = text.str.contains(pattern)
+            ungrouped = (
+                pl.when(is_grouped).then(text.str.replace_all(separator, "")).otherwise(text)
+            )
+            text = pl.lit(table.select(ungrouped).to_series())
         why = "may have a decimal mark or a thousands separator; save plain numbers"
         refuse(table, _is_ambiguous(text), name, why, path)
     number = text.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)

@@ -227,15 +227,17 @@ def _with_checked_values(table: pl.DataFrame, path: Path) -> pl.DataFrame:
     """Give the known columns their types, refuse what does not fit, and drop `ROW`."""
     cells.require_columns(table, ["person"], path)
     cells.require_plain(table, KNOWN, path)
-    cells.require_filled(table, ["person"], path)
     table = table.cast({"person": pl.String})
-    # The distinct names are searched first, since they are far fewer than the rows.
-    if table["person"].unique().str.contains(_SUMMARY_LABEL).any():
+    names = table["person"].unique()  # these are searched first, being far fewer than the rows
+    if not names.equals(names.str.normalize("NFC")):  # macOS stores an accent apart from its letter
+        table = table.with_columns(pl.col("person").str.normalize("NFC"))
+    if names.str.contains(_SUMMARY_LABEL).any():
         is_summary = pl.col("person").str.contains(_SUMMARY_LABEL) & pl.col("person").is_unique()
         cells.refuse(table, is_summary, "person", "looks like a summary row; remove it", path)
     table = cells.with_numbers(table, ["time_s", *SCREEN, *SCREEN_MM], path)
     table = cells.with_floats(table, NUMBERS, path)
     require_right_unit(table, path)
+    cells.require_filled(table, ["person"], path)  # after the numbers, which expose a row of units
     table = cells.with_flags(table, FLAGS, path)
     for name in table.columns:
         if name in SCREEN:

@@ -115,7 +115,6 @@ EXPORTS = (
         left=Gaze("gaze_point_left_x gaze_point_left_y", "px", "validity_left"),
         right=Gaze("gaze_point_right_x gaze_point_right_y", "px", "validity_right"),
         valid_codes=("valid",),
-        marks=("participant_name", "recording_name", "recording_timestamp", "validity_left"),
         sample_rows=("sensor", "eye tracker"),  # the others hold events, or the mouse
         # A recording timestamp without a unit in its name may be in either, so it is not used.
         clocks=(
