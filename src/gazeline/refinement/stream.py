@@ -179,7 +179,8 @@ class Stream:
             reference is not None and (reference.field.mean > reference.field.size / 4).all()
         )
         is_lost = is_lost_alone(pairs, quantities, origin_at_corner=bool(at_corner))
-        is_lost[1:3] = is_impossible(pairs[1:3], quantities)  # a target may be at the origin
+        is_lost[1] = is_impossible(pairs, quantities)[1]  # a target may be at the origin
+        is_lost[2] = np.isinf(pairs[2]).any()  # a sigma may have any finite size
         return is_lost
 
     def save(self, path: Path | str) -> None:

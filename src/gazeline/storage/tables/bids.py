@@ -123,7 +123,7 @@ def _require_pixels_from_top_left(
     sidecar: dict[str, Any], presentation: dict[str, Any], path: Path
 ) -> None:
     """Refuse gaze that the sidecars place otherwise. BIDS does not say which way its axes run."""
-    stated = {
+    stated: dict[str, tuple[object, list[object]]] = {
         "the unit": (_part(sidecar, _COORDINATES[0]).get("Units"), ["pixel", "pixels", "px"]),
         "the system": (sidecar.get("SampleCoordinateSystem"), ["gaze-on-screen"]),
         "the origin": (presentation.get("ScreenOrigin"), [["top", "left"], ["left", "top"]]),

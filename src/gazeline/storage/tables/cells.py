@@ -122,7 +122,7 @@ def with_numbers(table: pl.DataFrame, names: Iterable[str], path: Path) -> pl.Da
         number = pl.col(name)
         refuse(table, number.is_infinite(), name, "is not finite; leave it empty", path)
         for ending, (limit, unit) in _LIMITS.items():
-            if name.endswith(ending):
+            if name.endswith(ending) and not name.startswith("sigma_"):
                 refuse(table, number.abs() > limit, name, f"is past ±{limit}{unit}", path)
     return table
 
@@ -184,7 +184,7 @@ def _parse_numbers(table: pl.DataFrame, name: str, path: Path) -> pl.DataFrame:
 
     cell = pl.col(name)
     is_missing = cell.str.to_lowercase().is_in(_MISSING)
-    text = pl.when(~is_missing).then(cell.str.replace("\N{MINUS SIGN}", "-"))
+    text: pl.Expr = pl.when(~is_missing).then(cell.str.replace("\N{MINUS SIGN}", "-"))
     if not name.endswith("_deg"):  # no angle reaches a thousand
         for separator, pattern in _GROUPED_BY.items():
             is_grouped = text.str.contains(pattern)

@@ -14,9 +14,11 @@ DISTANCE = "viewing_distance_mm"  # from the eyes to the screen
 TO_SCREEN = "to_screen"  # a row's 3×3 projection onto the screen, which only stages pass on
 FRAME = ("person", "session", "image", "time_s")  # both eyes of one frame share these
 
-_PREFIXES = ("", "true_", "refined_", "sigma_", "left_", "right_")
+POINT_PREFIXES = ("", "true_", "refined_", "left_", "right_")
+POINTS = tuple(prefix + name for prefix in POINT_PREFIXES for name in ANGLES + PIXELS)
 NUMBERS = (
-    *(prefix + name for prefix in _PREFIXES for name in ANGLES + PIXELS),
+    *POINTS,
+    *("sigma_" + name for name in ANGLES + PIXELS),
     "time_s",
     *SCREEN,
     *SCREEN_MM,

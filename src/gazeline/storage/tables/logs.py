@@ -20,8 +20,8 @@ from gazeline.storage.tables.columns import (
     KNOWN,
     NUMBERS,
     PIXELS,
+    POINTS,
     SCREEN,
-    SCREEN_MM,
     quantities_in,
 )
 from gazeline.storage.tables.formats import SUFFIXES, TEXT_SUFFIX, read_cells
@@ -155,7 +155,7 @@ def _with_our_columns(
             table = _with_copy(table, ours, theirs, path)
     if export is not None:
         table = from_tracker.convert_export(table, export, path, screen_px)
-    if not any(name.endswith(PIXELS + ANGLES) and name in KNOWN for name in table.columns):
+    if set(POINTS).isdisjoint(table.columns):
         raise GazelineError(
             f"{path} has neither x_px and y_px nor pitch_deg and yaw_deg, and is no export that "
             "gazeline knows. Name its columns of pixels or degrees, as in "
@@ -234,8 +234,8 @@ def _with_checked_values(table: pl.DataFrame, path: Path) -> pl.DataFrame:
     if names.str.contains(_SUMMARY_LABEL).any():
         is_summary = pl.col("person").str.contains(_SUMMARY_LABEL) & pl.col("person").is_unique()
         cells.refuse(table, is_summary, "person", "looks like a summary row; remove it", path)
-    table = cells.with_numbers(table, ["time_s", *SCREEN, *SCREEN_MM], path)
-    table = cells.with_floats(table, NUMBERS, path)
+    table = cells.with_floats(table, POINTS, path)  # an impossible one loses only its row
+    table = cells.with_numbers(table, [name for name in NUMBERS if name not in POINTS], path)
     require_right_unit(table, path)
     cells.require_filled(table, ["person"], path)  # after the numbers, which expose a row of units
     table = cells.with_flags(table, FLAGS, path)

@@ -17,6 +17,7 @@ from gazeline.storage.tables.columns import (
     ANGLES,
     IS_SAMPLE,
     PIXELS,
+    POINT_PREFIXES,
     Quantities,
     named,
     quantities_in,
@@ -29,7 +30,6 @@ _PLACEHOLDERS = (0, -1, -99, -999, 9999)
 # The least and the greatest possible point. For pixels, -9999 and the largest 16-bit integer lie
 # just outside, and a wall of screens inside.
 _RANGES = {ANGLES: ((-90, -180), (90, 180)), PIXELS: ((-9998, -9998), (32766, 32766))}
-_PREFIXES = ("", "left_", "right_", "refined_", "true_")  # gaze is cleaned before it judges truth
 
 # With more different impossible points than both of these, the columns are in another unit.
 _MAX_WILD_POINTS = 3
@@ -41,7 +41,7 @@ _NEAR_CORNER_PX = 50  # about a degree, within which real gaze at a corner has c
 
 def without_placeholders(table: pl.DataFrame) -> pl.DataFrame:
     """Empty both coordinates of each gaze or truth that is a placeholder, or is impossible."""
-    for prefix in _PREFIXES:
+    for prefix in POINT_PREFIXES:  # gaze comes first, and so is clean when it judges the truth
         for quantities in quantities_in(table.columns, prefix):
             is_lost = _find_lost(table, prefix, quantities)
             if is_lost.any():
@@ -123,7 +123,7 @@ def is_lost_alone(points: Floats, quantities: Quantities, *, origin_at_corner: b
 
 def require_right_unit(table: pl.DataFrame, path: Path) -> None:
     """Refuse a file whose impossible values are too many and too varied to be lost samples."""
-    for prefix in _PREFIXES:
+    for prefix in POINT_PREFIXES:
         for quantities in quantities_in(table.columns, prefix):
             names = named(prefix, quantities)
             points = table.select(names).to_numpy()
