@@ -103,6 +103,8 @@ def test_a_dot_among_decimal_commas_is_not_guessed(read):
     assert read("person;x_px\na;850,5\nb;1,200")["x_px"].to_list() == [850.5, 1.2]
     with pytest.raises(GazelineError, match=r"row 3, column x_px: '1\.200' may have"):
         read("person;x_px\na;850,5\nb;1.200")
+    with pytest.raises(GazelineError, match=r"row 3, column true_x_px: '1\.680' may have"):
+        read("person;x_px;true_x_px\na;850,5;960\nb;1.700,5;1.680")
 
 
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])

@@ -23,6 +23,7 @@ _GROUPED_BY = {
     r"\.": r"^[+-]?\d{1,3}(\.\d{3})+,\d+$",
 }
 _MAYBE_THOUSANDS = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"  # such as 1,200 or 1.200
+_AMBIGUOUS = "may have a decimal mark or a thousands separator; save plain numbers"
 # EyeLink writes a full stop for a missing value, and C++ on Windows writes -nan(ind).
 _MISSING = ["na", "n/a", "#n/a", "nan", "-nan", "-nan(ind)", "null", "none", "."]
 _TRUE = ["true", "yes", "y", "x", "1", "1.0"]
@@ -108,7 +109,16 @@ def name_of(path: Path) -> str:
 
 def with_floats(table: pl.DataFrame, names: Iterable[str], path: Path) -> pl.DataFrame:
     """Convert those of the named columns that exist to floats of any size, or null if missing."""
-    for name in _present(table, names):
+    names = _present(table, names)
+    texts = [name for name in names if table[name].dtype == pl.String]
+    if any(table[name].str.contains(r",\d+$").any() for name in texts):
+        # Beside decimal commas, even in another column, a point may set thousands apart.
+        for name in texts:
+            if not name.endswith("_deg"):
+                cell = pl.col(name)
+                is_doubtful = cell.str.contains(_MAYBE_THOUSANDS) & ~cell.str.contains(",")
+                refuse(table, is_doubtful, name, _AMBIGUOUS, path)
+    for name in names:
         if not table[name].dtype.is_numeric():
             table = _parse_numbers(table.cast({name: pl.String}), name, path)
         table = table.with_columns(pl.col(name).cast(pl.Float64).fill_nan(None))
@@ -117,8 +127,9 @@ def with_floats(table: pl.DataFrame, names: Iterable[str], path: Path) -> pl.Dat
 
 def with_numbers(table: pl.DataFrame, names: Iterable[str], path: Path) -> pl.DataFrame:
     """Convert columns as `with_floats` does, and refuse a value that its column cannot have."""
-    for name in _present(table, names):
-        table = with_floats(table, [name], path)
+    names = _present(table, names)
+    table = with_floats(table, names, path)
+    for name in names:
         number = pl.col(name)
         refuse(table, number.is_infinite(), name, "is not finite; leave it empty", path)
         for ending, (limit, unit) in _LIMITS.items():
@@ -192,8 +203,7 @@ def _parse_numbers(table: pl.DataFrame, name: str, path: Path) -> pl.DataFrame:
                 pl.when(is_grouped).then(text.str.replace_all(separator, "")).otherwise(text)
             )
             text = pl.lit(table.select(ungrouped).to_series())
-        why = "may have a decimal mark or a thousands separator; save plain numbers"
-        refuse(table, _is_ambiguous(text), name, why, path)
+        refuse(table, _is_ambiguous(text), name, _AMBIGUOUS, path)
     number = text.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
     refuse(table, text.is_not_null() & number.is_null(), name, "is not a plain number", path)
     return table.with_columns(number.alias(name))
