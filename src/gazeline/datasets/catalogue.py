@@ -4,6 +4,7 @@ import importlib
 import pkgutil
 from dataclasses import asdict, replace
 from pathlib import Path
+from typing import Any
 
 from gazeline.datasets import readers
 from gazeline.datasets.dataset import Dataset, Request, Setup
@@ -58,7 +59,7 @@ def other_request(settings: Normalize, convention: Convention, *, for_training: 
 
 def _setup(settings: Normalize) -> Setup:
     """Convert the params, in which whatever is unknown is empty."""
-    stated = {}
+    stated: dict[str, Any] = {}
     for name, value in asdict(settings.setup).items():
         if value:
             stated[name] = tuple(value) if isinstance(value, list) else value

@@ -129,7 +129,7 @@ def _followed_frames(
     first_s, last_s = video.targets[0].start_s - MAX_LAG_S, video.targets[-1].end_s + MAX_LAG_S
     thinning = _Thinning(max(request.rate_hz, _MIN_CHECK_RATE_HZ))
     tracker, selector = Tracker(finder), PersonSelector()
-    with closing(video_frames(video.recording.video)) as frames:
+    with closing(video_frames(video.recording.video, video.recording.name)) as frames:
         for number, frame in enumerate(frames):
             if frame.image is None or frame.time_s is None:
                 raise UnusableError(f"The video is damaged at {frame.time_s} s.")

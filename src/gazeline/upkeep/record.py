@@ -8,7 +8,7 @@ from pathlib import Path
 import polars as pl
 
 from gazeline.evaluation.gate import recorded_predictions
-from gazeline.files import PACKAGE, write_json, write_text
+from gazeline.files import PACKAGE, read_json, write_json, write_text
 from gazeline.storage.config import layout
 from gazeline.storage.config.settings import MODELS_PATH, Params
 from gazeline.storage.samples.shards import Shard
@@ -17,8 +17,8 @@ from gazeline.storage.tables.parquet import write_parquet
 from gazeline.tracking.registry import PEOPLE, PREDICTIONS
 
 WORKSPACE, PACKAGES = "workspace", "requirements.txt"
-PARTS = "parts.json"  # the recordings that were read, since a person may have more by now
 
+_PARTS = "parts.json"  # the recordings that were read, since a person may have more by now
 _FILES = (layout.PARAMS, layout.DVC_LOCK, layout.FOLDS, layout.FORGOTTEN)
 _PIPELINE = ("dvc.yaml", ".dvcignore", "stages")
 
@@ -28,7 +28,7 @@ def write_record(folder: Path, params: Params, predictions: pl.DataFrame) -> Non
     shards = _shards_read(params)
     people = dict.fromkeys(prefix + shard.person for prefix, shard in shards)
     write_json(folder / PEOPLE, list(people))
-    write_json(folder / PARTS, [prefix + shard.part for prefix, shard in shards if shard.part])
+    write_json(folder / _PARTS, [prefix + shard.part for prefix, shard in shards if shard.part])
     write_parquet(recorded_predictions(predictions), folder / PREDICTIONS)
     write_text(folder / PACKAGES, "".join(f"{line}\n" for line in installed_packages()))
     if layout.DVC_LOCK.exists():
@@ -40,6 +40,14 @@ def write_record(folder: Path, params: Params, predictions: pl.DataFrame) -> Non
             _copy(path, Path(scratch, path))
         _copy(PACKAGE, Path(scratch, "src/gazeline"))
         shutil.make_archive(str(folder / WORKSPACE), "zip", scratch)
+
+
+def recorded_names(folder: Path) -> set[str]:
+    """Return the people, and the parts of their data, that the run of a record read."""
+    names = set(read_json(folder / PEOPLE))
+    if (folder / _PARTS).exists():  # which the first release did not write
+        names.update(read_json(folder / _PARTS))
+    return names
 
 
 def _copy(source: Path, copy: Path) -> None:

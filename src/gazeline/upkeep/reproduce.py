@@ -10,7 +10,7 @@ from ruamel.yaml import YAML
 from gazeline.datasets.catalogue import find_dataset
 from gazeline.datasets.dataset import Request
 from gazeline.errors import GazelineError
-from gazeline.files import read_json, write_text
+from gazeline.files import write_text
 from gazeline.orchestration.lock import LOCK_IS_HELD, workspace_lock
 from gazeline.progress import say
 from gazeline.storage.config import layout
@@ -18,8 +18,8 @@ from gazeline.storage.config.settings import RENDERER_PATH
 from gazeline.storage.outputs import check_outside_stage_outputs
 from gazeline.storage.samples.people import add_forgotten
 from gazeline.tracking.history import MlflowStore, downloaded, reaching_mlflow
-from gazeline.tracking.registry import PEOPLE, RECORD, find_version
-from gazeline.upkeep.record import PACKAGES, PARTS, WORKSPACE, installed_packages
+from gazeline.tracking.registry import RECORD, find_version
+from gazeline.upkeep.record import PACKAGES, WORKSPACE, installed_packages, recorded_names
 from gazeline.workspace.run import run_script
 from gazeline.workspace.template import TEMPLATE, template_files
 from gazeline.workspace.upgrade import try_upgrade
@@ -44,9 +44,7 @@ def reproduce_version(
         run_id = str(find_version(history, version).run_id)
         with downloaded(history.client, run_id, RECORD) as record:
             shutil.unpack_archive(record / f"{WORKSPACE}.zip", folder)
-            names = read_json(record / PEOPLE)
-            if (record / PARTS).exists():  # which the first release did not write
-                names += read_json(record / PARTS)
+            names = recorded_names(record)
             shutil.copyfile(record / PACKAGES, folder / PACKAGES)
     recorded_packages = set((folder / PACKAGES).read_text().split())
     missing = sorted(recorded_packages - set(installed_packages()))
@@ -55,7 +53,7 @@ def reproduce_version(
 
     recorded_hashes = _output_hashes(folder)
     (folder / layout.DVC_LOCK).unlink()
-    _restore_conditions(folder, workspace, set(names))
+    _restore_conditions(folder, workspace, names)
     write_text(folder / ".dvc/config", (TEMPLATE / ".dvc/config").read_text())
     write_text(folder / ".gitignore", template_files()[".gitignore"])
     subprocess.run(["git", "init", "--quiet"], cwd=folder, check=True)

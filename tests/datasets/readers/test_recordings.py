@@ -9,7 +9,7 @@ import pytest
 from drawn_face import EYES_MM, DrawnFaceFinder, Head, draw_heads
 from footage import DrawnIrisFinder, write_video
 from numpy.testing import assert_allclose
-from support import ROOT, read_all
+from support import ROOT, predictions_that_err, read_all
 
 from gazeline.datasets.dataset import Setup
 from gazeline.errors import GazelineError
@@ -30,6 +30,9 @@ from gazeline.storage.params import load_params, set_params
 from gazeline.storage.samples.people import add_forgotten
 from gazeline.storage.samples.sample import Skipped
 from gazeline.storage.samples.store import Store
+from gazeline.upkeep.forget import forget_person
+from gazeline.upkeep.record import recorded_names, write_record
+from gazeline.upkeep.reproduce import _restore_conditions
 from gazeline.workspace.create import init_workspace
 
 SIZES = {"screen_px": (1920, 1080), "screen_mm": (520, 292), "camera_at_mm": (200, -20)}
@@ -193,6 +196,37 @@ def test_a_new_file_costs_only_its_own_work(workspace, add, capsys):
     assert cut(capsys) == []
     assert len(list(layout.OWN_SHARDS.rglob("*.u8"))) == 4
     assert list(Store(layout.SAMPLES).roles) == ["ann", "cai", "dee", "eve"]
+
+
+def test_a_past_run_is_rebuilt_without_the_recordings_that_came_since(
+    workspace, add, tmp_path, monkeypatch
+):
+    for name in ("cai", "dee"):
+        (workspace / f"{name}.mp4").unlink()
+    (workspace / "bob.mp4").write_bytes(b"half copied")
+    normalize.run(load_params())
+    recorded = read_json(layout.SAMPLES / "store.json")
+    write_record(tmp_path / "record", load_params(), predictions_that_err(1))
+
+    add("ann/monday")
+    add("eve")
+    (workspace / "eve.targets.csv").write_text("faulty")
+    again = tmp_path / "again"
+    shutil.unpack_archive(tmp_path / "record/workspace.zip", again)
+    _restore_conditions(again, tmp_path / "ws", recorded_names(tmp_path / "record"))
+    monkeypatch.chdir(again)
+    normalize.run(load_params())
+    assert read_json(layout.SAMPLES / "store.json") == recorded
+
+
+def test_forgetting_deletes_the_patches_of_every_session(workspace, add, capsys):
+    add_forgotten(layout.PARAMS.parent, {"cai", "dee"})
+    add("ann/monday")
+    assert cut(capsys) == ["ann", "ann/monday", "bob"]
+    forget_person("ann", confirm=lambda doomed: True)
+    assert len(list(layout.WORK.rglob("*.u8"))) == 1
+    assert cut(capsys) == []
+    assert list(Store(layout.SAMPLES).roles) == ["bob"]
 
 
 def test_four_people_make_folds_and_one_bad_recording_stops_nothing(workspace):

@@ -52,7 +52,8 @@ export class Sitting {
 
   // Return the two files. The targets' times count from the video's first frame.
   async files() {
-    const seconds = (timeMs) => ((timeMs - this.#take.firstFrameMs) / 1000).toFixed(3);
+    // With three decimals, a spreadsheet's 5,402 could not be told from five thousand.
+    const seconds = (timeMs) => ((timeMs - this.#take.firstFrameMs) / 1000).toFixed(4);
     const header = ["time_s", "end_s", "x_px", "y_px", "screen_width_px", "screen_height_px"];
     const screen = [...this.#screenPx];
     if (this.#plan.screen_mm) {
