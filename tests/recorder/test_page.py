@@ -60,8 +60,10 @@ def open_page():
         yield open_address
 
 
-def write_camera(path):
-    """Write a Y4M file of one face, whose top edge shows each frame's number in binary."""
+@pytest.fixture(scope="module")
+def camera(tmp_path_factory):
+    """Return Chromium's options for a camera that sees one face, below each frame's number."""
+    path = tmp_path_factory.mktemp("camera") / "camera.y4m"
     width_px, height_px = CAMERA_PX
     face = draw_heads((128, 80, 110), size_px=CAMERA_PX)
     planes = cv2.cvtColor(face, cv2.COLOR_RGB2YUV_I420)
@@ -71,7 +73,11 @@ def write_camera(path):
             bits = number >> np.arange(16) & 1
             planes[:16] = np.repeat(np.where(bits, 235, 16), width_px // 16)
             file.write(b"FRAME\n" + planes.tobytes())
-    return path
+    return [
+        "--use-fake-ui-for-media-stream",
+        "--use-fake-device-for-media-stream",
+        f"--use-file-for-fake-video-capture={path}",
+    ]
 
 
 def frame_number(image):
@@ -105,18 +111,13 @@ def last_dot_at(point_px, dots):
 
 
 def test_the_video_and_the_targets_are_on_one_clock_through_a_pause_and_a_full_disk(
-    open_page, serve, tmp_path, monkeypatch
+    open_page, serve, camera, monkeypatch
 ):
     def fail(descriptor):
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
     server = serve(PLAN)
-    page = open_page(
-        server.address,
-        "--use-fake-ui-for-media-stream",
-        "--use-fake-device-for-media-stream",
-        f"--use-file-for-fake-video-capture={write_camera(tmp_path / 'camera.y4m')}",
-    )
+    page = open_page(server.address, *camera)
     page.get_by_text("Your face is in view").wait_for()
     assert page.get_by_role("heading").text_content() == f"Recording {NAME}"
 
@@ -156,6 +157,30 @@ def test_the_video_and_the_targets_are_on_one_clock_through_a_pause_and_a_full_d
         starts_ms = zeros_ms + 1000 * target.start_s
         assert dot["movedMs"] - tolerance_ms < starts_ms.min()
         assert starts_ms.max() < dot["shownMs"] + tolerance_ms
+
+
+def test_leaving_the_tab_pauses_and_losing_the_camera_starts_again(open_page, serve, camera):
+    server = serve(PLAN)
+    page = open_page(server.address, *camera)
+    # A headless page is never hidden, so it is told that it is, once it fills the screen.
+    page.evaluate(
+        """() => addEventListener("fullscreenchange", async () => {
+            await new Promise(requestAnimationFrame);
+            await new Promise(requestAnimationFrame);
+            Object.defineProperty(document, "hidden", { value: true, configurable: true });
+            document.dispatchEvent(new Event("visibilitychange"));
+            delete document.hidden;
+        }, { once: true })"""
+    )
+    page.get_by_role("button", name="Start").click()
+    page.get_by_text("Paused, because the page was hidden").wait_for()
+
+    page.evaluate("preview.srcObject.getTracks()[0].dispatchEvent(new Event('ended'))")
+    page.get_by_text("The camera was disconnected").wait_for()
+    page.get_by_role("button", name="Try again").click()
+    page.get_by_text("Your face is in view").wait_for()
+    assert page.get_by_role("button", name="Start").is_enabled()
+    assert server.saved is None
 
 
 @pytest.mark.parametrize(

@@ -15,7 +15,7 @@ from gazeline.errors import GazelineError
 from gazeline.media.recordings import find_recordings
 from gazeline.recorder import saving
 from gazeline.recorder.record import record
-from gazeline.recorder.server import MAX_RECORDING_BYTES, Plan
+from gazeline.recorder.server import MAX_RECORDING_BYTES, Plan, RecordingServer
 
 PLAN = Plan("ann", [(0.1, 0.1), (0.9, 0.9)], 2, screen_mm=(530, 298))
 TARGETS = b"time_s,x_px,y_px,screen_width_px,screen_height_px\n" + b"".join(
@@ -74,6 +74,17 @@ def test_record_returns_once_its_page_has_uploaded(tmp_path, monkeypatch, upload
     assert len({tuple(point) for point in plans[0]["targets"]}) == 15
 
 
+def test_ctrl_c_says_that_nothing_was_saved(tmp_path, monkeypatch, capsys):
+    def interrupt(server):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(RecordingServer, "handle_request", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        record("ann", tmp_path, open_browser=False, face_model=DrawnFaceFinder())
+    assert capsys.readouterr().err.endswith("Nothing was saved.\n")
+    assert list(tmp_path.iterdir()) == []
+
+
 def test_only_the_page_is_answered(serve):
     server = serve(PLAN)
     assert server.server_address[0] == "127.0.0.1"
@@ -83,7 +94,7 @@ def test_only_the_page_is_answered(serve):
     assert ask(server.address, "recording", b"")[0] == 413
     for address in (f"http://{server.host}/", f"http://{server.host}/{server.token[:-1]}/"):
         assert ask(address, "plan")[0] == ask(address, "recording", b"")[0] == 403
-    for host in (None, f"other.invalid:{server.server_port}"):
+    for host in (None, f"other.invalid:{server.server_address[1]}"):
         assert ask(server.address, "plan", Host=host)[0] == 403
         assert ask(server.address, "recording", b"", Host=host)[0] == 403
     for origin in (None, "null", "http://127.0.0.1", "http://other.invalid"):
@@ -99,7 +110,7 @@ def test_an_upload_that_is_too_large_cut_short_or_unreadable_leaves_nothing(
     cut_short = ask(address, "recording", upload, Content_Length=len(upload) + 1)
     assert cut_short == (400, "The upload broke off.")
     assert "is no video" in ask(address, "recording", TARGETS + b"\0text")[1]
-    assert "has no header" in ask(address, "recording", b"a,b\n1,2\0" + video)[1]
+    assert "time_s" in ask(address, "recording", b"a,b\n1,2\0" + video)[1]
     assert files_in(tmp_path) == []
 
 

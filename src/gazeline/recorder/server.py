@@ -12,8 +12,9 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from http import HTTPStatus
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
 from pathlib import Path
+from socketserver import ThreadingTCPServer
 from typing import Any
 
 import cv2
@@ -61,13 +62,15 @@ class Plan:
         return round(len(self.targets) * self.target_s * self.bits_per_s / 8)
 
 
-class RecordingServer(ThreadingHTTPServer):
+class RecordingServer(ThreadingTCPServer):  # HTTPServer would ask DNS for this machine's name
     """This server hands out the page, checks the face for it, and saves its recording.
 
     Attributes:
         address: The page's address, with its token.
     """
 
+    allow_reuse_address = True  # so that the next recording can have the same port at once
+    daemon_threads = True
     timeout = _POLL_S
 
     def __init__(self, plan: Plan, video: Path, finder: FaceFinder, port: int = 0) -> None:
@@ -76,7 +79,7 @@ class RecordingServer(ThreadingHTTPServer):
         except OSError as error:
             raise GazelineError(f"Port {port} cannot be used: {error.strerror}.") from None
         self.plan = plan
-        self.host = f"127.0.0.1:{self.server_port}"
+        self.host = f"127.0.0.1:{self.server_address[1]}"
         self.token = secrets.token_urlsafe()
         self.address = f"http://{self.host}/{self.token}/"
         self.saved: Path | None = None

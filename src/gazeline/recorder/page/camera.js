@@ -49,7 +49,6 @@ export class Take {
   error = null; // the encoder's, which ends the take
 
   #video;
-  #track;
   #size;
   #encoder;
   #callback;
@@ -58,7 +57,6 @@ export class Take {
 
   constructor(video, bitsPerS) {
     this.#video = video;
-    this.#track = video.srcObject.getVideoTracks()[0];
     this.#size = { width: video.videoWidth, height: video.videoHeight };
     this.#encoder = new VideoEncoder({
       output: (chunk) => this.#keep(chunk),
@@ -70,10 +68,6 @@ export class Take {
       bitrate: bitsPerS,
       latencyMode: "realtime",
     });
-  }
-
-  get hasLostCamera() {
-    return this.#track.readyState === "ended";
   }
 
   resume() {

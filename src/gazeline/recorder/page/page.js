@@ -5,6 +5,7 @@ import { Paused, Sitting } from "./stage.js";
 
 const FACE_CHECK_INTERVAL_MS = 400;
 const MIN_GOOD_RATE_HZ = 10;
+const CAMERA_LOST = "The camera was disconnected.";
 
 const byId = (id) => document.getElementById(id);
 const preview = byId("preview");
@@ -33,7 +34,7 @@ async function connectCamera(deviceId) {
   show("message", "Waiting for the camera. Allow it if the browser asks.");
   try {
     const track = await openCamera(preview, deviceId);
-    track.onended = () => cameraFailed("The camera was disconnected.");
+    track.onended = () => cameraFailed(CAMERA_LOST);
     show("message", "");
     await listCameras(track.getSettings().deviceId);
   } catch (error) {
@@ -43,6 +44,7 @@ async function connectCamera(deviceId) {
 
 function cameraFailed(message) {
   closeCamera(preview);
+  if (!isRunning) setSitting(null); // a running one will stop for want of pictures
   start.disabled = true;
   show("face", "");
   offerRetry(message, () => connectCamera());
@@ -75,7 +77,7 @@ async function showTargets() {
   show("message", "");
   let files;
   try {
-    sitting ??= new Sitting(plan, preview);
+    if (!sitting) setSitting(new Sitting(plan, preview));
     await sitting.run((sizePx) => post("screen", JSON.stringify(sizePx)));
     files = await sitting.files();
   } catch (error) {
@@ -92,13 +94,18 @@ async function showTargets() {
 }
 
 function showInterruption(error) {
-  if (error instanceof Paused) {
+  if (error instanceof Paused && preview.srcObject) {
     const done = `${sitting.shown.length} of ${plan.targets.length} targets are done`;
     show("message", `Paused, because ${error.message}. ${done}, and nothing is saved yet.`);
   } else {
-    sitting = null;
-    show("message", `${error.message} Nothing was saved.`);
+    setSitting(null);
+    const reason = preview.srcObject ? error.message : CAMERA_LOST;
+    show("message", `${reason} Nothing was saved.`);
   }
+}
+
+function setSitting(value) {
+  sitting = value;
   start.textContent = sitting ? "Continue" : "Start";
   cameras.disabled = Boolean(sitting); // one video has one camera
 }

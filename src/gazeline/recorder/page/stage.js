@@ -104,7 +104,6 @@ export class Sitting {
     if (String(screenSizePx()) !== String(this.#screenPx)) {
       throw new Error("The screen's size has changed.");
     }
-    if (this.#take.hasLostCamera) throw new Error("The camera was disconnected.");
     if (this.#take.error) throw new Error(`The video cannot be encoded: ${this.#take.error}`);
     if (this.#take.lastFrameMs < startMs) throw new Paused("the camera gave no pictures");
     return { xPx, yPx, startMs, endMs };
