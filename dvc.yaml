@@ -74,8 +74,9 @@ stages:
   backbone:
     cmd: python3 stages/backbone.py
     params: [model.initial_weights]
-    deps: [work/linked.txt, stages/backbone.py,
-           "${src}/pipeline/backbone.py", "${src}/files.py", "${src}/storage/config"]
+    deps: ["${model.initial_path}", work/linked.txt, stages/backbone.py,
+           "${src}/pipeline/backbone.py", "${src}/files.py", "${src}/models/start.py",
+           "${src}/storage/card.py", "${src}/storage/config"]
     outs: [work/backbone.safetensors]
 
   pretrain:
@@ -88,6 +89,21 @@ stages:
            "${src}/storage/card.py", "${src}/storage/config", "${src}/storage/samples",
            "${src}/training"]
     outs: [work/pretrain]
+
+  ship:
+    foreach: ${ship}
+    do:
+      cmd: python3 stages/ship.py ${key}
+      params: ["ship.${key}", compute]
+      deps: [work/samples/main, work/synthetic, work/pretrain, stages/ship.py,
+             "${src}/pipeline/ship.py", "${src}/__init__.py", "${src}/files.py",
+             "${src}/geometry/angles.py", "${src}/geometry/eyeball.py",
+             "${src}/geometry/mirroring.py", "${src}/geometry/patch.py",
+             "${src}/inference/export.py", "${src}/models", "${src}/storage/card.py",
+             "${src}/storage/onnx_metadata.py", "${src}/storage/outputs.py",
+             "${src}/storage/config", "${src}/storage/samples/sample.py",
+             "${src}/storage/samples/shards.py", "${src}/storage/samples/store.py"]
+      outs: ["outputs/ship/${key}"]
 
   train:
     foreach: ${split.folds}
@@ -120,8 +136,11 @@ stages:
              "${src}/pipeline/predict.py", "${src}/files.py", "${src}/geometry/angles.py",
              "${src}/geometry/eyeball.py", "${src}/geometry/mirroring.py",
              "${src}/geometry/patch.py", "${src}/geometry/screen.py", "${src}/inference/store.py",
-             "${src}/models", "${src}/storage/card.py", "${src}/storage/config",
-             "${src}/storage/samples", "${src}/storage/tables/columns.py",
+             "${src}/models/bundle.py", "${src}/models/compute.py", "${src}/models/estimates.py",
+             "${src}/models/hybrid_gaze_net.py", "${src}/models/network.py",
+             "${src}/models/prediction.py", "${src}/models/reconstruction.py",
+             "${src}/models/resnet.py", "${src}/models/tensors.py", "${src}/storage/card.py",
+             "${src}/storage/config", "${src}/storage/samples", "${src}/storage/tables/columns.py",
              "${src}/storage/tables/from_store.py", "${src}/storage/tables/parquet.py"]
       outs: ["work/predict/${item}.parquet"]
 
@@ -132,8 +151,11 @@ stages:
            "${src}/pipeline/predict.py", "${src}/files.py", "${src}/geometry/angles.py",
            "${src}/geometry/eyeball.py", "${src}/geometry/mirroring.py",
            "${src}/geometry/patch.py", "${src}/geometry/screen.py", "${src}/inference/store.py",
-           "${src}/models", "${src}/storage/card.py", "${src}/storage/config",
-           "${src}/storage/samples", "${src}/storage/tables/columns.py",
+           "${src}/models/bundle.py", "${src}/models/compute.py", "${src}/models/estimates.py",
+           "${src}/models/hybrid_gaze_net.py", "${src}/models/network.py",
+           "${src}/models/prediction.py", "${src}/models/reconstruction.py",
+           "${src}/models/resnet.py", "${src}/models/tensors.py", "${src}/storage/card.py",
+           "${src}/storage/config", "${src}/storage/samples", "${src}/storage/tables/columns.py",
            "${src}/storage/tables/from_store.py", "${src}/storage/tables/parquet.py"]
     outs: [work/predict/pretrain.parquet]
 
@@ -202,7 +224,8 @@ stages:
     do:
       cmd: python3 stages/ablate.py ${key}
       params: ["ablation.${key}", seed, compute, model.initial_weights, model.views,
-               model.width, model.decoder_width, loss, augment, pretrain, train, train_on]
+               model.backbone, model.head_pose, model.width, model.decoder_width,
+               loss, augment, pretrain, train, train_on]
       deps: [work/samples, work/split.json, work/synthetic, work/backbone.safetensors,
              "${item.code}", stages/ablate.py,
              "${src}/pipeline/ablate.py", "${src}/files.py", "${src}/geometry/angles.py",
@@ -260,12 +283,15 @@ stages:
            "${src}/evaluation/pages/eyes.py", "${src}/evaluation/pages/figures.py",
            "${src}/evaluation/pages/rendering.py", "${src}/evaluation/pages/templates",
            "${src}/geometry/angles.py", "${src}/geometry/eyeball.py",
-           "${src}/geometry/mirroring.py", "${src}/geometry/patch.py", "${src}/models",
-           "${src}/refinement/gaze_log.py", "${src}/storage/card.py", "${src}/storage/config",
-           "${src}/storage/samples/sample.py", "${src}/storage/samples/shards.py",
-           "${src}/storage/samples/store.py", "${src}/storage/tables/cells.py",
-           "${src}/storage/tables/columns.py", "${src}/storage/tables/delimited.py",
-           "${src}/storage/tables/parquet.py"]
+           "${src}/geometry/mirroring.py", "${src}/geometry/patch.py", "${src}/models/bundle.py",
+           "${src}/models/compute.py", "${src}/models/estimates.py",
+           "${src}/models/hybrid_gaze_net.py", "${src}/models/network.py",
+           "${src}/models/prediction.py", "${src}/models/reconstruction.py",
+           "${src}/models/resnet.py", "${src}/models/tensors.py", "${src}/refinement/gaze_log.py",
+           "${src}/storage/card.py", "${src}/storage/config", "${src}/storage/samples/sample.py",
+           "${src}/storage/samples/shards.py", "${src}/storage/samples/store.py",
+           "${src}/storage/tables/cells.py", "${src}/storage/tables/columns.py",
+           "${src}/storage/tables/delimited.py", "${src}/storage/tables/parquet.py"]
     outs:
       - outputs/predictions.parquet
       - work/report.html
@@ -288,7 +314,11 @@ stages:
              "${src}/geometry", "${src}/inference/store.py", "${src}/media/camera_files.py",
              "${src}/media/images.py", "${src}/media/matlab.py", "${src}/media/paths.py",
              "${src}/media/recordings.py", "${src}/media/screen_setup.py",
-             "${src}/media/targets.py", "${src}/media/video.py", "${src}/models",
+             "${src}/media/targets.py", "${src}/media/video.py", "${src}/models/bundle.py",
+             "${src}/models/compute.py", "${src}/models/estimates.py",
+             "${src}/models/hybrid_gaze_net.py", "${src}/models/network.py",
+             "${src}/models/prediction.py", "${src}/models/reconstruction.py",
+             "${src}/models/resnet.py", "${src}/models/tensors.py",
              "${src}/refinement/calibration_rows.py", "${src}/refinement/field.py",
              "${src}/refinement/gaze_log.py", "${src}/refinement/job.py",
              "${src}/refinement/outcome.py", "${src}/refinement/person_transform.py",

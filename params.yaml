@@ -47,17 +47,25 @@ model:
   # baseline, baseline_synthetic, mtl, mtl_no_radius, mtl_no_landmarks, hgn, hgn_uncertainty,
   # initnet or face_resnet
   name: hgn_uncertainty
-  initial_weights: random  # or imagenet, which is downloaded and needs a width of 64
+  # random; imagenet, which is downloaded and needs a width of 64; or a model, which brings its own
+  # backbone and widths: shipped, a folder, or a registered version such as models:/gazeline/3
+  initial_weights: random
+  initial_path: src/gazeline/shipped  # what DVC watches: that model's folder, or else this one
+  backbone: resnet18  # or resnet10, which is lighter
+  head_pose: false    # whether head pose is an input, where it is known; the paper does without
   # Test-time augmentation: 1 is none; 2 averages each eye with its mirror image, which training
   # then shows too; 4 adds a slightly shifted copy of both
   views: 2
-  width: 16  # channels in ResNet-18's first stage; the published network has 64
+  width: 16  # channels in the backbone's first stage; the published network has 64
   decoder_width: 32  # channels in the FPN decoder that gives the landmark heatmaps
 
 loss:
   heatmap_weight: 0.1
   radius_weight: 0.1
   gaze_weight: 1
+  landmark_weight: 0   # of an L1 loss on the landmarks; this term and the next two are our own
+  group_weight: 0      # of the gaze loss without each synthetic person's mean error
+  head_pose_weight: 0  # of the network's own estimate of head pose, under model.head_pose
   heatmap_sigma_px: 4  # of the Gaussian that marks each true landmark
   learns_kappa: true  # kappa is the angle between a real eye's optical and visual axes
 
@@ -65,6 +73,7 @@ augment:  # each value is the upper bound of a random change
   shift_px: 4
   scale: 0.08
   rotation_deg: 5
+  camera: false  # if true, a simulated camera, often a poor webcam, replaces the next five
   blur_px: 1.2
   downscale: 2
   brightness: 0.1
@@ -75,9 +84,9 @@ augment:  # each value is the upper bound of a random change
 pretrain:  # on synthetic eyes alone
   epochs: 5
   batch_size: 64
-  optimiser: adamw  # or adam
-  # The learning rate's decay: cosine, with a warm-up; steps, by 10 after 20% and 60% of training;
-  # tenths, by 10 after every ten epochs; or halving, after each epoch
+  optimiser: adamw  # adam, or muon
+  # The learning rate's decay: cosine or linear, with a warm-up; steps, by 10 after 20% and 60% of
+  # training; tenths, by 10 after every ten epochs; or halving, after each epoch
   schedule: cosine
   learning_rate: 0.004
   weight_decay: 0.05
@@ -128,5 +137,9 @@ train_on: {}  # extra training sets: every fold also trains on all their people
 test_on: {}   # extra test sets, for the final model
 
 leaderboards: []  # [eve] or [xgaze], to predict that dataset's test people
+
+# Models to make of the pretrained network alone, each as key: {tuning_people: [NAME, ...]}. Those
+# people's errors scale its sigma. The preset `shipped` fills it.
+ship: {}
 
 ablation: {}  # more models to train and compare; `gazeline ablate` fills it

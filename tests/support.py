@@ -35,6 +35,19 @@ TINY = {
     "train_pt.batch_size": 4,
 }
 
+# What the preset `shipped` turns on, for a tiny network on the analytic renderer's eyes.
+SHIPPED_KIND = {
+    "synthesize.gazes_per_person": 4,
+    "model.backbone": "resnet10",
+    "model.head_pose": True,
+    "loss.landmark_weight": 0.5,
+    "loss.group_weight": 2,
+    "loss.head_pose_weight": 0.15,
+    "augment.camera": True,
+    "pretrain.optimiser": "muon",
+    "pretrain.schedule": "linear",
+}
+
 # With dropout, a tied weight and a view, which a careless loop or checkpoint would get wrong.
 OWN_NETWORK = """
 from torch import nn

@@ -12,6 +12,7 @@ from gazeline.inference.export import export_model
 from gazeline.inference.runtime import OnnxModel
 from gazeline.models.bundle import load_model
 from gazeline.models.prediction import estimate_patches
+from gazeline.storage.card import SHIPPED
 
 
 @pytest.mark.parametrize(
@@ -29,6 +30,28 @@ def test_onnx_gives_what_torch_does_alone_and_in_any_batch(tmp_path, rng, name, 
         assert_allclose(ours, theirs, atol=0.01)
     alone = model.estimate(patches[2:3], View(view.is_right[2:3], view.roll_deg[2:3]))
     assert_allclose(alone.gaze_deg, together.gaze_deg[2:3], atol=0.01)
+
+
+def test_head_pose_is_turned_and_mirrored_with_its_eye_and_may_be_unknown(rng):
+    model, network = OnnxModel(), load_model(SHIPPED)[0]
+    patches = rng.integers(0, 256, (6, 64, 96), np.uint8)
+    view = View(np.arange(6) % 2 == 0, rng.uniform(-30, 30, 6), rng.uniform(-10, 10, (6, 2)))
+    head_deg = rng.uniform(15, 30, (6, 2))
+    head_deg[:2] = np.nan
+    posed_deg = model.estimate(patches, view, head_deg).gaze_deg
+    assert_allclose(
+        posed_deg, estimate_patches(network, patches, view, head_deg).gaze_deg, atol=0.01
+    )
+    changes_deg = np.abs(posed_deg - model.estimate(patches, view).gaze_deg).max(1)
+    assert (changes_deg > 0.01).tolist() == [False, False, True, True, True, True]
+
+    level = View(view.is_right, np.zeros(6))
+    mirrored = model.estimate(
+        patches[:, :, ::-1].copy(), View(~view.is_right, np.zeros(6)), head_deg * [1, -1]
+    )
+    assert_allclose(
+        mirrored.gaze_deg * [1, -1], model.estimate(patches, level, head_deg).gaze_deg, atol=1e-3
+    )
 
 
 def test_gaze_follows_the_iris_in_both_eyes_and_a_mirror_only_negates_yaw(tmp_path, rng):

@@ -10,15 +10,15 @@ from support import dark_centre_px
 from gazeline.geometry.eyeball import landmarks_px
 from gazeline.models.reconstruction import reconstruct_deg
 from gazeline.storage.config.settings import Augment
-from gazeline.training.augmentation import augment, random_mirror
+from gazeline.training.augmentation import augment, noisy_head_pose, random_mirror
 from gazeline.training.data import Batch
 
-NOTHING = Augment(0, 0, 0, 0, 1, 0, 0, 0, 0)
+NOTHING = Augment(0, 0, 0, 0, 1, 0, 0, 0, 0, camera=False)
 
 
 def real_batch(images):
     count = len(images)
-    labels = np.zeros((count, 2)), np.zeros((0, 10, 2)), np.zeros(0)
+    labels = np.zeros((count, 2)), np.zeros((count, 2)), np.zeros((0, 10, 2)), np.zeros(0)
     return Batch(images, *labels, np.ones((count, 1)), np.zeros(count, bool))
 
 
@@ -27,12 +27,13 @@ def test_labels_move_with_the_image(rng):
     points_px = np.array([landmarks_px(gaze, [47, 32], 28, 15) for gaze in gaze_deg])
     rows, columns = np.mgrid[:64, :96]
     images = np.array([np.hypot(columns - x, rows - y) > 6 for x, y in points_px[:, 0]])
-    labels = gaze_deg, points_px, np.full(30, 28.0), np.zeros((0, 1)), np.zeros(30, bool)
-    batch = Batch(torch.tensor(images[:, None]).float(), *labels)
+    labels = points_px, np.full(30, 28.0), np.zeros((0, 1)), np.zeros(30, bool)
+    batch = Batch(torch.tensor(images[:, None]).float(), gaze_deg, gaze_deg.copy(), *labels)
 
-    moved = augment(batch, Augment(6, 0.2, 30, 1, 2, 0, 0, 0, 0), rng)
+    moved = augment(batch, Augment(6, 0.2, 30, 1, 2, 0, 0, 0, 0, camera=False), rng)
     assert np.abs(moved.gaze_deg - gaze_deg).max() > 5
     level, moved = moved, random_mirror(moved, rng)
+    assert_allclose(moved.head_deg, moved.gaze_deg)  # a head that faces its gaze still does
     kappa_deg = moved.kappa_deg(torch.tensor([1.0, 4.0]), torch.zeros(1, 2)).numpy()
     assert 5 < (kappa_deg[:, 1] == -4).sum() < 25
     assert_allclose(kappa_deg, [1, 4] * moved.gaze_deg / level.gaze_deg)
@@ -40,6 +41,32 @@ def test_labels_move_with_the_image(rng):
     assert_allclose(seen_px, moved.landmarks_px[:, 0], atol=0.35)
     labels = map(torch.tensor, (moved.landmarks_px, moved.radius_px))
     assert_allclose(reconstruct_deg(*labels), moved.gaze_deg, atol=1e-6)
+
+
+def grouped_batch(images):
+    count = len(images)
+    labels = np.zeros((count, 10, 2)), np.ones(count), np.zeros((0, 1)), np.zeros(count, bool)
+    return Batch(images, np.zeros((count, 2)), np.zeros((count, 2)), *labels, group_size=4)
+
+
+def test_a_persons_gazes_are_mirrored_and_lose_their_head_pose_together(rng):
+    batch = grouped_batch(torch.zeros(400, 1, 64, 96))
+    head_deg = noisy_head_pose(batch, rng)
+    for flags in (random_mirror(batch, rng).mirrored, np.isnan(head_deg[:, 0])):
+        assert set(flags.reshape(-1, 4).sum(1)) == {0, 4}
+    assert np.nanstd(head_deg, axis=0) == pytest.approx([4.5, 2.8], rel=0.2)
+    assert not batch.head_deg.any()
+
+
+def test_the_camera_equalises_every_synthetic_eye_and_leaves_its_iris_in_place(rng):
+    rows, columns = np.mgrid[:64, :96]
+    dim_eye = np.minimum(np.hypot(columns - 40, rows - 30), 20) / 80
+    batch = grouped_batch(torch.tensor(dim_eye).float().expand(100, 1, -1, -1))
+    images = augment(batch, replace(NOTHING, camera=True), rng).images[:, 0].numpy()
+    assert images.max((1, 2)).min() == 1
+    assert images.std(0).mean() > 0.05
+    seen_px = [dark_centre_px(image, 0.05) for image in images]
+    assert_allclose(np.median(seen_px, axis=0), [40, 30], atol=0.3)
 
 
 @pytest.mark.parametrize(

@@ -20,6 +20,16 @@ def stores(trained):
     return Eyes(Store(layout.SYNTHETIC), np.arange(9)), Eyes(Store(layout.SAMPLES), np.arange(50))
 
 
+@pytest.mark.parametrize("with_real", [False, True])
+def test_no_batch_parts_the_gazes_of_a_synthetic_person(stores, rng, with_real):
+    synthetic = Eyes(stores[0].store, np.arange(40))
+    batches = HybridBatches(synthetic, stores[1] if with_real else None, 14, 0.5, group_size=4)
+    people = synthetic.store.eyeballs(synthetic.rows)[1].reshape(-1, 4).tolist()
+    for batch in batches.epoch(rng, CPU, mixup_share=0):
+        assert 4 <= batch.synthetic_count <= len(batch.images) <= 14
+        assert all(radii in people for radii in batch.radius_px.reshape(-1, 4).tolist())
+
+
 @pytest.mark.parametrize(("share", "synthetic"), [(0, 0), (0.2, 4), (0.99, 19)])
 def test_an_epoch_has_each_real_eye_once_after_its_share_of_synthetic_ones(
     stores, rng, share, synthetic

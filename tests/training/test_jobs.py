@@ -6,15 +6,17 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support import OWN_NETWORK, command
+from support import OWN_NETWORK, SHIPPED_KIND, command
 
 from gazeline import files
 from gazeline.models.bundle import load_model
 from gazeline.models.prediction import estimate
 from gazeline.models.resnet import ResNet18
 from gazeline.models.tensors import save_tensors
+from gazeline.pipeline import synthesize
 from gazeline.storage.config import layout
 from gazeline.storage.config.settings import AblationModel
+from gazeline.storage.params import set_params
 from gazeline.storage.samples.people import read_roles
 from gazeline.storage.samples.store import Store
 from gazeline.training.jobs import train, untrained_network
@@ -48,6 +50,19 @@ def test_an_interrupted_training_resumes_to_the_same_bytes(trained, precision, s
     assert epochs_run("0", params) == [1, 2, 3][stop_after:]
     assert saved("0") == uninterrupted
     assert not any(layout.CHECKPOINTS.iterdir())
+
+
+def test_the_shipped_models_kind_of_training_resumes_to_the_same_bytes_too(tiny):
+    params = set_params(layout.PARAMS, SHIPPED_KIND)
+    synthesize.run(params)
+    train("pretrain", params)
+    uninterrupted = saved("pretrain")
+    with pytest.raises(KeyboardInterrupt):
+        epochs_run("pretrain", params, stop_after=1)
+    assert epochs_run("pretrain", params) == [2]
+    assert saved("pretrain") == uninterrupted
+    last_epoch = json.loads(uninterrupted["card.json"])["curve"][-1]
+    assert min(last_epoch[f"{term}_loss"] for term in ("landmark", "group", "head_pose")) > 0
 
 
 def test_an_own_network_resumes_exactly_and_its_finished_trainings_are_not_repeated(trained):

@@ -27,6 +27,12 @@ def test_the_papers_schedule(params):
     assert rates == pytest.approx([1e-4, 1e-5, 1e-5, 1e-6])
 
 
+def test_the_linear_schedule_rises_holds_and_falls_to_nothing(params):
+    settings = replace(params.train, schedule="linear", learning_rate=1)
+    rates = [learning_rate(settings, share) for share in (0.0075, 0.1, 0.3, 0.65, 1)]
+    assert rates == pytest.approx([0.5, 1, 1, 0.5, 0])
+
+
 def test_a_loss_that_is_not_finite_stops_the_run(trained):
     with pytest.raises(GazelineError, match="loss is not finite"):
         train("pretrain", replace(trained, loss=replace(trained.loss, gaze_weight=1e39)))

@@ -5,7 +5,7 @@ import torch
 
 from gazeline.geometry.angles import angular_error_deg
 from gazeline.models.hybrid_gaze_net import HybridGazeNet
-from gazeline.training.losses import Targets, angular_loss_deg, gaze_loss, hybrid_losses
+from gazeline.training.losses import Targets, angular_loss_deg, gaze_loss, group_loss, hybrid_losses
 
 
 @pytest.mark.parametrize(
@@ -81,3 +81,12 @@ def test_the_angular_loss_is_the_angle_and_finite_at_both_ends(rng):
     gaze_deg = torch.zeros(2, 2, requires_grad=True)
     angular_loss_deg(gaze_deg, torch.tensor([[0.0, 0], [0, 180]])).backward()
     assert gaze_deg.grad.isfinite().all()
+
+
+def test_the_group_loss_ignores_each_persons_offset_and_charges_for_a_low_gain():
+    true_deg = torch.tensor([[-10.0, 0], [10, 0], [0, -10], [0, 10]])
+    offsets_deg = torch.tensor([[7.0, 2], [7, 2], [-3, 5], [-3, 5]])
+    alpha = torch.zeros(4, 2)
+    assert group_loss(offsets_deg, alpha, 2) == 0
+    # At a gain of 0.5, each eye errs by 5° on one axis, which the smooth L1 loss counts as 4.5.
+    assert group_loss(offsets_deg - 0.5 * true_deg, alpha, 2) == pytest.approx(4.5)

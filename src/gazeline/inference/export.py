@@ -22,6 +22,7 @@ from gazeline.models.prediction import predict_images, to_input
 from gazeline.storage.onnx_metadata import (
     BLANK_CHECKSUM,
     CHECKSUM,
+    HEAD_POSE_INPUT,
     INPUTS,
     METADATA_PREFIX,
     OUTPUTS,
@@ -87,9 +88,13 @@ class _PatchesToGaze(nn.Module):
         super().__init__()
         self.network = network
 
-    def forward(self, patches: Tensor, is_right: Tensor) -> tuple[Tensor, ...]:
+    def forward(
+        self, patches: Tensor, is_right: Tensor, head_deg: Tensor | None = None
+    ) -> tuple[Tensor, ...]:
         images = mirror_images(to_input(patches.float()), is_right)
-        gaze_deg, sigma_deg, landmarks_px = predict_images(self.network, images)
+        if head_deg is not None:
+            head_deg = mirror_gaze(head_deg, is_right)
+        gaze_deg, sigma_deg, landmarks_px = predict_images(self.network, images, head_deg)
         return mirror_gaze(gaze_deg, is_right), sigma_deg, mirror_landmarks(landmarks_px, is_right)
 
 
@@ -98,6 +103,9 @@ def _trace(network: GazeNetwork) -> onnx.ModelProto:
     module.to(memory_format=torch.contiguous_format)  # type: ignore[call-overload]
     patches = torch.zeros(2, *network.patch.shape, dtype=torch.uint8)
     is_right = torch.zeros(2, dtype=torch.bool)
+    inputs = dict(zip(INPUTS, (patches, is_right), strict=True))
+    if network.uses_head_pose:
+        inputs[HEAD_POSE_INPUT] = torch.zeros(2, 2)
     file = io.BytesIO()
     # This is the TorchScript exporter, which warns that it is deprecated. With torch 2.13, the
     # current one takes some thirty times as long, and `predict` converts a model's folder each time
@@ -105,11 +113,11 @@ def _trace(network: GazeNetwork) -> onnx.ModelProto:
     with warnings.catch_warnings(action="ignore"):
         torch.onnx.export(
             module,
-            (patches, is_right),
+            tuple(inputs.values()),
             file,  # type: ignore[arg-type]
-            input_names=INPUTS,
+            input_names=list(inputs),
             output_names=OUTPUTS,
-            dynamic_axes={name: {0: "batch"} for name in INPUTS + OUTPUTS},
+            dynamic_axes={name: {0: "batch"} for name in [*inputs, *OUTPUTS]},
             opset_version=18,
             dynamo=False,
         )

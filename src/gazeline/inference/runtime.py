@@ -7,13 +7,20 @@ import numpy as np
 import onnxruntime
 
 from gazeline.errors import GazelineError
-from gazeline.geometry.angles import Convention
+from gazeline.geometry.angles import Convention, Floats
 from gazeline.geometry.mirroring import View
 from gazeline.geometry.patch import PATCHES, Image
 from gazeline.machine import core_count
 from gazeline.models.estimates import Estimates
-from gazeline.storage.card import WEIGHTS_HASH
-from gazeline.storage.onnx_metadata import CHECKSUM, INPUTS, OUTPUTS, card_in, checksum_matches
+from gazeline.storage.card import SHIPPED_MODEL, WEIGHTS_HASH
+from gazeline.storage.onnx_metadata import (
+    CHECKSUM,
+    HEAD_POSE_INPUT,
+    INPUTS,
+    OUTPUTS,
+    card_in,
+    checksum_matches,
+)
 from gazeline.tracking.model_uri import local_model
 
 _MAX_BYTES = 2**30
@@ -29,13 +36,17 @@ class OnnxModel:
         digest: The hash of its weights, which a folder and its exported file share.
         patch: The kind of patch that it reads.
         convention: Whether its training labels were scaled or unscaled.
-        is_synthetic: Whether all of its training data was synthetic.
+        uses_head_pose: Whether head pose is one of its inputs.
+        is_synthetic: Whether it was only ever tried on synthetic eyes, as the demo's model is.
         usual_sigma_deg: The typical length of its (pitch, yaw) sigma, if the card has that.
     """
 
-    def __init__(self, path: Path | str) -> None:
-        """Load an exported file, or convert a folder or a registry URI, which takes seconds."""
-        self.path = Path(path)
+    def __init__(self, path: Path | str | None = None) -> None:
+        """Load an exported file, or convert a folder or a registry URI, which takes seconds.
+
+        Without a path, it is the model that ships with gazeline.
+        """
+        self.path = SHIPPED_MODEL if path is None else Path(path)
         with local_model(self.path) as local:
             content = _read_onnx(local)
         try:
@@ -47,13 +58,20 @@ class OnnxModel:
                 f"{self.path} is damaged, or is no gazeline model. Export or copy it again."
             ) from None
 
-    def estimate(self, patches: Image, view: View) -> Estimates:
-        """Return the estimates for a batch of patches that are not mirrored."""
-        inputs = dict(zip(INPUTS, (patches, view.is_right), strict=True))
-        outputs = self._session.run(OUTPUTS, inputs)
-        gaze_deg, sigma_deg, landmarks_px = (values.astype(float) for values in outputs)
+    def estimate(self, patches: Image, view: View, head_deg: Floats | None = None) -> Estimates:
+        """Return the estimates for a batch of patches that are not mirrored.
+
+        `head_deg` is their (N, 2) head pose in the frame of the gaze, with NaN where it is unknown.
+        """
         # The graph mirrors right eyes and their answers itself, so only the rotation is left.
         rotation = replace(view, is_right=np.zeros_like(view.is_right))
+        inputs: dict[str, object] = dict(zip(INPUTS, (patches, view.is_right), strict=True))
+        if self.uses_head_pose:
+            if head_deg is None:
+                head_deg = np.full((len(patches), 2), np.nan)
+            inputs[HEAD_POSE_INPUT] = rotation.gaze_to_model(head_deg).astype(np.float32)
+        outputs = self._session.run(OUTPUTS, inputs)
+        gaze_deg, sigma_deg, landmarks_px = (values.astype(float) for values in outputs)
         return Estimates(
             rotation.gaze_from_model(gaze_deg), rotation.sigma_from_model(sigma_deg), landmarks_px
         )
@@ -76,9 +94,14 @@ class OnnxModel:
         self.digest: str = self.card[WEIGHTS_HASH]
         self.convention: Convention = self.card["training_data"]["label_convention"]
         sources = [self.card["training_data"], *self.card["more_training_data"]]
-        self.is_synthetic = all(source["synthetic"] for source in sources)
-        reference = self.card["refinement"]
-        self.usual_sigma_deg: float | None = reference.get("sigma") if reference else None
+        is_tuned_on_real_eyes = "tuning_data" in self.card
+        is_rendered = all(source["synthetic"] for source in sources)
+        self.is_synthetic = is_rendered and not is_tuned_on_real_eyes
+        self.uses_head_pose = HEAD_POSE_INPUT in [each.name for each in self._session.get_inputs()]
+        reference = self.card["refinement"] or {}
+        self.usual_sigma_deg: float | None = self.card.get(
+            "usual_sigma_deg", reference.get("sigma")
+        )
         (self.patch,) = (
             patch for patch in PATCHES.values() if asdict(patch) == self.card["preprocessing"]
         )

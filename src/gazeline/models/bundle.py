@@ -1,6 +1,5 @@
 """Save and load a model: a folder that holds safetensors weights and a JSON card."""
 
-import hashlib
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict
 from pathlib import Path
@@ -14,9 +13,14 @@ from gazeline.files import write_json
 from gazeline.models.hybrid_gaze_net import HybridGazeNet
 from gazeline.models.network import GazeNetwork
 from gazeline.models.tensors import save_tensors
-from gazeline.storage.card import CARD, FORMAT_VERSION, WEIGHTS_HASH, read_card
-
-WEIGHTS = "model.safetensors"
+from gazeline.storage.card import (
+    CARD,
+    FORMAT_VERSION,
+    WEIGHTS,
+    WEIGHTS_HASH,
+    read_card,
+    weights_hash,
+)
 
 
 def save_model(network: GazeNetwork, folder: Path, facts: Mapping[str, object]) -> None:
@@ -29,12 +33,6 @@ def save_model(network: GazeNetwork, folder: Path, facts: Mapping[str, object]) 
         WEIGHTS_HASH: weights_hash(folder),
     }
     write_json(folder / CARD, card | dict(facts))
-
-
-def weights_hash(folder: Path) -> str:
-    """Return the SHA-256 of a model's weights file."""
-    with (folder / WEIGHTS).open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def load_model(folder: Path, needs: Iterable[str] = ()) -> tuple[HybridGazeNet, dict[str, Any]]:

@@ -37,8 +37,8 @@ class Estimates(NamedTuple):
         return np.asarray(np.square(self.sigma_deg).mean(-1) ** -0.5)
 
 
-# A runtime runs one model on a batch of patches.
-Runtime = Callable[[Image, View], Estimates]
+# A runtime runs one model on a batch of patches, with their view and (N, 2) head pose.
+Runtime = Callable[[Image, View, Floats], Estimates]
 
 
 def estimate_store(run: Runtime, store: Store, rows: Rows, *, landmarks: bool = False) -> Estimates:
@@ -48,7 +48,7 @@ def estimate_store(run: Runtime, store: Store, rows: Rows, *, landmarks: bool = 
     """
     parts = []
     for batch in track(in_batches(rows, _BATCH_SIZE), "predicting"):
-        part = run(store.patches(batch), store.view(batch))
+        part = run(store.patches(batch), store.view(batch), store.head_deg[batch])
         if not landmarks:
             part = part._replace(landmarks_px=np.empty((len(batch), 0, 2)))
         parts.append(part)

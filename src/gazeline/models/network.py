@@ -21,19 +21,22 @@ class Output:
     heatmaps: Tensor | None = None  # (N, 10, 16, 24), each summing to 1
     landmarks_px: Tensor | None = None  # (N, 10, 2)
     radius_px: Tensor | None = None  # (N,)
+    head_deg: Tensor | None = None  # (N, 2): its own estimate of head pose, for training alone
 
 
 class GazeNetwork(nn.Module):
     """A network whose `forward` maps (N, C, H, W) images, from 0 to 1, to an `Output`.
 
-    The images are faces, left eyes or mirrored right eyes. `models.prediction` turns the output
-    into gaze.
+    The images are faces, left eyes or mirrored right eyes. A second, optional argument is their
+    (N, 2) head pose in the model's view, with NaN where it is unknown. `models.prediction` turns
+    the output into gaze.
 
     Attributes:
         architecture: The arguments that build this network again. They go on its card.
         patch: How its input must be cut.
         views: How many views test-time augmentation averages: 1, 2 or 4.
         uses_synthetic: Whether it is pretrained on synthetic eyes, and sees some in each batch.
+        uses_head_pose: Whether it reads the head pose that it is given.
         angular_loss: Whether it is trained on the angular error, and not on each axis's.
         sigma_scale: The (2,) factor that calibrates sigma, fitted on the validation people.
     """
@@ -48,6 +51,7 @@ class GazeNetwork(nn.Module):
         self.patch = patch
         self.views = views
         self.uses_synthetic = uses_synthetic and patch == EYE  # the renderer draws nothing else
+        self.uses_head_pose = False
         self.angular_loss = False
         self.kappa = nn.Parameter(torch.zeros(2))
         self.register_buffer("sigma_scale", torch.ones(2))

@@ -1,6 +1,10 @@
-"""ResNet-18 at any width. Its parameters have torchvision's names, so timm's weights load."""
+"""ResNet-18 and a lighter ResNet-10, at any width.
+
+Their parameters have torchvision's names, so timm's weights load.
+"""
 
 import itertools
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor, nn
@@ -66,27 +70,58 @@ class BasicBlock(nn.Module):
 
 
 class ResNet18(nn.Module):
-    """The backbone. `width` is the first stage's channel count, which is 64 as published."""
+    """The paper's backbone. `width` is the first stage's channel count, published as 64."""
+
+    blocks_per_stage = 2
 
     def __init__(self, width: int, colours: int = 1) -> None:
         super().__init__()
         self.channels = [width, 2 * width, 4 * width, 8 * width]
-        self.conv1 = nn.Conv2d(colours, width, 7, 2, 3, bias=False)
+        self.conv1 = self._first_convolution(colours, width)
         self.bn1 = nn.BatchNorm2d(width)
-        self.layer1 = _stage(width, width, stride=1)
-        self.layer2 = _stage(width, 2 * width, stride=2)
-        self.layer3 = _stage(2 * width, 4 * width, stride=2)
-        self.layer4 = _stage(4 * width, 8 * width, stride=2)
+        self.layer1 = self._stage(width, width, stride=1)
+        self.layer2 = self._stage(width, 2 * width, stride=2)
+        self.layer3 = self._stage(2 * width, 4 * width, stride=2)
+        self.layer4 = self._stage(4 * width, 8 * width, stride=2)
 
-    def forward(self, images: Tensor) -> list[Tensor]:
-        """Map (N, C, H, W) images to features at 1/4, 1/8, 1/16 and 1/32 of their size."""
-        features = functional.max_pool2d(self.bn1(self.conv1(images)), 3, 2, 1).relu()
-        levels = []
-        for layer in (self.layer1, self.layer2, self.layer3, self.layer4):
-            features = layer(features)
-            levels.append(features)
+    def forward(self, images: Tensor, biases: Sequence[Tensor] = ()) -> list[Tensor]:
+        """Map (N, C, H, W) images to features at 1/4, 1/8, 1/16 and 1/32 of their size.
+
+        `biases`, if given, are added to the inputs of the last three stages.
+        """
+        levels = [self.layer1(self._stem(images))]
+        for number, layer in enumerate((self.layer2, self.layer3, self.layer4)):
+            features = levels[-1]
+            if biases:
+                features = features + biases[number]
+            levels.append(layer(features))
         return levels
 
+    def _first_convolution(self, colours: int, width: int) -> nn.Conv2d:
+        return nn.Conv2d(colours, width, 7, stride=2, padding=3, bias=False)
 
-def _stage(inputs: int, outputs: int, stride: int) -> nn.Sequential:
-    return nn.Sequential(BasicBlock(inputs, outputs, stride), BasicBlock(outputs, outputs, 1))
+    def _stem(self, images: Tensor) -> Tensor:
+        return functional.max_pool2d(self.bn1(self.conv1(images)), 3, 2, 1).relu()
+
+    def _stage(self, inputs: int, outputs: int, stride: int) -> nn.Sequential:
+        first = BasicBlock(inputs, outputs, stride)
+        others = [BasicBlock(outputs, outputs, 1) for _ in range(self.blocks_per_stage - 1)]
+        return nn.Sequential(first, *others)
+
+
+class ResNet10(ResNet18):
+    """A backbone with one block in each stage, and one strided convolution for a stem.
+
+    On eye patches it learns about as well as ResNet-18, from more images in the same time.
+    """
+
+    blocks_per_stage = 1
+
+    def _first_convolution(self, colours: int, width: int) -> nn.Conv2d:
+        return nn.Conv2d(colours, width, 8, stride=4, padding=2, bias=False)
+
+    def _stem(self, images: Tensor) -> Tensor:
+        return functional.relu(self.bn1(self.conv1(images)))
+
+
+BACKBONES = {"resnet18": ResNet18, "resnet10": ResNet10}

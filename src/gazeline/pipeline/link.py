@@ -22,7 +22,7 @@ def run(params: Params) -> None:
 
 def _borrow_from(main: Path, params: Params) -> None:
     """Give the copy in which `dvc exp run --temp` works the data and people of its workspace."""
-    for path in map(Path, params.data_paths):
+    for path in map(Path, [*params.data_paths, params.model.initial_path]):
         if not path.exists() and (main / path).exists():
             path.parent.mkdir(parents=True, exist_ok=True)
             path.unlink(missing_ok=True)  # a link from before the workspace was moved

@@ -14,6 +14,7 @@ from gazeline.evaluation.pages.report import write_report
 from gazeline.evaluation.scores import mean_over_people, row_errors
 from gazeline.files import code_digest, digest, read_json, write_json
 from gazeline.models.bundle import load_model, save_model
+from gazeline.models.start import PEOPLE, Start, person_hash
 from gazeline.orchestration.stage_process import unpublished_work_s
 from gazeline.progress import say
 from gazeline.refinement.job import RefinementJob
@@ -70,6 +71,8 @@ def _write_model(
             asdict(Store(layout.train_on(key)).source) for key in params.train_on
         ],
         "synthetic_data": asdict(synthetic.source) if network.uses_synthetic else None,
+        "start": final_card.get("start"),
+        PEOPLE: _people_trained_on(params, final_card),
         "epochs": final_card["epochs"],
         "precision": final_card["precision"],
         "cross_validation": metrics,
@@ -79,6 +82,16 @@ def _write_model(
     save_model(network, layout.MODEL, card)
     shutil.copyfile(transform_path, layout.MODEL / TRANSFORM)
     return final_card
+
+
+def _people_trained_on(params: Params, final_card: dict[str, Any]) -> list[str]:
+    """Return a hash for each person whose eyes the final model, or its start, has seen."""
+    hashes = set()
+    for folder in (layout.SAMPLES, *map(layout.train_on, params.train_on)):
+        hashes.update(map(person_hash, Store(folder).roles))
+    if "start" in final_card:
+        hashes.update(Start(**final_card["start"]).people_sha256)
+    return sorted(hashes)
 
 
 def _publish(

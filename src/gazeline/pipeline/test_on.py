@@ -14,6 +14,7 @@ from gazeline.files import write_json
 from gazeline.inference.store import predict_rows
 from gazeline.models import compute
 from gazeline.models.bundle import load_model
+from gazeline.models.start import Start
 from gazeline.pipeline.transform import with_both_methods
 from gazeline.refinement.side_by_side import dataset_job, with_self_calibration
 from gazeline.storage.config import layout
@@ -38,7 +39,10 @@ def run(params: Params, key: str) -> None:
     store = build_store(dataset, request, layout.test_on(key), layout.other_shards("test_on", key))
     if not store.labelled_people:
         raise GazelineError(f"{other.path} has no labels to test on. Use `gazeline predict`.")
-    network = load_model(layout.network(layout.FINAL))[0].to(compute.set_up(params.compute))
+    network, card = load_model(layout.network(layout.FINAL))
+    if "start" in card:
+        Start(**card["start"]).refuse_seen(store.roles)
+    network.to(compute.set_up(params.compute))
     table = predict_rows(network, store, store.labelled(np.arange(len(store))))
 
     # People look elsewhere in another set-up, so each one's reference is that dataset's others.

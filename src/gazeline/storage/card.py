@@ -1,15 +1,20 @@
 """Read a model's card, the JSON that says what it is and how it was made, without torch."""
 
+import hashlib
 from pathlib import Path
 from typing import Any
 
 from gazeline.errors import GazelineError
-from gazeline.files import read_json
+from gazeline.files import PACKAGE, read_json
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # version 1 has no choice of backbone, and no head pose
 CARD = "card.json"
+WEIGHTS = "model.safetensors"
 TRANSFORM = "person_transform.safetensors"  # lies beside the card of a published model
 WEIGHTS_HASH = "weights_sha256"  # a key of the card
+
+SHIPPED = PACKAGE / "shipped"  # the folder of the model that comes with gazeline
+SHIPPED_MODEL = SHIPPED / "gaze.onnx"  # the same model, exported
 
 
 def read_card(folder: Path) -> dict[str, Any]:
@@ -22,6 +27,12 @@ def read_card(folder: Path) -> dict[str, Any]:
     except (ValueError, KeyError, TypeError):
         raise GazelineError(f"{folder / CARD} is damaged. Copy the model again.") from None
     return card
+
+
+def weights_hash(folder: Path) -> str:
+    """Return the SHA-256 of a model's weights file."""
+    with (folder / WEIGHTS).open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def check_card(card: dict[str, Any], model: Path) -> None:

@@ -13,6 +13,7 @@ from gazeline.errors import GazelineError
 from gazeline.storage.card import CARD, TRANSFORM, check_card, read_card
 
 INPUTS = ["patches", "is_right"]
+HEAD_POSE_INPUT = "head_deg"  # a third input, of a model that was trained with head pose
 OUTPUTS = ["gaze_deg", "sigma_deg", "landmarks_px"]
 
 # Each entry of the card is stored in the metadata under this prefix, with its value as JSON.

@@ -29,6 +29,7 @@ _LEFTOVERS = r"(.*/)?(\..*\.partial|\.DS_Store|\.gitignore)"  # from a killed wr
 # For each folder that stages own, this pattern matches the files that they write in it.
 STAGE_FILES = {
     layout.MODEL: rf"{_NETWORK}|person_transform\.safetensors",
+    layout.SHIP: rf"{_NETWORK}|.*/gaze\.onnx",
     layout.PLOTS: r"(steps|people|curves|history)\.csv",
     layout.CROSS_DATASET: r"[\w-]+\.parquet",
     layout.LEADERBOARDS: r"\w+/(predictions\.parquet|(initial|refined|for_codalab_\w+)\.zip)",

@@ -19,7 +19,7 @@ from gazeline.errors import GazelineError
 from gazeline.files import write_text
 from gazeline.storage.config import layout
 from gazeline.storage.config.designs import DESIGNS
-from gazeline.storage.config.settings import Params
+from gazeline.storage.config.settings import SHIPPED_PATH, Params, watched_path_of
 
 # Each param that the first release lacks, by its dotted key, with the value under which a workspace
 # behaves as it did without that param. New workspaces get the value in params.yaml instead.
@@ -31,6 +31,14 @@ ADDED_PARAMS: dict[str, object] = {
     "normalize.setup.screen_pose": "",
     "normalize.setup.mirrored": False,
     "synthesize.gazes_per_person": 1,
+    "model.backbone": "resnet18",
+    "model.head_pose": False,
+    "model.initial_path": SHIPPED_PATH,
+    "loss.landmark_weight": 0,
+    "loss.group_weight": 0,
+    "loss.head_pose_weight": 0,
+    "augment.camera": False,
+    "ship": {},
 }
 
 _MAX_BYTES = 2**20
@@ -53,12 +61,15 @@ def set_params(
     Args:
         path: The file to change.
         changes: The new values by dotted key, such as `{"train.epochs": 20}`. A new `model.name`
-            also sets the `normalize.patch` that it reads, and `split.folds` may be a number.
+            also sets the `normalize.patch` that it reads, a new `model.initial_weights` sets its
+            `model.initial_path`, and `split.folds` may be a number.
         check: A further test of the new params, which refuses them by raising an error.
     """
     document = _read(path)
     if design := DESIGNS.get(str(changes.get("model.name"))):
         changes = {"normalize.patch": design.patch, **changes}
+    if start := changes.get("model.initial_weights"):
+        changes = {"model.initial_path": watched_path_of(str(start)), **changes}
     for key, value in changes.items():
         _set_value(document, key, value)
     params = _validate(document, path)
@@ -90,7 +101,7 @@ def parse_assignments(assignments: Iterable[str]) -> dict[str, object]:
         key, equals, value = (part.strip() for part in assignment.partition("="))
         if not equals:
             raise GazelineError(f"{assignment!r} is not KEY=VALUE, as in train.epochs=20.")
-        if key.endswith(".path"):
+        if key.endswith((".path", ".initial_weights")):
             changes[key] = value
         else:
             changes[key] = parse_yaml(value, f"The value of {key}")

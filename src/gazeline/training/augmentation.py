@@ -13,19 +13,30 @@ from torch.nn import functional
 from gazeline.geometry.angles import Floats, roll
 from gazeline.geometry.mirroring import mirror_gaze, mirror_images, mirror_landmarks
 from gazeline.storage.config.settings import Augment
+from gazeline.training.camera import photograph
 from gazeline.training.data import Batch
 
 _DEGRADE_CHANCE = 0.25  # for each change that destroys detail, so that many images stay sharp
+_REAL_CAMERA_CHANCE = 0.3  # a real eye has been through one camera already
+
+# An estimated head pose errs by an amount of each person's own, and by more in each frame.
+_PERSON_POSE_SD_DEG = (4.0, 2.0)
+_FRAME_POSE_SD_DEG = 2.0
+_POSE_DROPOUT = 0.3  # so that the network also works without head pose
 
 
 def augment(batch: Batch, settings: Augment, rng: np.random.Generator) -> Batch:
     """Return a randomly changed copy of a batch.
 
-    Each eye is shifted, scaled and rotated. Then come the paper's five changes: occluding lines,
-    downscaling, blur, contrast and brightness.
+    Each eye is shifted, scaled and rotated. Then comes either a simulated camera, or the paper's
+    five changes: occluding lines, downscaling, blur, contrast and brightness.
     """
     moved = _random_affine(batch, settings, rng)
     images = moved.images
+    if settings.camera:
+        _photograph(images, batch.synthetic_count, rng)
+        return moved
+
     for degrade in (_occlude, _downscale, _blur):
         chosen = torch.from_numpy(np.flatnonzero(rng.uniform(size=len(images)) < _DEGRADE_CHANCE))
         if len(chosen):
@@ -40,21 +51,41 @@ def augment(batch: Batch, settings: Augment, rng: np.random.Generator) -> Batch:
 
 def random_mirror(batch: Batch, rng: np.random.Generator) -> Batch:
     """Return a copy of a batch in which about half of the eyes are mirrored, labels and all."""
-    chosen = rng.uniform(size=len(batch.images)) < 0.5
+    chosen = batch.alike_in_groups(rng.uniform(size=len(batch.images)) < 0.5)
     return replace(
         batch,
         images=mirror_images(batch.images, torch.tensor(chosen, device=batch.images.device)),
         gaze_deg=mirror_gaze(batch.gaze_deg, chosen),
+        head_deg=mirror_gaze(batch.head_deg, chosen),
         landmarks_px=mirror_landmarks(batch.landmarks_px, chosen[: batch.synthetic_count]),
         mirrored=chosen,
     )
+
+
+def noisy_head_pose(batch: Batch, rng: np.random.Generator) -> Floats:
+    """Return the (N, 2) head pose as a face tracker would give it, and NaN for some of the eyes."""
+    shape = batch.head_deg.shape
+    person_error_deg = batch.alike_in_groups(rng.normal(0, _PERSON_POSE_SD_DEG, shape))
+    head_deg = batch.head_deg + person_error_deg + rng.normal(0, _FRAME_POSE_SD_DEG, shape)
+    head_deg[batch.alike_in_groups(rng.uniform(size=len(head_deg)) < _POSE_DROPOUT)] = np.nan
+    return np.asarray(head_deg)
+
+
+def _photograph(images: Tensor, synthetic_count: int, rng: np.random.Generator) -> None:
+    """Put every synthetic eye and some real ones through a simulated camera, in place."""
+    chosen = rng.uniform(size=len(images)) < _REAL_CAMERA_CHANCE
+    chosen[:synthetic_count] = True
+    patches = 255 * images[:, 0].cpu().numpy()
+    for number in np.flatnonzero(chosen):
+        patches[number] = photograph(patches[number], rng)
+    images[:, 0] = torch.from_numpy(patches / 255).to(images.device)
 
 
 def _random_affine(batch: Batch, settings: Augment, rng: np.random.Generator) -> Batch:
     """Rotate and scale each image about its centre, and shift it."""
     count = len(batch.images)
     roll_deg = settings.rotation_deg * rng.uniform(-1, 1, count)
-    scale = 1 + settings.scale * rng.uniform(-1, 1, count)
+    scale = 1 + settings.scale * batch.alike_in_groups(rng.uniform(-1, 1, count))
     cos, sin = scale * np.cos(np.radians(roll_deg)), scale * np.sin(np.radians(roll_deg))
     linear = np.stack([cos, -sin, sin, cos], -1).reshape(count, 2, 2)
     centre_px = (_size_px(batch.images) - 1) / 2
@@ -64,6 +95,7 @@ def _random_affine(batch: Batch, settings: Augment, rng: np.random.Generator) ->
         batch,
         images=_warp(batch.images, linear, shift_px),
         gaze_deg=roll(batch.gaze_deg, roll_deg),
+        head_deg=roll(batch.head_deg, roll_deg),
         landmarks_px=batch.landmarks_px @ linear[synthetic].mT + shift_px[synthetic, None],
         radius_px=batch.radius_px * scale[synthetic],
     )

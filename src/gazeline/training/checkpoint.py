@@ -53,7 +53,7 @@ class TrainingState:
     ema: Ema
     kappa_offsets: Tensor  # (K, 2): one for each eye trained on, so they are not part of the model
     optimiser: torch.optim.Optimizer
-    forward: Callable[[Tensor], Output]  # runs the network, on one device or on several
+    forward: Callable[[Tensor, Tensor], Output]  # runs the network, on one device or on several
     curve: Curve = field(default_factory=list)
     best_weights: dict[str, Tensor] = field(default_factory=dict)
 
@@ -89,7 +89,7 @@ class TrainingState:
     def _restore_optimiser(self, saved: dict[int, dict[str, Tensor]]) -> None:
         parameters = self.optimiser.param_groups[0]["params"]
         for number, members in saved.items():
-            for name in ("exp_avg", "exp_avg_sq"):
+            for name in members.keys() - {"step"}:
                 # Fused Adam walks memory in order, so a moment must be laid out as its weight is.
                 members[name] = torch.empty_like(parameters[number]).copy_(members[name])
         self.optimiser.load_state_dict(self.optimiser.state_dict() | {"state": saved})

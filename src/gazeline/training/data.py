@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import torch
@@ -72,6 +73,10 @@ class Eyes:
         eye_shares = eye_shares + shares[:, None] * (self._one_hot_eyes(partners) - eye_shares)
         return images, gaze_deg, eye_shares
 
+    def head_deg(self, rows: Rows) -> Floats:
+        """Return the (N, 2) head pose of some of these rows, which is NaN if unknown."""
+        return self.store.view(rows).gaze_to_model(self.store.head_deg[rows])
+
     @cached_property
     def eye_count(self) -> int:
         """Return how many different eyes the rows show, which is two for most people."""
@@ -105,10 +110,8 @@ class Eyes:
 
     def _pose_deg(self, rows: Rows) -> Floats:
         """Return (N, 4) angles: the gaze, then the head's direction, which is NaN if unknown."""
-        view = self.store.view(rows)
-        gaze_deg = view.gaze_to_model(self.store.gaze_deg[rows])
-        head_deg = view.gaze_to_model(self.store.head_deg[rows])
-        return np.hstack([gaze_deg, head_deg])
+        gaze_deg = self.store.view(rows).gaze_to_model(self.store.gaze_deg[rows])
+        return np.hstack([gaze_deg, self.head_deg(rows)])
 
     def _read(self, rows: Rows) -> Tensor:
         return torch.from_numpy(mirror_images(self.store.patches(rows), self.store.is_right[rows]))
@@ -137,15 +140,23 @@ class Batch:
 
     images: Tensor  # (N, C, H, W), from 0 to 1
     gaze_deg: Floats  # (N, 2)
+    head_deg: Floats  # (N, 2); NaN if unknown
     landmarks_px: Floats  # (S, 10, 2)
     radius_px: Floats  # (S,)
     eye_shares: Floats  # (N - S, K): the share that each of K real eyes has in each real image
     mirrored: NDArray[np.bool_]  # (N,): which images augmentation has mirrored
+    group_size: int = 1  # this many synthetic eyes in a row are gazes of one person
 
     @property
     def synthetic_count(self) -> int:
         """Return S, the number of synthetic eyes."""
         return len(self.radius_px)
+
+    def alike_in_groups(self, values: NDArray[Any]) -> NDArray[Any]:
+        """Return (N, ...) values in which each group of synthetic eyes has its first eye's."""
+        firsts = np.arange(len(values))
+        firsts[: self.synthetic_count] -= firsts[: self.synthetic_count] % self.group_size
+        return values[firsts]
 
     def kappa_deg(self, mean_deg: Tensor, offsets_deg: Tensor) -> Tensor:
         """Return each image's (N, 2) angle kappa, from the (2,) mean and each eye's (K, 2) offset.
@@ -164,6 +175,8 @@ class Batch:
             gaze_deg=self.images.new_tensor(self.gaze_deg),
             landmarks_px=self.images.new_tensor(self.landmarks_px),
             radius_px=self.images.new_tensor(self.radius_px),
+            head_deg=self.images.new_tensor(self.head_deg),
+            group_size=self.group_size,
         )
 
 
@@ -173,7 +186,8 @@ class HybridBatches:
 
     An epoch shows each real eye once or, if there are none, each synthetic one. Without
     `uses_synthetic`, more real eyes fill the synthetic share, so that every model in an ablation
-    trains on as many images.
+    trains on as many images. Synthetic eyes come in groups of `group_size` gazes of one person,
+    which are never parted.
     """
 
     synthetic: Eyes
@@ -181,10 +195,12 @@ class HybridBatches:
     batch_size: int
     synthetic_share: float
     uses_synthetic: bool = True
+    group_size: int = 1
 
     def __len__(self) -> int:
         if self.real is None:
-            return math.ceil(len(self.synthetic.rows) / self.batch_size)
+            groups_per_batch = max(self.batch_size // self.group_size, 1)
+            return math.ceil(len(self.synthetic.rows) / (groups_per_batch * self.group_size))
         return math.ceil(len(self.real.rows) / (self.batch_size - self.synthetic_count))
 
     @property
@@ -195,18 +211,21 @@ class HybridBatches:
     @property
     def synthetic_count(self) -> int:
         """Return the places for synthetic eyes in each batch, which always leave a real one."""
-        return min(round(self.batch_size * self.synthetic_share), self.batch_size - 1)
+        count = min(round(self.batch_size * self.synthetic_share), self.batch_size - 1)
+        return count - count % self.group_size
 
     def epoch(
         self, rng: np.random.Generator, device: torch.device, mixup_share: float
     ) -> Iterator[Batch]:
         """Yield one epoch's batches. `mixup_share` is the most of another eye that is mixed in."""
         synthetic_rows, real_rows = self._shuffled_rows(rng)
-        # Batches differ in size by one at most, so that batch norm never meets a tiny last one.
-        synthetic_parts = np.array_split(synthetic_rows, len(self))
+        # Batches are nearly equal in size, so that batch norm never meets a tiny last one.
+        groups = synthetic_rows.reshape(-1, self.group_size)
+        synthetic_parts = [part.ravel() for part in np.array_split(groups, len(self))]
         real_parts = np.array_split(real_rows, len(self))
         for synthetic_part, real_part in zip(synthetic_parts, real_parts, strict=True):
             images, gaze_deg = self.synthetic.take(synthetic_part, device)
+            head_deg = self.synthetic.head_deg(synthetic_part)
             landmarks_px, radius_px = self.synthetic.store.eyeballs(synthetic_part)
             eye_shares: Floats = np.zeros((0, self.eye_count))
             if self.real is not None:
@@ -216,12 +235,22 @@ class HybridBatches:
                 # Real images may be faces, which cannot be joined even to an empty set of eyes.
                 images = torch.cat([images, real_images]) if len(images) else real_images
                 gaze_deg = np.vstack([gaze_deg, real_deg])
+                head_deg = np.vstack([head_deg, self.real.head_deg(real_part)])
             mirrored = np.zeros(len(images), bool)
-            yield Batch(images, gaze_deg, landmarks_px, radius_px, eye_shares, mirrored)
+            yield Batch(
+                images,
+                gaze_deg,
+                head_deg,
+                landmarks_px,
+                radius_px,
+                eye_shares,
+                mirrored,
+                self.group_size,
+            )
 
     def _shuffled_rows(self, rng: np.random.Generator) -> tuple[Rows, Rows]:
         """Return an epoch's synthetic and real rows. `np.resize` repeats rows that run out."""
-        synthetic_rows = rng.permutation(self.synthetic.rows)
+        synthetic_rows = rng.permutation(self.synthetic.rows.reshape(-1, self.group_size)).ravel()
         no_rows = synthetic_rows[:0]
         if self.real is None:
             return synthetic_rows, no_rows

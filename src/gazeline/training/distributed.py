@@ -56,7 +56,7 @@ def wait_for_all() -> None:
         distributed.barrier()
 
 
-def distributed_forward(network: GazeNetwork) -> Callable[[Tensor], Output]:
+def distributed_forward(network: GazeNetwork) -> Callable[[Tensor, Tensor], Output]:
     """Return a function from a whole batch to its whole output, which the processes share out."""
     if not distributed.is_initialized():
         return network
@@ -70,10 +70,10 @@ def distributed_forward(network: GazeNetwork) -> Callable[[Tensor], Output]:
     network.kappa.requires_grad_(True)
     rank, count = distributed.get_rank(), distributed.get_world_size()
 
-    def forward(images: Tensor) -> Output:
+    def forward(images: Tensor, head_deg: Tensor) -> Output:
         total = len(images)
         share = slice(total * rank // count, total * (rank + 1) // count)
-        parts = parallel(images[share])
+        parts = parallel(images[share], head_deg[share])
         gathered = [None if part is None else _all_gather(part, share, total) for part in parts]
         return Output(*cast("list[Tensor]", gathered))
 
@@ -97,8 +97,8 @@ class _TupleOutput(nn.Module):
         super().__init__()
         self.network = network
 
-    def forward(self, images: Tensor) -> tuple[Tensor | None, ...]:
-        return tuple(vars(self.network(images)).values())
+    def forward(self, images: Tensor, head_deg: Tensor) -> tuple[Tensor | None, ...]:
+        return tuple(vars(self.network(images, head_deg)).values())
 
 
 class _AllReduce(torch.autograd.Function):

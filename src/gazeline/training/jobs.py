@@ -11,17 +11,19 @@ import numpy as np
 import torch
 from safetensors.torch import load_file
 
+from gazeline.errors import GazelineError
 from gazeline.files import code_digest, digest, read_json
 from gazeline.geometry.patch import PATCHES
 from gazeline.models import compute
-from gazeline.models.bundle import WEIGHTS, load_model, save_model
-from gazeline.models.estimates import COVERAGE, SIGMAS_FOR_COVERAGE
+from gazeline.models.bundle import load_model, save_model
 from gazeline.models.hybrid_gaze_net import HybridGazeNet
 from gazeline.models.network import GazeNetwork
-from gazeline.models.prediction import estimate
+from gazeline.models.prediction import calibrate_sigma
+from gazeline.models.start import Start
 from gazeline.progress import say
-from gazeline.storage.card import CARD
+from gazeline.storage.card import CARD, WEIGHTS
 from gazeline.storage.config import layout
+from gazeline.storage.config.designs import DESIGNS
 from gazeline.storage.config.settings import MODEL_NAMES, Optimise, Params
 from gazeline.storage.samples.people import read_roles
 from gazeline.storage.samples.store import Store, subsample
@@ -34,7 +36,7 @@ from gazeline.training.own_networks import own_network
 # It is called after each epoch with the training's key, which names its inputs, and the curve.
 Reporter = Callable[[str, Curve], None]
 
-_HELD_OUT_EVERY = 20  # one synthetic eye in this many validates pretraining
+_HELD_OUT_EVERY = 20  # one synthetic person in this many validates pretraining
 _MAX_VALIDATION_ROWS = 50_000  # more would slow every epoch, and hardly steady the mean error
 
 # The code that dvc.yaml lists for a training, which a bare node has no dvc.yaml to read from. With
@@ -95,6 +97,8 @@ def train(
             stale.unlink(missing_ok=True)
 
     facts: dict[str, object] = {"key": key, "precision": precision, "epochs": 0, "curve": []}
+    if params.model.starts_from_model:
+        facts["start"] = asdict(Start.read(layout.BACKBONE))
     # A model that uses no synthetic eyes skips pretraining, and is saved with its initial weights.
     if name != layout.PRETRAIN or job.network.uses_synthetic:
         curve = _fit_and_calibrate(job, checkpoint, on_epoch=lambda curve: report(key, curve))
@@ -117,7 +121,18 @@ def untrained_network(params: Params, ablation_key: str) -> tuple[GazeNetwork, s
         own = own_network(ablation_model, PATCHES[params.normalize.patch], model.views)
         return own, digest(own.architecture, *_source_files(Path(ablation_model.code)))
 
-    network = HybridGazeNet(name, model.width, model.decoder_width, model.views)
+    if model.starts_from_model:
+        network = _network_from_start(name, params)
+        return network, digest(network.architecture, layout.BACKBONE)
+
+    network = HybridGazeNet(
+        name,
+        model.width,
+        model.decoder_width,
+        model.views,
+        backbone=model.backbone,
+        head_pose=model.head_pose,
+    )
     if model.initial_weights == "random":
         return network, digest(network.architecture, model.initial_weights)
     weights = load_file(layout.BACKBONE)
@@ -125,6 +140,23 @@ def untrained_network(params: Params, ablation_key: str) -> tuple[GazeNetwork, s
         weights["conv1.weight"] = weights["conv1.weight"].sum(1, keepdim=True)
     network.backbone.load_state_dict(weights)
     return network, digest(network.architecture, layout.BACKBONE)
+
+
+def _network_from_start(name: str, params: Params) -> HybridGazeNet:
+    """Build a network with the start's backbone and widths, and copy every part that both have."""
+    start = Start.read(layout.BACKBONE)
+    if DESIGNS[start.architecture["name"]].patch != DESIGNS[name].patch:
+        raise GazelineError(
+            f"{start.name} reads other patches than {name}. Set model.initial_weights to random."
+        )
+    own = {"name": name, "views": params.model.views, "head_pose": params.model.head_pose}
+    network = HybridGazeNet(**(start.architecture | own))
+    weights = load_file(layout.BACKBONE)
+    del weights["sigma_scale"]  # each training calibrates its own
+    if not params.loss.learns_kappa:
+        del weights["kappa"]
+    network.load_state_dict(weights, strict=False)
+    return network
 
 
 def _source_files(code: Path) -> list[Path]:
@@ -136,7 +168,8 @@ def _pretraining_job(params: Params, ablation_key: str) -> _Job:
     """Set up the training on synthetic eyes alone, from which all others start."""
     store = Store(layout.SYNTHETIC)
     rows = np.arange(len(store))
-    held_out = rows[_HELD_OUT_EVERY - 1 :: _HELD_OUT_EVERY]
+    group_size = params.synthesize.gazes_per_person
+    held_out = rows.reshape(-1, group_size)[_HELD_OUT_EVERY - 1 :: _HELD_OUT_EVERY].ravel()
     validation = Eyes(store, held_out) if len(held_out) else None
     settings = params.pretrain
     batches = HybridBatches(
@@ -144,6 +177,7 @@ def _pretraining_job(params: Params, ablation_key: str) -> _Job:
         real=None,
         batch_size=settings.batch_size,
         synthetic_share=1,
+        group_size=group_size,
     )
     network, origin = untrained_network(params, ablation_key)
     return _Job(network, batches, validation, _recipe(params, settings, settings.epochs), origin)
@@ -152,6 +186,8 @@ def _pretraining_job(params: Params, ablation_key: str) -> _Job:
 def _hybrid_job(name: str, params: Params, ablation_key: str) -> _Job:
     """Set up a fold's training or the final one, on real and synthetic eyes."""
     store = Store(layout.SAMPLES, [layout.train_on(key) for key in params.train_on])
+    if params.model.starts_from_model:
+        Start.read(layout.BACKBONE).refuse_seen(store.roles)
     synthetic = Store(layout.SYNTHETIC)
     network, untrained_origin = untrained_network(params, ablation_key)
     pretrained = layout.network(layout.PRETRAIN, ablation_key) / WEIGHTS
@@ -179,6 +215,7 @@ def _hybrid_job(name: str, params: Params, ablation_key: str) -> _Job:
         batch_size=settings.batch_size,
         synthetic_share=settings.synthetic_share,
         uses_synthetic=network.uses_synthetic,
+        group_size=params.synthesize.gazes_per_person,
     )
     origin = [untrained_origin, digest(pretrained), network.sigma_scale.tolist()]
     return _Job(network, batches, validation, _recipe(params, settings, last_epoch), origin)
@@ -202,17 +239,9 @@ def _hashes_of(eyes: Eyes) -> list[str]:
 def _fit_and_calibrate(job: _Job, checkpoint: Path, on_epoch: Callable[[Curve], None]) -> Curve:
     curve = fit(job.network, job.batches, job.validation, job.recipe, checkpoint, on_epoch)
     if job.validation is not None:
-        _calibrate_sigma(job.network, job.validation)
+        calibrate_sigma(job.network, job.validation.store, job.validation.rows)
         best = best_epoch(curve)
         error_deg = curve[best - 1][VALIDATION_ERROR]
         kind = "synthetic validation" if job.validation.store.source.synthetic else "validation"
         say(f"  kept epoch {best} of {len(curve)}, with a {kind} error of {error_deg:.2f}°")
     return curve
-
-
-def _calibrate_sigma(network: GazeNetwork, validation: Eyes) -> None:
-    """Scale sigma on each axis so that a normal 90% interval holds 90% of the validation errors."""
-    estimates = estimate(network, validation.store, validation.rows)
-    errors_deg = np.abs(estimates.gaze_deg - validation.store.gaze_deg[validation.rows])
-    sigmas_needed = np.quantile(errors_deg / estimates.sigma_deg, COVERAGE, axis=0)
-    network.sigma_scale *= network.sigma_scale.new_tensor(sigmas_needed / SIGMAS_FOR_COVERAGE)

@@ -18,15 +18,17 @@ from gazeline.models.network import GazeNetwork
 from gazeline.models.prediction import estimate
 from gazeline.progress import say, track
 from gazeline.storage.config.settings import Augment, Compute, Loss, Optimise
-from gazeline.training.augmentation import augment, random_mirror
+from gazeline.training.augmentation import augment, noisy_head_pose, random_mirror
 from gazeline.training.checkpoint import Curve, Ema, TrainingState
 from gazeline.training.data import Eyes, HybridBatches
 from gazeline.training.distributed import distributed_forward, is_leader
 from gazeline.training.losses import hybrid_losses
+from gazeline.training.muon import Muon
 
 VALIDATION_ERROR = "validation_error_deg"
 
 _WARM_UP_SHARE = 0.1  # of the cosine schedule, while Adam's estimates of the gradient settle
+_LINEAR_WARM_UP_SHARE, _LINEAR_DECAY_SHARE = 0.015, 0.7  # the rate is constant in between
 # Each real eye's offset from the mean kappa is learnt in this large unit, so that it moves faster
 # than the network can memorise that person.
 _KAPPA_OFFSET_UNIT_DEG = 40.0
@@ -86,15 +88,21 @@ def initial_state(network: GazeNetwork, batches: HybridBatches, recipe: Recipe) 
     """Move a network to its device, and give it an optimiser and an EMA."""
     network.to(compute.set_up(recipe.compute))
     kappa_offsets = torch.zeros(batches.eye_count, 2, device=network.device, requires_grad=True)
-    optimiser = torch.optim.Adam(
-        [*network.parameters(), kappa_offsets],
-        weight_decay=recipe.optimise.weight_decay,
-        decoupled_weight_decay=recipe.optimise.optimiser == "adamw",
-        fused=True,
-    )
+    optimiser = _optimiser([*network.parameters(), kappa_offsets], recipe.optimise)
     ema = Ema(network)
     ema.network.views = 1  # comparing epochs needs no test-time augmentation
     return TrainingState(network, ema, kappa_offsets, optimiser, distributed_forward(network))
+
+
+def _optimiser(weights: list[Tensor], settings: Optimise) -> torch.optim.Optimizer:
+    if settings.optimiser == "muon":
+        return Muon(weights, settings.weight_decay)
+    return torch.optim.Adam(
+        weights,
+        weight_decay=settings.weight_decay,
+        decoupled_weight_decay=settings.optimiser == "adamw",
+        fused=True,
+    )
 
 
 def train_epoch(
@@ -118,9 +126,10 @@ def train_epoch(
         batch = augment(plain_batch, recipe.augment, rng)
         if network.views > 1:  # test-time augmentation will show it mirror images
             batch = random_mirror(batch, rng)
+        head_deg = noisy_head_pose(batch, rng) if network.uses_head_pose else batch.head_deg
 
         with torch.autocast(network.device.type, torch.bfloat16, enabled=use_bf16):
-            output = state.forward(batch.images)
+            output = state.forward(batch.images, batch.images.new_tensor(head_deg))
         offsets_deg = _KAPPA_OFFSET_UNIT_DEG * state.kappa_offsets
         kappa_deg = batch.kappa_deg(network.kappa_deg, offsets_deg)
         targets = batch.targets()
@@ -156,6 +165,9 @@ def learning_rate(settings: Optimise, done_share: float) -> float:
         return settings.learning_rate * 0.1 ** math.floor(done_share * settings.epochs / 10)
     if settings.schedule == "halving":  # InitNet's: a half after every epoch
         return settings.learning_rate * 0.5 ** math.floor(done_share * settings.epochs)
+    if settings.schedule == "linear":
+        rising, falling = done_share / _LINEAR_WARM_UP_SHARE, (1 - done_share) / _LINEAR_DECAY_SHARE
+        return settings.learning_rate * min(rising, 1, falling)
     warm_up = min(done_share / _WARM_UP_SHARE, 1)
     return settings.learning_rate * warm_up * (1 + math.cos(math.pi * done_share)) / 2
 

@@ -21,12 +21,16 @@ class Targets:
     gaze_deg: Tensor  # (N, 2)
     landmarks_px: Tensor  # (S, 10, 2)
     radius_px: Tensor  # (S,)
+    head_deg: Tensor | None = None  # (N, 2); NaN if unknown
+    group_size: int = 1  # this many synthetic eyes in a row are gazes of one person
 
 
 def hybrid_losses(
     output: Output, kappa_deg: Tensor, targets: Targets, settings: Loss, angular: bool = False
 ) -> dict[str, Tensor]:
-    """Return the weighted terms of Eq. 11 that the network has heads for. Their sum is the loss.
+    """Return the weighted terms that the network has heads for. Their sum is the loss.
+
+    They are those of Eq. 11, and any of `_further_losses` that has a weight.
 
     Args:
         output: The network's output for N eyes.
@@ -53,7 +57,39 @@ def hybrid_losses(
     if synthetic_count and output.radius_px is not None:
         error_px = functional.l1_loss(output.radius_px[:synthetic_count], targets.radius_px)
         losses["radius"] = settings.radius_weight * error_px  # Eq. 9, which is also Eq. 3
+    return losses | _further_losses(output, targets, settings)
+
+
+def _further_losses(output: Output, targets: Targets, settings: Loss) -> dict[str, Tensor]:
+    """Return the weighted terms that are not in the paper, which help synthetic eyes transfer."""
+    losses = {}
+    count = len(targets.radius_px)
+    if settings.landmark_weight and count and output.landmarks_px is not None:
+        error_px = functional.l1_loss(output.landmarks_px[:count], targets.landmarks_px)
+        losses["landmark"] = settings.landmark_weight * error_px
+    if settings.group_weight and count and targets.group_size > 1:
+        errors_deg = output.optical_axis_deg[:count] - targets.gaze_deg[:count]
+        error = group_loss(errors_deg, output.alpha[:count], targets.group_size)
+        losses["group"] = settings.group_weight * error
+    if settings.head_pose_weight and output.head_deg is not None and targets.head_deg is not None:
+        # An unknown pose gets the network's own estimate as its label, and so has no error.
+        true_deg = torch.where(targets.head_deg.isnan(), output.head_deg.detach(), targets.head_deg)
+        error_deg = functional.l1_loss(output.head_deg, true_deg)
+        losses["head_pose"] = settings.head_pose_weight * error_deg
     return losses
+
+
+def group_loss(errors_deg: Tensor, alpha: Tensor, group_size: int) -> Tensor:
+    """Return the gaze loss of (N, 2) errors, once each person's mean error is taken from them.
+
+    A network that cannot tell one face's gaze from another's draws its answers toward the mean.
+    Refinement removes an offset but not such a low gain, so this term rewards following the gaze.
+    """
+    grouped_deg = errors_deg.view(-1, group_size, 2)
+    centred_deg = (grouped_deg - grouped_deg.mean(1, keepdim=True)).view(-1, 2)
+    error = functional.smooth_l1_loss(centred_deg, torch.zeros_like(centred_deg), reduction="none")
+    # Sigma describes the whole error, so this term does not train it.
+    return (torch.exp(-alpha.detach()) * error).sum(-1).mean()
 
 
 def gaze_loss(gaze_deg: Tensor, true_deg: Tensor, alpha: Tensor) -> Tensor:

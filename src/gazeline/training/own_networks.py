@@ -28,8 +28,8 @@ class OwnNetwork(GazeNetwork):
         super().__init__({"name": name}, patch=patch, views=views, uses_synthetic=uses_synthetic)
         self.network = network
 
-    def forward(self, images: Tensor) -> Output:
-        """Run the user's module on (N, C, H, W) images, and check what it returns."""
+    def forward(self, images: Tensor, head_deg: Tensor | None = None) -> Output:
+        """Run the user's module on (N, C, H, W) images alone, and check what it returns."""
         result = self.network(images)
         parts = result if isinstance(result, tuple) else (result,)
         shapes = [tuple(getattr(part, "shape", ())) for part in parts]

@@ -27,6 +27,7 @@ PREDICTIONS = Path("outputs/predictions.parquet")
 MODEL = Path("outputs/model")
 CROSS_DATASET = Path("outputs/cross_dataset")
 LEADERBOARDS = Path("outputs/leaderboard")
+SHIP = Path("outputs/ship")
 RESCUED = Path("rescued")  # for a user's files that lay where a run would delete them
 
 METRICS = Path("reports/metrics.json")
@@ -54,6 +55,7 @@ FROM_PEOPLE = (
     MODEL,
     CROSS_DATASET,
     LEADERBOARDS,
+    SHIP,
     METRICS,
     REPORT,
     LOCAL_EYES,

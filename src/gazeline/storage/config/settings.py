@@ -14,6 +14,7 @@ from gazeline.storage.config.designs import DESIGNS
 # DVC needs a folder to watch for each source of eyes. For rendered eyes it is the renderer.
 RENDERER_PATH = "src/gazeline/synthesis"
 MODELS_PATH = "src/gazeline/models"
+SHIPPED_PATH = "src/gazeline/shipped"
 
 MODEL_NAMES = tuple(DESIGNS)
 ModelName: TypeAlias = Literal[*MODEL_NAMES]  # type: ignore[valid-type]
@@ -146,14 +147,40 @@ class Model(Section):
     """The network, and its test-time augmentation."""
 
     name: ModelName
-    initial_weights: Literal["random", "imagenet"]
+    backbone: Literal["resnet18", "resnet10"]
+    head_pose: bool
     views: Literal[1, 2, 4]
+    initial_weights: str = bounded(min_length=1)
+    initial_path: str = bounded(min_length=1)
     width: int = bounded(ge=1, le=256)
     decoder_width: int = bounded(ge=1, le=512)
 
+    @property
+    def starts_from_model(self) -> bool:
+        """Whether training starts from a whole gaze model, which brings its backbone and widths."""
+        return self.initial_weights not in ("random", "imagenet")
+
     def __post_init__(self) -> None:
-        if self.initial_weights == "imagenet" and self.width != 64:
+        start = self.initial_weights
+        if start == "imagenet" and self.width != 64:
             raise ValueError("width must be 64 for ImageNet's weights; or set initial_weights")
+        if start == "imagenet" and self.backbone != "resnet18":
+            raise ValueError("backbone must be resnet18 for ImageNet's weights")
+        if start.startswith("models:/") and not re.fullmatch(r"models:/[^/@]+/\d+", start):
+            raise ValueError(
+                "initial_weights must name a version, as in models:/gazeline/3, since DVC would "
+                "not see an alias move"
+            )
+        if self.initial_path != watched_path_of(start):
+            raise ValueError(f"initial_path must be {watched_path_of(start)} to start from {start}")
+
+
+def watched_path_of(initial_weights: str) -> str:
+    """Return the folder that DVC watches for a start. It needs one even if the start has none."""
+    is_named = initial_weights in ("random", "imagenet", "shipped")
+    if is_named or initial_weights.startswith("models:/"):
+        return SHIPPED_PATH
+    return initial_weights
 
 
 @dataclass(frozen=True)
@@ -188,6 +215,9 @@ class Loss(Section):
     heatmap_weight: float = bounded(ge=0)
     radius_weight: float = bounded(ge=0)
     gaze_weight: float = bounded(gt=0)
+    landmark_weight: float = bounded(ge=0)
+    group_weight: float = bounded(ge=0)
+    head_pose_weight: float = bounded(ge=0)
     heatmap_sigma_px: float = bounded(ge=1, le=32)
 
 
@@ -204,6 +234,7 @@ class Augment(Section):
     contrast: float = bounded(ge=0, lt=1)
     lines: int = bounded(ge=0, le=10)
     blend: float = bounded(ge=0, le=0.5)
+    camera: bool = bounded()
 
 
 @dataclass(frozen=True)
@@ -212,8 +243,8 @@ class Optimise(Section):
 
     epochs: int = bounded(ge=1, le=10_000)
     batch_size: int = bounded(ge=2, le=65_536)
-    optimiser: Literal["adamw", "adam"] = bounded()
-    schedule: Literal["cosine", "steps", "tenths", "halving"] = bounded()
+    optimiser: Literal["adamw", "adam", "muon"] = bounded()
+    schedule: Literal["cosine", "linear", "steps", "tenths", "halving"] = bounded()
     learning_rate: float = bounded(gt=0, le=1)
     weight_decay: float = bounded(ge=0, le=1)
     averaged_share: float = bounded(ge=0, le=1)
@@ -287,10 +318,21 @@ class Tracking(Section):
 
 
 @dataclass(frozen=True)
+class Ship(Section):
+    """A model that is made of the pretrained network alone."""
+
+    tuning_people: list[str]
+
+    def __post_init__(self) -> None:
+        if not self.tuning_people:
+            raise ValueError("tuning_people must name someone")
+
+
+@dataclass(frozen=True)
 class Params(Section):
     """The whole of `params.yaml`."""
 
-    preset: Literal["quick", "full", "paper"]
+    preset: Literal["quick", "full", "paper", "shipped"]
     compute: Compute
     normalize: Normalize
     split: Split
@@ -311,6 +353,7 @@ class Params(Section):
     train_on: dict[str, OtherDataset]
     test_on: dict[str, OtherDataset]
     leaderboards: list[str]
+    ship: dict[str, Ship]
     seed: int = bounded(ge=0, lt=2**32)
 
     @property
@@ -333,8 +376,12 @@ class Params(Section):
                 raise ValueError(
                     f"{name} reads {DESIGNS[name].patch} patches, and normalize.patch is {patch}"
                 )
-        for key in (*self.train_on, *self.test_on):
+        for key in (*self.train_on, *self.test_on, *self.ship):
             if not re.fullmatch(r"[A-Za-z][\w-]*", key, re.ASCII):
-                raise ValueError(f"the dataset key {key!r} must be letters, digits, _ and -")
+                raise ValueError(f"the key {key!r} must be letters, digits, _ and -")
+        if self.augment.camera and patch != "eye":
+            raise ValueError("augment.camera must be false, since it simulates only grey eyes")
+        if self.ship and (self.model.initial_weights != "random" or patch != "eye"):
+            raise ValueError("ship needs grey eyes and model.initial_weights: random")
         if self.leaderboards not in ([], [self.normalize.dataset]):
             raise ValueError(f"leaderboards must be [] or [{self.normalize.dataset}]")
