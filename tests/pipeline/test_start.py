@@ -25,7 +25,7 @@ PACKED = layout.SHIP / "mine"
 
 @pytest.fixture
 def people(tiny):
-    """The demo's people, in a workspace where `ship` has packed a tiny network for the first two."""
+    """The demo's people, in a workspace where `ship` has tuned a tiny network on two of them."""
     params = set_params(layout.PARAMS, SHIPPED_KIND)
     for stage in (normalize, split, synthesize):
         stage.run(params)

@@ -11,7 +11,7 @@ import numpy as np
 
 from gazeline.geometry.angles import Floats
 from gazeline.geometry.mirroring import View
-from gazeline.geometry.patch import Image
+from gazeline.geometry.patch import Image, equalise
 from gazeline.progress import track
 from gazeline.storage.samples.store import Rows, Store, in_batches
 
@@ -48,7 +48,10 @@ def estimate_store(run: Runtime, store: Store, rows: Rows, *, landmarks: bool = 
     """
     parts = []
     for batch in track(in_batches(rows, _BATCH_SIZE), "predicting"):
-        part = run(store.patches(batch), store.view(batch), store.head_deg[batch])
+        patches = store.patches(batch)
+        if store.source.before_camera:
+            patches = np.array([equalise(patch) for patch in patches])
+        part = run(patches, store.view(batch), store.head_deg[batch])
         if not landmarks:
             part = part._replace(landmarks_px=np.empty((len(batch), 0, 2)))
         parts.append(part)

@@ -60,14 +60,17 @@ def set_params(
 
     Args:
         path: The file to change.
-        changes: The new values by dotted key, such as `{"train.epochs": 20}`. A new `model.name`
-            also sets the `normalize.patch` that it reads, a new `model.initial_weights` sets its
-            `model.initial_path`, and `split.folds` may be a number.
+        changes: The new values by dotted key, such as `{"train.epochs": 20}`. `split.folds` may be
+            a number. Three keys also set the one that must go with them: `model.name` sets
+            `normalize.patch`, `model.initial_weights` sets `model.initial_path`, and a
+            `synthesize.source` of mesh sets `augment.camera`.
         check: A further test of the new params, which refuses them by raising an error.
     """
     document = _read(path)
     if design := DESIGNS.get(str(changes.get("model.name"))):
         changes = {"normalize.patch": design.patch, **changes}
+    if changes.get("synthesize.source") == "mesh":
+        changes = {"augment.camera": True, **changes}
     if start := changes.get("model.initial_weights"):
         changes = {"model.initial_path": watched_path_of(str(start)), **changes}
     for key, value in changes.items():

@@ -37,7 +37,12 @@ def first_params(
     paper_recipe = choices["paper_recipes"].get(of_dataset.get("model.name"))
     of_model = choices["without_synthetic_eyes"] if paper_recipe else {}
 
-    if preset == "paper":  # no dataset shortens the published recipe
+    if preset == "shipped" and (dataset != "columbia" or model):
+        raise GazelineError(
+            "The preset shipped scales sigma on ten of Columbia's people. "
+            "Give it --dataset columbia, and no --model."
+        )
+    if preset in ("paper", "shipped"):  # no dataset changes a published recipe
         return {**of_dataset, **of_preset, **of_model, **(paper_recipe or {})}
     if preset == "quick" and dataset == "demo":  # which is quicker still
         return {**of_dataset, **of_model}

@@ -46,6 +46,37 @@ presets:
     train.averaged_share: 0
     train.synthetic_share: 0.2
     train_pt.steps: 1000
+  shipped:  # makes the model that comes with gazeline; docs/model.md has the commands
+    compute.precision: fp32
+    compute.threads: 1
+    synthesize.source: mesh
+    synthesize.path: ../ICT-FaceKit/FaceXModel
+    synthesize.count: 96000
+    synthesize.gazes_per_person: 4
+    synthesize.pitch_deg: [-45, 45]
+    synthesize.yaw_deg: [-60, 60]
+    synthesize.head_pitch_deg: [-32, 32]
+    synthesize.head_yaw_deg: [-45, 45]
+    model.backbone: resnet10
+    model.head_pose: true
+    model.width: 32
+    model.decoder_width: 24
+    loss.heatmap_weight: 0.5
+    loss.landmark_weight: 0.5
+    loss.group_weight: 2
+    loss.head_pose_weight: 0.15
+    augment.shift_px: 3
+    augment.scale: 0.1
+    augment.camera: true
+    pretrain.epochs: 10
+    pretrain.batch_size: 128
+    pretrain.optimiser: muon
+    pretrain.schedule: linear
+    pretrain.learning_rate: 0.005
+    pretrain.averaged_share: 0
+    ship:
+      gaze:
+        tuning_people: ["0002", "0008", "0013", "0019", "0024", "0030", "0036", "0041", "0047", "0053"]
 
 # For initnet and face_resnet, whose patches the renderer does not draw.
 without_synthetic_eyes:

@@ -381,6 +381,8 @@ class Params(Section):
                 raise ValueError(f"the key {key!r} must be letters, digits, _ and -")
         if self.augment.camera and patch != "eye":
             raise ValueError("augment.camera must be false, since it simulates only grey eyes")
+        if self.synthesize.source == "mesh" and not self.augment.camera:
+            raise ValueError("augment.camera must be true, since the mesh renderer has no camera")
         if self.ship and (self.model.initial_weights != "random" or patch != "eye"):
             raise ValueError("ship needs grey eyes and model.initial_weights: random")
         if self.leaderboards not in ([], [self.normalize.dataset]):

@@ -73,6 +73,7 @@ class Source:
     licence: str
     label_convention: Convention = "unscaled"
     cameras_apart: bool = False  # its sessions are cameras, whose histories the paper never pools
+    before_camera: bool = False  # its patches are not yet blurred, noisy or equalised
     published: Sequence[Published] = ()
     differences: Sequence[str] = ()  # between our protocol and the published ones
 

@@ -22,6 +22,7 @@ SOURCE = Source(
     synthetic=True,
     credit="gazeline's mesh renderer, on ICT-FaceKit (USC Institute for Creative Technologies)",
     licence="MIT",
+    before_camera=True,
 )
 COMMIT = "da5f95a607f5e6b37755b38d3385d7f2853732e5"
 
