@@ -47,7 +47,6 @@ presets:
     train.synthetic_share: 0.2
     train_pt.steps: 1000
   shipped:  # makes the model that comes with gazeline; docs/model.md has the commands
-    compute.precision: fp32
     compute.threads: 1
     synthesize.source: mesh
     synthesize.path: ../ICT-FaceKit/FaceXModel
