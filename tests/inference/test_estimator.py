@@ -14,6 +14,7 @@ from gazeline.inference.estimator import GazeEstimator
 from gazeline.inference.rig import Rig
 from gazeline.inference.runtime import OnnxModel
 from gazeline.media.images import read_image
+from gazeline.media.video import Frame
 from gazeline.models.estimates import Estimates
 
 LOOKING = draw_heads(Head(320, 180, 220, gaze_deg=(8, -15)))
@@ -193,6 +194,22 @@ def test_one_person_is_never_swapped_for_a_bystander_while_hidden(new_estimator)
         ("007", x) for x in (True, False, True)
     ]
     assert faces[2][0].face_x_px > 380
+
+
+def test_frames_on_two_threads_get_the_same_results_and_damage_is_raised_last(subject):
+    new, image = subject
+    frames = [Frame(np.roll(image, 4 * number, axis=1), number / 25) for number in range(5)]
+    frames[2] = Frame(None, 0.08, problem="damaged frame")
+
+    def breaking():
+        yield from frames
+        raise GazelineError("cut short")
+
+    results, estimator = [], new(smooth=True)
+    with pytest.raises(GazelineError, match="cut short"):
+        results.extend(faces for _, faces in new(smooth=True).estimate_frames(breaking()))
+    assert [face.note for face in results.pop(2)] == ["damaged frame"]
+    assert results == [estimator.estimate(x.image, x.time_s) for x in frames if x.problem is None]
 
 
 def test_training_and_prediction_cut_the_same_patches(model, new_estimator, tmp_path, monkeypatch):

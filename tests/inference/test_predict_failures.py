@@ -1,5 +1,6 @@
 """Whatever befalls `predict`, it costs no rows and no earlier file, and leaves nothing behind."""
 
+import itertools
 import os
 import resource
 import shutil
@@ -9,6 +10,7 @@ import sys
 import tempfile
 from contextlib import contextmanager
 from pathlib import Path
+from types import SimpleNamespace
 
 import cv2
 import numpy as np
@@ -26,9 +28,7 @@ from gazeline.storage.tables.logs import read_table
 def estimator(new_estimator, tmp_path, monkeypatch):
     """This estimator looks for no faces, which is quick. The current folder is now `tmp_path`."""
     monkeypatch.chdir(tmp_path)
-    estimator = new_estimator()
-    estimator.estimate = lambda image, time_s: [estimator.without_face("no face found")]
-    return estimator
+    return new_estimator(face_model=SimpleNamespace(detect=lambda image, window: []))
 
 
 def noise(count, height_px=64, width_px=64):
@@ -50,14 +50,14 @@ def files_limited_to(size_bytes):
 
 
 def at_frame(estimator, number, action):
-    estimate = estimator.estimate
+    without_face, numbers = estimator.without_face, itertools.count()
 
-    def acting(image, time_s):
-        if round(25 * time_s) == number:
+    def acting(note):
+        if next(numbers) == number:
             action()
-        return estimate(image, time_s)
+        return without_face(note)
 
-    estimator.estimate = acting
+    estimator.without_face = acting
 
 
 def test_a_video_too_wide_for_an_overlay_still_gets_its_table(estimator):
@@ -127,17 +127,18 @@ def test_short_outputs_go_beside_complete_ones(estimator, capsys, ending):
 
 
 KILLED = """
-import os, signal, sys
+import itertools, os, signal, sys
+from types import SimpleNamespace
 from gazeline.inference.estimator import GazeEstimator
 from gazeline.inference.predict import predict
 
-def estimate(image, time_s):
-    if time_s > 11:
+def without_face(note, numbers=itertools.count()):
+    if next(numbers) > 275:
         os.kill(os.getpid(), signal.SIGKILL)
-    return [estimator.without_face("no face found")]
+    return GazeEstimator.without_face(estimator, note)
 
-estimator = GazeEstimator(sys.argv[1], face_model=object())
-estimator.estimate = estimate
+estimator = GazeEstimator(sys.argv[1], face_model=SimpleNamespace(detect=lambda image, window: []))
+estimator.without_face = without_face
 predict("in.mkv", estimator, "a.csv", overlay="a.mp4")
 """
 
@@ -151,12 +152,12 @@ def test_a_kill_leaves_nothing_behind(exported):
 
 ON_A_SMALL_DISK = """
 import os, sys
+from types import SimpleNamespace
 from gazeline.inference.estimator import GazeEstimator
 from gazeline.inference.predict import predict
 from gazeline.storage.tables.logs import read_table
 
-estimator = GazeEstimator(sys.argv[1], face_model=object())
-estimator.estimate = lambda image, time_s: [estimator.without_face("no face found")]
+estimator = GazeEstimator(sys.argv[1], face_model=SimpleNamespace(detect=lambda image, window: []))
 for source, output, overlay in (("in.mkv", "a.csv", "a.mp4"), ("photos", "a.parquet", "drawn")):
     summary = predict(source, estimator, f"disk/{output}", overlay=f"disk/{overlay}")
     files = [name for _, _, names in os.walk("disk") for name in names]

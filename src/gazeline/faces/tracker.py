@@ -2,10 +2,10 @@
 
 import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
-from gazeline.faces.mesh import FaceFinder, Mesh, Window, centre_distance
+from gazeline.faces.mesh import FaceFinder, Mesh, centre_distance
 from gazeline.faces.search import (
     all_faces,
     is_face,
@@ -13,8 +13,8 @@ from gazeline.faces.search import (
     is_taken,
     new_faces,
     window_around,
-    window_pyramid,
 )
+from gazeline.faces.sweep import Sweep
 from gazeline.geometry.patch import Crop, Image
 
 MAX_HIDDEN_S = 3.0  # a track whose face is hidden for longer ends
@@ -55,7 +55,7 @@ class Tracker:
         self._numbers = itertools.count(1)
         self._size_px: tuple[int, int] | None = None
         self._time_s = 0.0
-        self._search_windows: Iterator[Window] = iter(())
+        self._sweep = Sweep()
 
     def update(self, image: Image, time_s: float) -> list[Track]:
         """Take the next frame, and return the confirmed tracks, visible or recently hidden.
@@ -67,7 +67,6 @@ class Tracker:
         height_px, width_px = image.shape[:2]
         if (width_px, height_px) != self._size_px:
             self._resize((width_px, height_px))
-            self._search_windows = _endless_windows(image)
         if starts_video:
             self._tracks = [Track(x.region, time_s, x) for x in all_faces(self._finder, image)]
             confirmed = list(self._tracks)
@@ -93,6 +92,7 @@ class Tracker:
                 px_per_mm = track.region.px_per_mm * math.sqrt(across * down)
                 track.region = Crop((x_px * across, y_px * down), px_per_mm, track.region.roll_deg)
         self._size_px = size_px
+        self._sweep = Sweep()
 
     def _follow_visible(self, image: Image) -> list[Mesh]:
         """Look for each visible face where it last was, and return those that are found."""
@@ -123,7 +123,7 @@ class Tracker:
         """Look around each hidden track, and in the next few windows of the pyramid."""
         windows = [window_around(track.region) for track in self._tracks if track.mesh is None]
         count = _WINDOWS_WHEN_BUSY if visible else _WINDOWS_WHEN_IDLE
-        windows += itertools.islice(self._search_windows, count)
+        windows += self._sweep.next_windows(image, count, visible)
         return new_faces(self._finder, image, windows, visible)
 
     def _resume_or_start(self, mesh: Mesh) -> None:
@@ -187,9 +187,3 @@ def _may_resume(track: Track, region: Crop) -> bool:
         and centre_distance(track.region, region) < _MAX_RESUME_DISTANCE
         and 1 / _MAX_RESUME_SIZE_RATIO < size_ratio < _MAX_RESUME_SIZE_RATIO
     )
-
-
-def _endless_windows(image: Image) -> Iterator[Window]:
-    """Yield one window of each level in turn, so that the larger a face, the sooner it is found."""
-    levels = [itertools.cycle(level) for level in window_pyramid(image)]
-    return (next(level) for level in itertools.cycle(levels))

@@ -1,9 +1,10 @@
 """`GazeEstimator` takes a frame, and returns the gaze of each face in it."""
 
-from collections.abc import Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,7 +27,11 @@ from gazeline.inference.rig import Rig
 from gazeline.inference.runtime import OnnxModel
 from gazeline.inference.smoothing import OneEuroFilter
 from gazeline.media.images import MAX_PIXELS, as_rgb
+from gazeline.media.video import Frame
 from gazeline.refinement.default_method.correction import MAX_SIGMAS
+
+T = TypeVar("T")
+_Meshes = dict[int, Mesh | None]  # by the face's number; a track whose face is hidden has None
 
 # Two eyes that look at one thing are estimated this far apart in about one frame of a hundred.
 _MAX_DISAGREEMENT_DEG = 18
@@ -153,18 +158,25 @@ class GazeEstimator:
         Raises:
             GazelineError: The array is no image, or its size does not fit the camera's calibration.
         """
-        image = self._unmirrored_rgb(frame)
-        height_px, width_px = image.shape[:2]
-        camera = self.rig.camera(width_px, height_px)
-        meshes = self._find_meshes(image, time_s)
-        self._filters = {number: self._filters.get(number, OneEuroFilter()) for number in meshes}
-        self._last_number = 1 if time_s is None else min(meshes, default=self._last_number)
-        if not meshes:
-            return [self.without_face("no face found")]
-        return [
-            self._estimate_face(number, mesh, image, camera, time_s)
-            for number, mesh in meshes.items()
-        ]
+        return self._estimate_faces(*self._find_meshes(frame, time_s), time_s)
+
+    def estimate_frames(self, frames: Iterable[Frame]) -> Generator[tuple[Frame, list[FaceGaze]]]:
+        """Yield each frame with what `estimate` returns for it, or with why it has no image.
+
+        This is quicker, since another thread finds the next frame's faces meanwhile. So the frames
+        are taken one ahead of the results, and the caller must not reuse their arrays.
+        """
+
+        def find(frame: Frame) -> tuple[Image, _Meshes] | None:
+            return None if frame.image is None else self._find_meshes(frame.image, frame.time_s)
+
+        with ThreadPoolExecutor(1) as thread:
+            for frame, finding in _one_behind((x, thread.submit(find, x)) for x in frames):
+                found = finding.result()
+                if found is None:
+                    yield frame, [self.without_face(str(frame.problem))]
+                else:
+                    yield frame, self._estimate_faces(*found, frame.time_s)
 
     def without_face(self, note: str) -> FaceGaze:
         """Return the result for a frame that shows no face, for the reason in `note`."""
@@ -184,16 +196,31 @@ class GazeEstimator:
             raise GazelineError(f"A frame may have {MAX_PIXELS // 10**6} megapixels at most.")
         return as_rgb(frame[:, ::-1] if self.rig.mirrored else frame)
 
-    def _find_meshes(self, image: Image, time_s: float | None) -> dict[int, Mesh | None]:
-        """Return each face's mesh by its number. A track whose face is hidden has None."""
+    def _find_meshes(self, frame: NDArray[Any], time_s: float | None) -> tuple[Image, _Meshes]:
+        """Return a frame's image and its faces. This shares no state with `_estimate_faces`."""
+        image = self._unmirrored_rgb(frame)
         if time_s is None:
             found = all_faces(self.finder, image)
-            return dict(enumerate(found[:1] if self.person else found, start=1))
+            return image, dict(enumerate(found[:1] if self.person else found, start=1))
         tracks = self._tracker.update(image, time_s)
         if self.person:
             selected = self._selector.select(tracks)
             tracks = [] if selected is None else [selected]
-        return {track.number: track.mesh for track in tracks}
+        return image, {track.number: track.mesh for track in tracks}
+
+    def _estimate_faces(
+        self, image: Image, meshes: _Meshes, time_s: float | None
+    ) -> list[FaceGaze]:
+        height_px, width_px = image.shape[:2]
+        camera = self.rig.camera(width_px, height_px)
+        self._filters = {number: self._filters.get(number, OneEuroFilter()) for number in meshes}
+        self._last_number = 1 if time_s is None else min(meshes, default=self._last_number)
+        if not meshes:
+            return [self.without_face("no face found")]
+        return [
+            self._estimate_face(number, mesh, image, camera, time_s)
+            for number, mesh in meshes.items()
+        ]
 
     def _name(self, number: int) -> str:
         return self.person if self.person else f"face {number}"
@@ -233,3 +260,16 @@ class GazeEstimator:
         if len(eyes) == 2 and disagreement_deg(*eyes) > _MAX_DISAGREEMENT_DEG:
             return "eyes disagree"
         return None
+
+
+def _one_behind(items: Iterable[T]) -> Iterator[T]:
+    """Yield each item once the next is taken. If taking one fails, the last still comes first."""
+    waiting: list[T] = []
+    try:
+        for item in items:
+            yield from waiting
+            waiting = [item]
+    except Exception:
+        yield from waiting
+        raise
+    yield from waiting

@@ -1,7 +1,9 @@
 """This module turns one face in a frame into its eyes' gaze, and then into a row of the table."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -10,13 +12,26 @@ from numpy.typing import ArrayLike
 from gazeline.faces.pose import Face
 from gazeline.geometry.angles import Floats, angular_error_deg, to_angles
 from gazeline.geometry.mirroring import View
-from gazeline.geometry.normalisation import Normalisation, head_angles_deg, head_roll_deg
+from gazeline.geometry.normalisation import (
+    Normalisation,
+    head_angles_deg,
+    head_roll_deg,
+    rescaled_deg,
+)
 from gazeline.geometry.patch import Image, cut_patch
 from gazeline.geometry.screen import Screen, point_px, point_sigma_px
 from gazeline.inference.runtime import OnnxModel
 from gazeline.storage.tables.columns import ANGLES, PIXELS, named
 
 Cells = dict[str, float | None]  # values by the name of their column
+
+
+class Ray(NamedTuple):
+    """A ray is a line of gaze in the camera's frame."""
+
+    origin_mm: Floats  # (3,)
+    gaze_deg: Floats  # (2,)
+    sigma_deg: Floats  # (2,)
 
 
 @dataclass(frozen=True)
@@ -32,13 +47,17 @@ class Eye:
     sigma_deg: Floats  # (2,)
     landmarks_px: Floats  # (10, 2), in the frame; NaN if the model finds none
 
+    @cached_property
+    def direction(self) -> Floats:
+        """Return the (3,) unit vector of its gaze, in the camera's frame."""
+        return self.view.direction(self.gaze_deg)
 
-class Ray(NamedTuple):
-    """A ray is a line of gaze in the camera's frame."""
-
-    origin_mm: Floats  # (3,)
-    gaze_deg: Floats  # (2,)
-    sigma_deg: Floats  # (2,)
+    @cached_property
+    def ray(self) -> Ray:
+        """Return its own line of gaze."""
+        roll = View(np.zeros(1, bool), np.array([self.view.roll_deg]))
+        (sigma_deg,) = roll.sigma_from_model(self.sigma_deg[None])
+        return Ray(self.view.centre_mm, to_angles(self.direction), sigma_deg)
 
 
 @dataclass(frozen=True)
@@ -99,10 +118,11 @@ def estimate_eyes(model: OnnxModel, image: Image, face: Face, sides: Sequence[st
     estimates = model.estimate(patches, View(is_right, roll_deg=np.zeros(len(sides))))
     eyes = []
     for index, (side, view) in enumerate(zip(sides, views, strict=True)):
-        direction = view.direction(estimates.gaze_deg[index], model.convention)
+        gaze_deg = estimates.gaze_deg[index]
+        if model.convention == "scaled":
+            gaze_deg = rescaled_deg(gaze_deg, 1 / view.zoom)
         landmarks_px = view.to_source(estimates.landmarks_px[index], model.patch)
-        sigma_deg = estimates.sigma_deg[index]
-        eyes.append(Eye(side, view, view.label_deg(direction), sigma_deg, landmarks_px))
+        eyes.append(Eye(side, view, gaze_deg, estimates.sigma_deg[index], landmarks_px))
     return eyes
 
 
@@ -111,13 +131,12 @@ def combine_eyes(eyes: Sequence[Eye]) -> Ray:
 
     The origin has the same weights, so that the ray still meets the point on which they converge.
     """
-    rolls = View(np.zeros(len(eyes), bool), np.array([eye.view.roll_deg for eye in eyes]))
-    variances = rolls.sigma_from_model(np.array([eye.sigma_deg for eye in eyes])) ** 2
+    variances = np.square([eye.ray.sigma_deg for eye in eyes])
     weights = 1 / variances.sum(axis=1)
     weights /= weights.sum()
     return Ray(
         origin_mm=weights @ [eye.view.centre_mm for eye in eyes],
-        gaze_deg=to_angles(weights @ [eye.view.direction(eye.gaze_deg) for eye in eyes]),
+        gaze_deg=to_angles(weights @ [eye.direction for eye in eyes]),
         sigma_deg=np.sqrt(weights**2 @ variances),
     )
 
@@ -128,9 +147,8 @@ def disagreement_deg(first: Eye, second: Eye) -> float:
     Eyes may be parallel, or converge on something as near as the camera. In that case they have
     the same angles in their virtual cameras.
     """
-    in_camera_deg = to_angles([eye.view.direction(eye.gaze_deg) for eye in (first, second)])
     angles_deg = angular_error_deg(
-        [in_camera_deg[0], first.gaze_deg], [in_camera_deg[1], second.gaze_deg]
+        [first.ray.gaze_deg, first.gaze_deg], [second.ray.gaze_deg, second.gaze_deg]
     )
     return float(angles_deg.min())
 
@@ -149,7 +167,7 @@ def direction_cells(ray: Ray, raw_ray: Ray, eyes: Sequence[Eye]) -> Cells:
     cells |= _cells(named("raw_"), raw_ray.gaze_deg)
     for eye in eyes:
         if eye.side != "face":
-            cells |= _ray_cells(f"{eye.side}_", combine_eyes([eye]))
+            cells |= _ray_cells(f"{eye.side}_", eye.ray)
     return cells
 
 
@@ -172,4 +190,4 @@ def _ray_cells(prefix: str, ray: Ray) -> Cells:
 def _cells(names: Sequence[str], values: ArrayLike) -> Cells:
     """Pair names with values, and put None in place of a value that is not finite."""
     pairs = zip(names, np.asarray(values, float).tolist(), strict=True)
-    return {name: value if np.isfinite(value) else None for name, value in pairs}
+    return {name: value if math.isfinite(value) else None for name, value in pairs}

@@ -16,6 +16,7 @@ from pathlib import Path
 
 from gazeline.errors import GazelineError
 from gazeline.inference.estimator import GazeEstimator
+from gazeline.inference.face_gaze import FaceGaze
 from gazeline.inference.folder import predict_recordings
 from gazeline.inference.frame_table import RAW_COLUMNS, SCREEN_COLUMNS, FrameTable
 from gazeline.inference.overlay import OverlayWriter, check_overlay
@@ -197,13 +198,9 @@ class _Run:
     def process(self, frames: Iterator[Frame], stop_requested: threading.Event) -> None:
         """Add frames until they end, fail or are interrupted."""
         try:
-            for frame in frames:
-                self._add_frame(frame)
+            for frame, faces in self.estimator.estimate_frames(self._until(stop_requested, frames)):
+                self._add_frame(frame, faces)
                 self._write_rows(self.table.flush_if_full)
-                if stop_requested.is_set():
-                    self.summary.interrupted = True
-                    self.summary.stopped_early = self.source.kind != "camera"
-                    break
         except (GazelineError, OSError) as error:
             if self.summary.frames == 0:
                 raise
@@ -216,13 +213,17 @@ class _Run:
         if self.overlay:
             self._save_overlay(self.overlay, is_short=is_short)
 
-    def _add_frame(self, frame: Frame) -> None:
-        if frame.image is None:
-            faces = [self.estimator.without_face(str(frame.problem))]
-        else:
-            faces = self.estimator.estimate(frame.image, frame.time_s)
-            if self.overlay:
-                self.overlay.add(frame, partial(self.estimator.draw, frame.image, faces))
+    def _until(self, stop_requested: threading.Event, frames: Iterator[Frame]) -> Iterator[Frame]:
+        for frame in frames:
+            yield frame
+            if stop_requested.is_set():
+                self.summary.interrupted = True
+                self.summary.stopped_early = self.source.kind != "camera"
+                return
+
+    def _add_frame(self, frame: Frame, faces: list[FaceGaze]) -> None:
+        if self.overlay and frame.image is not None:
+            self.overlay.add(frame, partial(self.estimator.draw, frame.image, faces))
         for face in faces:
             if self.estimator.person:
                 person = group = face.person

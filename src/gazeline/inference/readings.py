@@ -109,11 +109,8 @@ def _faces_until_damage(
     """Yield each frame's time and face. A fault of the video is added to `problems`."""
     estimator.reset()
     try:
-        for frame in video_frames(recording.video, label=recording.name):
-            if frame.image is None:
-                face = estimator.without_face(str(frame.problem))
-            else:
-                (face,) = estimator.estimate(frame.image, frame.time_s)
+        frames = video_frames(recording.video, label=recording.name)
+        for frame, (face,) in estimator.estimate_frames(frames):
             yield frame.time_s, face
     except (GazelineError, OSError) as error:
         problems.append(_problem(recording, error))
