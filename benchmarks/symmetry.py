@@ -14,7 +14,7 @@ from gazeline.media.images import read_image
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("picture", type=Path, help="a photograph of one face")
-    parser.add_argument("model", type=Path, help="a model's folder or .onnx file")
+    parser.add_argument("model", nargs="?", help="a model; by default, the shipped one")
     arguments = parser.parse_args()
     estimator, image = GazeEstimator(arguments.model), read_image(arguments.picture, 3)
 

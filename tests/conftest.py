@@ -16,6 +16,7 @@ from gazeline.storage.params import load_params, set_params
 def _keep_tools_to_the_test(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("DVC_SITE_CACHE_DIR", str(tmp_path_factory.mktemp("dvc")))
+        patch.setenv("GAZELINE_MODEL_CACHE", str(tmp_path_factory.mktemp("cache")))
         patch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
         patch.setenv("GAZELINE_FACE_MODEL", "no test may download it")
         patch.setenv("SHELL", "/bin/sh")  # DVC runs stages in it, and shells differ

@@ -6,7 +6,6 @@ from fractions import Fraction
 import av
 import cv2
 import numpy as np
-import torch
 
 from gazeline.geometry.angles import to_angles
 from gazeline.geometry.camera import Camera, rotation_matrix
@@ -15,9 +14,7 @@ from gazeline.geometry.normalisation import Normalisation
 from gazeline.geometry.patch import CENTRE_PX
 from gazeline.inference.face_gaze import Eye
 from gazeline.inference.runtime import OnnxModel
-from gazeline.models.bundle import save_model
 from gazeline.models.estimates import Estimates
-from gazeline.models.hybrid_gaze_net import HybridGazeNet
 from gazeline.storage.samples.sample import Source
 
 CAMERA = Camera.guessed(1280, 720)
@@ -55,6 +52,11 @@ def scene(portrait, *faces, size_px=(640, 360)):
 
 def write_model(folder, name="hgn_uncertainty", *, views=4, synthetic=False, seed=0):
     """Publish a tiny untrained network. Its answers depend strongly on its input."""
+    import torch  # noqa: PLC0415 (the test of the light install uses this module, and has none)
+
+    from gazeline.models.bundle import save_model  # noqa: PLC0415
+    from gazeline.models.hybrid_gaze_net import HybridGazeNet  # noqa: PLC0415
+
     torch.manual_seed(seed)
     network = HybridGazeNet(name, 4, 4, views)
     with torch.no_grad():
@@ -69,9 +71,9 @@ def write_model(folder, name="hgn_uncertainty", *, views=4, synthetic=False, see
 
 
 class IrisFinder(OnnxModel):
-    """Trained weights cannot be shipped, so this model takes the dark of the eye for its iris."""
+    """This model takes the dark of the eye for its iris, so no test hangs on a training."""
 
-    def estimate(self, patches, view):
+    def estimate(self, patches, view, head_deg=None):
         weights = self.darkness(patches)[..., None]
         iris_px = (weights * PATCH_GRID_PX).sum((1, 2)) / weights.sum((1, 2))
         gaze_deg = np.degrees(np.arcsin(np.clip((CENTRE_PX - iris_px) / 28, -1, 1)))[:, ::-1]

@@ -6,6 +6,7 @@ import pytest
 from drawn_face import DrawnFaceFinder, Head, draw_heads
 from footage import write_model
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.spatial.transform import Rotation
 from support import read_all
 
 from gazeline.errors import GazelineError
@@ -18,6 +19,8 @@ from gazeline.media.video import Frame
 from gazeline.models.estimates import Estimates
 
 LOOKING = draw_heads(Head(320, 180, 220, gaze_deg=(8, -15)))
+# A head that is turned by 20° to its own right, and then rolled by 60°.
+ON_ITS_SIDE = (Rotation.from_euler("z", 1.05) * Rotation.from_euler("y", 0.35)).as_rotvec()
 
 
 def direction_deg(estimator, image):
@@ -29,7 +32,7 @@ def direction_deg(estimator, image):
 def make_answer(model, gaze_deg, sigma_deg=((3, 3), (3, 3))):
     """Make a model give the left and the right eye these answers, whatever it sees."""
     answers = Estimates(np.array(gaze_deg, float), np.array(sigma_deg, float), np.zeros((2, 10, 2)))
-    model.estimate = lambda patches, view: answers
+    model.estimate = lambda patches, view, head_deg: answers
 
 
 @pytest.fixture(params=["drawn", "real"])
@@ -224,6 +227,26 @@ def test_training_and_prediction_cut_the_same_patches(model, new_estimator, tmp_
     model.estimate = Mock(wraps=model.estimate)
     new_estimator().estimate(image)
     assert_array_equal(model.estimate.call_args.args[0], [left.patch, right.patch])
+
+
+@pytest.mark.parametrize(
+    ("head", "expected_deg"),
+    [
+        (Head(320, 180, 200, turn=(0, 0.35, 0)), (0, 20)),  # the nose points to image left
+        (Head(320, 180, 200, turn=(-0.35, 0, 0)), (20, 0)),  # and here up
+        (Head(520, 180, 140), (0, -21)),  # It faces past the camera, to the image's right.
+        (Head(320, 180, 200, turn=ON_ITS_SIDE), (0, 20)),
+    ],
+)
+def test_the_model_gets_the_head_s_pose_as_each_patch_shows_it(
+    model, new_estimator, head, expected_deg
+):
+    model.estimate = Mock(wraps=model.estimate)
+    new_estimator().estimate(draw_heads(head))
+    _, view, head_deg = model.estimate.call_args.args
+    assert view.is_right.tolist() == [False, True]
+    assert_allclose(head_deg.mean(axis=0), expected_deg, atol=4)
+    assert head_deg[0, 1] < head_deg[1, 1] - 4  # The left eye lies further to the image's right.
 
 
 def test_a_model_of_faces_gives_one_direction(tmp_path):

@@ -19,16 +19,14 @@ def test_a_damaged_foreign_or_newer_file_gets_one_message(exported, tmp_path):
         with pytest.raises(GazelineError, match=r"model\.onnx is damaged"):
             OnnxModel(path)
     model = onnx.load(exported)
-    for facts, message in (({}, "no gazeline model"), ({"gazeline.format_version": "2"}, "newer")):
+    for facts, message in (({}, "no gazeline model"), ({"gazeline.format_version": "99"}, "newer")):
         onnx.helper.set_model_props(model, facts)
         onnx.save(model, path)
         with pytest.raises(GazelineError, match=message):
             OnnxModel(path)
 
 
-def test_an_exported_model_runs_without_torch_and_without_usage_reports(
-    exported, tmp_path, monkeypatch
-):
+def test_models_run_without_torch_and_without_usage_reports(exported, tmp_path, monkeypatch):
     monkeypatch.delenv("ORT_DISABLE_TELEMETRY")
     script = f"""
 import os, sys
@@ -40,7 +38,11 @@ def watch(event, arguments):
 sys.addaudithook(watch)
 import gazeline.inference.predict, gazeline.inference.calibration, gazeline.inference.dataset
 gazeline.inference.runtime.OnnxModel({str(exported)!r})
+gazeline.inference.runtime.OnnxModel({str(exported.with_name("model"))!r})
+gazeline.inference.runtime.OnnxModel()
+gazeline.export_model("shipped", "shipped.onnx")
 print("torch" in sys.modules)"""
+    OnnxModel(exported.with_name("model"))  # only a folder's first use needs torch
     assert command(tmp_path, "python", "-c", script).stdout.split() == ["1", "False"]
 
 

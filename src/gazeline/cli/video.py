@@ -46,7 +46,7 @@ Person = Annotated[
     str | None, Option(metavar="NAME", help="Follow the largest face alone, under this name.")
 ]
 AllowSynthetic = Annotated[
-    bool, Option("--allow-synthetic", help="Allow a model that has seen no real eye.")
+    bool, Option("--allow-synthetic", help="Allow the demo's model, which fails on real eyes.")
 ]
 FaceModel = Annotated[
     Path | None,
@@ -176,8 +176,8 @@ def calibrate(
 
 
 def export(
-    model: Annotated[str, Argument(help="A folder, or models:/gazeline@champion.")],
     output: Annotated[Path, Option("--output", "-o", help="An .onnx file.")],
+    model: Annotated[str, Argument(help="A folder, or models:/gazeline@champion.")] = "shipped",
     force: Force = False,
 ) -> None:
     """Write a model as one ONNX file, from eye patches to directions."""

@@ -15,23 +15,24 @@ from gazeline.progress import say
 from gazeline.refinement.default_method.correction import distrust
 from gazeline.refinement.default_method.reference import model_reference
 from gazeline.refinement.gaze_log import GazeLog
-from gazeline.refinement.outcome import with_verdicts
+from gazeline.refinement.outcome import Reason, first_reason, unusable, with_verdicts
 from gazeline.storage.samples.sample import convention_caveat
 from gazeline.storage.tables.columns import ANGLES, TO_SCREEN
 
 
 def predict_dataset(
-    folder: Path | str, model: Path | str, dataset: str, *, face_model: Path | None = None
+    folder: Path | str, model: Path | str | None, dataset: str, *, face_model: Path | None = None
 ) -> pl.DataFrame:
     """Return a model's predictions for every readable sample of a dataset.
 
-    The patches are cut as the model's card says. A model that was trained on synthetic eyes alone
-    is accepted, so that its error on real ones can be measured.
+    The patches are cut as the model's card says. A model like the demo's, which no real eye has
+    shaped, is accepted, so that its error on real ones can be measured.
 
     Args:
         folder: The dataset's folder.
         model: A published model's folder, an exported `.onnx` file, or a URI in the current
-            workspace's registry, such as `models:/gazeline@champion`.
+            workspace's registry, such as `models:/gazeline@champion`. None, or the name `shipped`,
+            is the model that ships with gazeline.
         dataset: The name of the reader for the folder, such as `columbia`, `mpiigaze` or `table`.
         face_model: The path of `face_landmarker.task`, for a dataset that lists no eye corners.
             By default it is the file that `GAZELINE_FACE_MODEL` names, or else it is downloaded.
@@ -54,7 +55,8 @@ def predict_dataset(
             print(gazeline.evaluate_table("mpiigaze.parquet")["error_deg"])
     """
     network = OnnxModel(model)
-    reference = model_reference(network.card, network.path)
+    has_reference = network.card["refinement"] is not None  # the shipped model has none
+    reference = model_reference(network.card, network.path) if has_reference else None
     request = Request(
         network.patch, convention=network.convention, for_training=False, face_model=face_model
     )
@@ -63,12 +65,17 @@ def predict_dataset(
         store = build_store(opened, request, Path(scratch, "store"), Path(scratch, "shards"))
         if network.is_synthetic:
             say("This model has seen only synthetic eyes. Expect large errors on real ones.")
-        if network.card["training_data"]["digest"] == store.digest:
+        if network.card["training_data"].get("digest") == store.digest:
             say("This model was trained on these very samples, so its error here flatters it.")
         table = gaze_table(network.estimate, store, np.arange(len(store)))
         table = table.drop(TO_SCREEN, strict=False)
     if caveat := convention_caveat(network.convention, store.source):
         say(caveat)
         table = table.with_columns(caveat=pl.lit(caveat))
-    reasons = distrust(GazeLog(table, ANGLES, None, by_screen=False).samples, reference)
+    samples = GazeLog(table, ANGLES, None, by_screen=False).samples
+    if reference is None:
+        is_unsure = np.hypot(*samples.sigma.T) > network.max_sigma_deg
+        reasons = first_reason(*unusable(samples), (is_unsure, Reason.UNSURE))
+    else:
+        reasons = distrust(samples, reference)
     return with_verdicts(table, reasons, np.zeros_like(reasons))

@@ -28,7 +28,6 @@ from gazeline.inference.runtime import OnnxModel
 from gazeline.inference.smoothing import OneEuroFilter
 from gazeline.media.images import MAX_PIXELS, as_rgb
 from gazeline.media.video import Frame
-from gazeline.refinement.default_method.correction import MAX_SIGMAS
 
 T = TypeVar("T")
 _Meshes = dict[int, Mesh | None]  # by the face's number; a track whose face is hidden has None
@@ -37,7 +36,8 @@ _Meshes = dict[int, Mesh | None]  # by the face's number; a track whose face is 
 _MAX_DISAGREEMENT_DEG = 18
 
 _SYNTHETIC_REFUSAL = """\
-This model has seen only synthetic eyes, and is far off on real ones. Train one:
+This model has seen only synthetic eyes, and is far off on real ones.
+Name no model, to use the one that ships with gazeline. Or train one:
   gazeline init ws --dataset columbia --data PATH && cd ws && gazeline run
 PATH is Columbia Gaze, unpacked, from https://www.cs.columbia.edu/CAVE/databases/columbia_gaze/
 To try this model anyway, add --allow-synthetic."""
@@ -51,15 +51,15 @@ class GazeEstimator:
 
     Args:
         model: A published model's folder, an exported `.onnx` file, or a URI in the current
-            workspace's registry, such as `models:/gazeline@champion`. A file starts soonest, and
-            needs no torch.
+            workspace's registry, such as `models:/gazeline@champion`. By default, or by the name
+            `shipped`, it is the model that ships with gazeline. That and a file need no torch.
         rig: What is known of the camera and the screen. Results have points in pixels only if it
             has a screen. Whatever it leaves out comes from the profile, or else is guessed.
         profile: One person's calibration, as `calibrate` returns it, or the path of a saved one.
         person: A name. With it, only one person is followed, the largest face at first. By default
             it is the profile's person and, without a profile, every face is followed.
         smooth: Whether to steady a video's valid results with a One-Euro filter.
-        allow_synthetic: Whether to accept a model that was trained on synthetic eyes alone.
+        allow_synthetic: Whether to accept a model that no real eye has shaped, as the demo's.
         face_model: The path of `face_landmarker.task`, or another `FaceFinder`. By default it is
             the file that `GAZELINE_FACE_MODEL` names, or else it is downloaded once.
 
@@ -73,14 +73,14 @@ class GazeEstimator:
             import gazeline
 
             rig = gazeline.Rig.of(screen_px=(1920, 1080))
-            estimator = gazeline.GazeEstimator("outputs/model", rig, smooth=True)
+            estimator = gazeline.GazeEstimator(rig=rig, smooth=True)
             for face in estimator.estimate(frame, time_s):
                 print(face.person, face.valid, face.x_px, face.y_px)
     """
 
     def __init__(
         self,
-        model: OnnxModel | Path | str,
+        model: OnnxModel | Path | str | None = None,
         rig: Rig | None = None,
         *,
         profile: Profile | Path | str | None = None,
@@ -98,13 +98,13 @@ class GazeEstimator:
                 self.person = self.profile.person
         self.smooth = smooth
 
-        self.model = OnnxModel(model) if isinstance(model, Path | str) else model
+        self.model = model if isinstance(model, OnnxModel) else OnnxModel(model)
         if self.model.is_synthetic and not allow_synthetic:
             raise GazelineError(_SYNTHETIC_REFUSAL)
         if self.profile and self.profile.model != self.model.digest:
             raise GazelineError(
-                f"The profile was made with another model than {self.model.path}. "
-                "Run `gazeline calibrate` on its recording again."
+                f"The profile was made with another model than {self.model.path}. Name that "
+                "model, or run `gazeline calibrate` on its recording again."
             )
         if face_model is None or isinstance(face_model, Path | str):
             face_model = Landmarker(face_model)
@@ -254,8 +254,7 @@ class GazeEstimator:
             return "head turned too far"
         if state == "hidden":
             return "eyes hidden"
-        usual_deg = self.model.usual_sigma_deg
-        if usual_deg and all(np.hypot(*eye.sigma_deg) > MAX_SIGMAS * usual_deg for eye in eyes):
+        if all(np.hypot(*eye.sigma_deg) > self.model.max_sigma_deg for eye in eyes):
             return "eyes unclear"
         if len(eyes) == 2 and disagreement_deg(*eyes) > _MAX_DISAGREEMENT_DEG:
             return "eyes disagree"

@@ -115,7 +115,9 @@ def estimate_eyes(model: OnnxModel, image: Image, face: Face, sides: Sequence[st
     views = [face.view(None if side == "face" else side) for side in sides]
     patches = np.stack([cut_patch(image, view, model.patch) for view in views])
     is_right = np.array(sides) == "right"
-    estimates = model.estimate(patches, View(is_right, roll_deg=np.zeros(len(sides))))
+    # Like the gaze, the head's pose is that which each patch's own virtual camera sees.
+    head_deg = np.array([head_angles_deg(view.rotation @ face.head.rotation) for view in views])
+    estimates = model.estimate(patches, View(is_right, roll_deg=np.zeros(len(sides))), head_deg)
     eyes = []
     for index, (side, view) in enumerate(zip(sides, views, strict=True)):
         gaze_deg = estimates.gaze_deg[index]

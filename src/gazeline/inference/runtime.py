@@ -10,9 +10,11 @@ from gazeline.errors import GazelineError
 from gazeline.geometry.angles import Convention, Floats
 from gazeline.geometry.mirroring import View
 from gazeline.geometry.patch import PATCHES, Image
+from gazeline.inference.conversions import converted
 from gazeline.machine import core_count
 from gazeline.models.estimates import Estimates
-from gazeline.storage.card import SHIPPED_MODEL, WEIGHTS_HASH
+from gazeline.refinement.default_method.correction import MAX_SIGMAS
+from gazeline.storage.card import SHIPPED, SHIPPED_MODEL, WEIGHTS_HASH
 from gazeline.storage.onnx_metadata import (
     CHECKSUM,
     HEAD_POSE_INPUT,
@@ -21,7 +23,7 @@ from gazeline.storage.onnx_metadata import (
     card_in,
     checksum_matches,
 )
-from gazeline.tracking.model_uri import local_model
+from gazeline.tracking.model_uri import SHIPPED_NAME, local_model
 
 _MAX_BYTES = 2**30
 _MAX_THREADS = 8  # a frame is a batch of only two patches
@@ -42,12 +44,14 @@ class OnnxModel:
     """
 
     def __init__(self, path: Path | str | None = None) -> None:
-        """Load an exported file, or convert a folder or a registry URI, which takes seconds.
+        """Load an exported file, a folder or a registry URI. The last two are converted once.
 
-        Without a path, it is the model that ships with gazeline.
+        Without a path, or by the name `shipped`, it is the model that ships with gazeline.
         """
-        self.path = SHIPPED_MODEL if path is None else Path(path)
-        with local_model(self.path) as local:
+        if path is None:
+            path = SHIPPED_NAME
+        self.path = Path(path)
+        with local_model(path) as local:
             content = _read_onnx(local)
         try:
             self._load(content)
@@ -57,6 +61,11 @@ class OnnxModel:
             raise GazelineError(
                 f"{self.path} is damaged, or is no gazeline model. Export or copy it again."
             ) from None
+
+    @property
+    def max_sigma_deg(self) -> float:
+        """Return the length of sigma beyond which an eye is too unclear to be trusted."""
+        return MAX_SIGMAS * self.usual_sigma_deg if self.usual_sigma_deg else np.inf
 
     def estimate(self, patches: Image, view: View, head_deg: Floats | None = None) -> Estimates:
         """Return the estimates for a batch of patches that are not mirrored.
@@ -108,14 +117,14 @@ class OnnxModel:
 
 
 def _read_onnx(path: Path) -> bytes:
+    if path == SHIPPED:
+        return SHIPPED_MODEL.read_bytes()
     if path.is_dir():
-        # This is imported late, so that an exported file runs without torch.
-        from gazeline.inference.export import to_onnx  # noqa: PLC0415
-
-        return to_onnx(path)
+        return converted(path)
     if path.suffix.lower() != ".onnx" or not path.is_file() or path.stat().st_size > _MAX_BYTES:
         raise GazelineError(
-            f"{path} is no model. Give a folder, such as outputs/model, or an exported .onnx file."
+            f"{path} is no model. Give a folder, such as outputs/model, or an exported .onnx file. "
+            "To use the shipped model, name none."
         )
     return path.read_bytes()
 

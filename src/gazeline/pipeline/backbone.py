@@ -13,7 +13,7 @@ from safetensors.numpy import load_file, save
 from gazeline.errors import GazelineError
 from gazeline.files import atomic_write
 from gazeline.models.start import Start
-from gazeline.storage.card import SHIPPED, WEIGHTS, read_card, weights_hash
+from gazeline.storage.card import WEIGHTS, read_card, weights_hash
 from gazeline.storage.config import layout
 from gazeline.storage.config.settings import Params
 from gazeline.tracking.model_uri import local_model
@@ -28,7 +28,7 @@ def run(params: Params) -> None:
     """Write the initial weights. For random ones the file holds no tensors, but DVC needs it."""
     name = params.model.initial_weights
     if params.model.starts_from_model:
-        with local_model(SHIPPED if name == "shipped" else name) as folder:
+        with local_model(name) as folder:
             content = _start_from(name, folder)
     elif name == "imagenet":
         content = save(imagenet_weights())

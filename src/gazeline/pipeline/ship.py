@@ -7,7 +7,7 @@ import numpy as np
 from gazeline import __version__
 from gazeline.errors import GazelineError
 from gazeline.files import atomic_write
-from gazeline.inference.export import to_onnx
+from gazeline.inference.tracing import to_onnx
 from gazeline.models import compute
 from gazeline.models.bundle import load_model, save_model
 from gazeline.models.network import ANGLE_UNIT_DEG

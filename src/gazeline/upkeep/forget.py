@@ -11,6 +11,7 @@ from gazeline.datasets.build import person_cache
 from gazeline.datasets.folds import listed_folds, listed_people, remove_person
 from gazeline.errors import GazelineError
 from gazeline.files import partial_of
+from gazeline.inference.conversions import conversions_folder, discard_conversions
 from gazeline.orchestration.dvc_cache import CacheRemains, drop_results
 from gazeline.orchestration.lock import workspace_lock
 from gazeline.orchestration.prefect_history import erase_name
@@ -76,6 +77,7 @@ def forget_person(
         doomed = [
             *map(str, paths),
             "the networks, predictions and reports in DVC's cache",
+            f"the copies of models that `predict` keeps in {conversions_folder()}",
             "the messages that name them in Prefect's history",
             f"the files of {len(runs)} MLflow runs",
             f"the model versions: {', '.join(sorted(versions)) or 'none'}",
@@ -90,6 +92,7 @@ def forget_person(
             if path.is_dir():
                 shutil.rmtree(path.resolve())  # it may be a link to another disk
             path.unlink(missing_ok=True)
+        discard_conversions()
         cache = drop_results(workspace)
         erase_name(workspace, found.name)
         for run in runs:

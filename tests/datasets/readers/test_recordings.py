@@ -17,6 +17,7 @@ from gazeline.evaluation.inspection import inspect_workspace
 from gazeline.files import read_json
 from gazeline.geometry.angles import angular_error_deg, to_angles
 from gazeline.geometry.camera import Camera, rotation_matrix
+from gazeline.geometry.mirroring import View
 from gazeline.geometry.normalisation import head_angles_deg
 from gazeline.geometry.patch import FACE
 from gazeline.geometry.screen import point_px
@@ -129,12 +130,13 @@ def test_settled_frames_with_open_eyes_are_labelled_by_their_targets(good, capsy
 
 
 def test_the_patches_and_head_poses_are_those_of_prediction(good):
-    seen = []
+    seen, poses_deg = [], []
 
     class Watched(DrawnIrisFinder):
-        def estimate(self, patches, *others):
+        def estimate(self, patches, view, head_deg):
             seen.append(patches)
-            return super().estimate(patches, *others)
+            poses_deg.append(view.gaze_to_model(head_deg))
+            return super().estimate(patches, view)
 
     estimator = GazeEstimator(
         Watched(ROOT / "tests/compatibility/stored/model.onnx"),
@@ -144,8 +146,12 @@ def test_the_patches_and_head_poses_are_those_of_prediction(good):
     )
     faces = [estimator.estimate(x.image, x.time_s)[0] for x in video_frames(good / "ann.mp4")]
     for sample in read_all("recordings", good, setup=SETUP):
-        number = int(sample.image)
-        assert np.array_equal(sample.patch, seen[number][["left", "right"].index(sample.eye)])
+        number, side = int(sample.image), ["left", "right"].index(sample.eye)
+        assert np.array_equal(sample.patch, seen[number][side])
+        toward_deg = np.array([[sample.toward_pitch_deg, sample.toward_yaw_deg]])
+        view = View(np.array([side == 1]), np.array([sample.roll_deg]), toward_deg)
+        trained_deg = view.gaze_to_model(np.array([[sample.head_pitch_deg, sample.head_yaw_deg]]))
+        assert_allclose(trained_deg[0], poses_deg[number][side], atol=0.01)
         assert sample.head_yaw_deg == pytest.approx(faces[number].head_yaw_deg)
 
 
