@@ -99,10 +99,10 @@ stages:
              "${src}/pipeline/ship.py", "${src}/__init__.py", "${src}/files.py",
              "${src}/geometry/angles.py", "${src}/geometry/eyeball.py",
              "${src}/geometry/mirroring.py", "${src}/geometry/patch.py",
-             "${src}/inference/export.py", "${src}/models", "${src}/storage/card.py",
-             "${src}/storage/onnx_metadata.py", "${src}/storage/outputs.py",
-             "${src}/storage/config", "${src}/storage/samples/sample.py",
-             "${src}/storage/samples/shards.py", "${src}/storage/samples/store.py"]
+             "${src}/inference/tracing.py", "${src}/models", "${src}/storage/card.py",
+             "${src}/storage/onnx_metadata.py", "${src}/storage/config",
+             "${src}/storage/samples/sample.py", "${src}/storage/samples/shards.py",
+             "${src}/storage/samples/store.py"]
       outs: ["outputs/ship/${key}"]
 
   train:

@@ -26,7 +26,7 @@ STORED = ROOT / "tests/compatibility/stored"
 # Examples that need a finished workspace, by page and section, and the tests that do the same.
 COVERED_ELSEWHERE = {
     "docs/commands.md#run": "tests/pipeline/test_end_to_end.py",
-    "docs/pipeline.md#loading-and-serving-a-model": "tests/pipeline/test_end_to_end.py",
+    "docs/deployment.md#loading-a-registered-model-in-python": "tests/pipeline/test_end_to_end.py",
 }
 # These look like Python names, but are a tag in MLflow and a key in an ONNX file's metadata.
 NOT_PYTHON = {"gazeline.decision", "gazeline.KEY"}

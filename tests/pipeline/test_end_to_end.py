@@ -1,5 +1,6 @@
 """A tiny demo through real DVC, Prefect and MLflow, by the commands that users type."""
 
+import base64
 import json
 import os
 import re
@@ -17,7 +18,7 @@ import polars as pl
 import pytest
 from drawn_face import DrawnFaceFinder
 from running import first_answer, mlflow_runs, started, watching_sockets
-from support import BIN, OWN_NETWORK, TINY, command, write_crops, write_unityeyes
+from support import BIN, OWN_NETWORK, ROOT, TINY, command, write_crops, write_unityeyes
 
 import gazeline
 from gazeline.machine import reserve_port
@@ -214,11 +215,24 @@ def test_mlflow_serves_the_model_by_the_lines_in_the_docs(workspace, tmp_path, m
     monkeypatch.setenv("MLFLOW_TRACKING_URI", "sqlite:///mlruns/mlflow.db")
     monkeypatch.setenv("MLFLOW_DISABLE_TELEMETRY", "true")
     port, inputs = reserve_port(), {"patches": np.zeros((2, 64, 96), int).tolist()}
+    address = f"http://127.0.0.1:{port}/invocations"
+    faces = ROOT.parent / "shared/data/faces"  # without it, only patches can be tried
+    has_faces = faces.is_dir()
+    monkeypatch.setenv("GAZELINE_FACE_MODEL", str(faces / "face_landmarker.task"))
     serve = ("models", "serve", "-m", "models:/gazeline/1", "--env-manager=local", f"--port={port}")
     with started(folder, *serve, program="mlflow") as (_, said):
         body = {"inputs": inputs | {"is_right": [False, True]}}
-        answer = first_answer("POST", f"http://127.0.0.1:{port}/invocations", json=body)
+        answer = first_answer("POST", address, json=body)
+        refusal = first_answer("POST", address, json={"inputs": inputs})
+        if has_faces:
+            picture = base64.b64encode((faces / "laptop-frame.jpg").read_bytes()).decode()
+            seen = first_answer("POST", address, json={"inputs": {"pictures": [picture]}})
+            assert seen.is_success, seen.text + said()
+            (face,) = seen.json()["predictions"]["faces"]
+            assert face["yaw_deg"] is not None
     assert answer.is_success, answer.text + said()
+    assert refusal.status_code == 400
+    assert "either pictures, or patches" in refusal.json()["message"]
     left, right = np.array(answer.json()["predictions"]["gaze_deg"])
     assert left == pytest.approx(right * [1, -1], abs=0.01)
 

@@ -21,7 +21,10 @@ from gazeline.tracking import pyfunc, registry
 from gazeline.tracking.history import RUN_KEY, TRAINING_KEY, MlflowStore, now_ms
 from gazeline.tracking.live import Curve
 
-_MODEL_NEEDS = ("torch", "numpy", "pyarrow", "opencv-python-headless", "safetensors")
+_MODEL_NEEDS = (
+    "av", "numpy", "onnx", "onnxruntime", "opencv-python-headless", "openpyxl", "pillow", "polars",
+    "pooch", "protobuf", "pyarrow", "pydantic", "ruamel.yaml", "safetensors", "torch",
+)  # fmt: skip
 _DIGEST_LETTERS = 8  # as long as MLflow's own, which its UI shows whole
 
 
@@ -125,10 +128,10 @@ def register_model(history: MlflowStore, run: Run, model: Path, tags: Mapping[st
     try:
         logged = mlflow.pyfunc.log_model(
             name="model",
-            loader_module=pyfunc.__name__,
+            loader_module=pyfunc.LOADER_MODULE,
             data_path=str(model),
             code_paths=[str(PACKAGE)],
-            signature=pyfunc.signature(patch),
+            signature=False,  # type: ignore[arg-type]  # or MLflow would infer one
             input_example=pyfunc.example(patch),
             pip_requirements=[f"{name}=={version(name).split('+')[0]}" for name in _MODEL_NEEDS],
             registered_model_name=history.name,
