@@ -46,6 +46,8 @@ def first_params(
         return {**of_dataset, **of_preset, **of_model, **(paper_recipe or {})}
     if preset == "quick" and dataset == "demo":  # which is quicker still
         return {**of_dataset, **of_model}
+    if dataset == "recordings" and not paper_recipe:  # those models read other patches
+        of_model = choices["from_shipped_model"]
     return {**of_preset, **of_dataset, **of_model}
 
 

@@ -77,6 +77,11 @@ presets:
       gaze:
         tuning_people: ["0002", "0008", "0013", "0019", "0024", "0030", "0036", "0041", "0047", "0053"]
 
+# For the dataset recordings, since a team has too few people to train a network from the beginning.
+from_shipped_model:
+  model.initial_weights: shipped
+  model.head_pose: true
+
 # For initnet and face_resnet, whose patches the renderer does not draw.
 without_synthetic_eyes:
   synthesize.count: 1

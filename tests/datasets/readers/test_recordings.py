@@ -186,6 +186,21 @@ def test_eyes_that_do_not_follow_their_targets_are_refused(tmp_path, faults, rea
     assert reason in skipped.reason
 
 
+@pytest.mark.parametrize(
+    ("preset", "model", "start"),
+    [
+        ("quick", None, ("shipped", True)),
+        ("full", "hgn", ("shipped", True)),
+        ("paper", None, ("random", False)),
+        ("quick", "initnet", ("random", False)),
+    ],
+)
+def test_a_workspace_starts_from_the_shipped_model(good, tmp_path, preset, model, start):
+    init_workspace(tmp_path, "recordings", good, preset, model=model)
+    settings = load_params(tmp_path / layout.PARAMS).model
+    assert (settings.initial_weights, settings.head_pose) == start
+
+
 def test_a_new_file_costs_only_its_own_work(workspace, add, capsys):
     assert cut(capsys) == ["ann", "bob", "cai", "dee"]
     add("ann/monday")
