@@ -123,7 +123,7 @@ def predict(
     summary = predict(sources, estimator, output, overlay=overlay, workers=workers, force=force)
     _show_summary(summary, estimator.caveat)
     if report:
-        _write_report(summary.table, report, force=force)
+        _write_report(summary, report, force=force)
     frames_text = "1 frame" if summary.frames == 1 else f"{summary.frames} frames"
     wrote = f"Wrote {frames_text} to {summary.table}"
     if summary.problem:
@@ -200,12 +200,18 @@ def _show_summary(summary: "Summary", caveat: str | None) -> None:
             say(caveat)
 
 
-def _write_report(table: Path, report: Path, *, force: bool) -> None:
+def _write_report(summary: "Summary", report: Path, *, force: bool) -> None:
+    """Write the page of data quality. Its failure must not hide that the table was written."""
     from gazeline.cli.printing import show_quality
     from gazeline.evaluation.table import evaluate_table
 
-    show_quality(evaluate_table(table, report=report, force=force)["quality"])
-    say(f"Wrote {report}")
+    try:
+        result = evaluate_table(summary.table, report=report, force=force)
+    except (GazelineError, OSError) as error:
+        summary.add_problem(f"{report} could not be written: {error}")
+    else:
+        show_quality(result["quality"])
+        say(f"Wrote {report}")
 
 
 def _predict_dataset(
