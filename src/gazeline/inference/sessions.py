@@ -86,7 +86,7 @@ def tabulate(
 
     for session, fit, outcome in zip(sessions, fits, outcomes, strict=True):
         corrections = fit.corrections() if fit else shared
-        left_out = {}
+        left_out: dict[Pair | None, dict[str, Correction]] = {}
         if fit:
             left_out = {error.point_px: fit.corrections(error.point_px) for error in fit.errors}
         outcome.calibrated = bool(corrections)

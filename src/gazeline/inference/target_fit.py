@@ -103,7 +103,7 @@ def fit_corrections(
     recordings: Sequence[Directions], without_px: Pair | None = None
 ) -> dict[str, Correction]:
     """Fit each eye to the targets of one person's recordings, except those at one point."""
-    pairs_deg = defaultdict(list)
+    pairs_deg: dict[str, list[Floats]] = defaultdict(list)
     for directions in recordings:
         for side, by_point in directions.items():
             pairs_deg[side] += [pair for at_px, pair in by_point.items() if at_px != without_px]
