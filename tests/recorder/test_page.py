@@ -119,7 +119,7 @@ def test_the_video_and_the_targets_are_on_one_clock_through_a_pause_and_a_full_d
     server = serve(PLAN)
     page = open_page(server.address, *camera)
     page.get_by_text("Your face is in view").wait_for()
-    assert page.get_by_role("heading").text_content() == f"Recording {NAME}"
+    assert page.get_by_role("heading").text_content() == f"Gaze recording: {NAME}"
 
     # The second dot is interrupted from inside the page, since this process may be delayed.
     page.evaluate(
