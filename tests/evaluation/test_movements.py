@@ -32,10 +32,10 @@ def test_the_manuals_example_finds_the_true_dwell_times(tmp_path, monkeypatch):
     log = log.with_columns(valid=~is_lost & (pl.col("person") != "cy"), session=None)
     log.write_csv(tmp_path / "study.csv")
     monkeypatch.chdir(tmp_path)
-    manual = (ROOT / "docs/quality.md").read_text(encoding="utf-8")
-    names = {}
-    exec(re.search(r"```python\n(.*?)```", manual, re.DOTALL)[1], names)
-    found = {(person, area): dwell_ms for person, area, dwell_ms in names["dwell"].iter_rows()}
+    manual = (ROOT / "docs/recordings.md").read_text(encoding="utf-8")
+    exec(re.search(r"```python\n(.*?)```", manual, re.DOTALL)[1], {})
+    dwell = pl.read_csv("dwell.csv")
+    found = {(person, area): dwell_ms for person, area, dwell_ms in dwell.iter_rows()}
     wanted = {("ann", "left"): 2500, ("ann", "right"): 1000}
     wanted |= {("bob", "left"): 1000, ("bob", "right"): 3000}
     assert found == pytest.approx(wanted, abs=120)  # a frame at each end of a fixation
