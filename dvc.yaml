@@ -54,6 +54,7 @@ stages:
     outs:
       - work/split.json: {cache: false}
       - folds.csv: {cache: false, persist: true}
+      - work/ablation/README.txt: {cache: false}  # so that ablate_on finds its folder
 
   synthesize:
     cmd: python3 stages/synthesize.py
@@ -273,12 +274,29 @@ stages:
         - work/predict/test_on/${key}.json
         - work/test_on/${key}: {cache: false}
 
+  ablate_on:
+    foreach: ${test_on}
+    do:
+      cmd: python3 stages/ablate_on.py ${key}
+      params: [compute, model, split.folds, ablation]
+      deps: ["work/test_on/${key}", work/backbone.safetensors, work/train, work/ablation,
+             stages/ablate_on.py,
+             "${src}/pipeline/ablate_on.py", "${src}/files.py", "${src}/geometry/angles.py",
+             "${src}/geometry/eyeball.py", "${src}/geometry/mirroring.py",
+             "${src}/geometry/patch.py", "${src}/geometry/screen.py", "${src}/inference/store.py",
+             "${src}/models", "${src}/storage/card.py", "${src}/storage/config",
+             "${src}/storage/samples", "${src}/storage/tables/columns.py",
+             "${src}/storage/tables/from_store.py", "${src}/storage/tables/parquet.py",
+             "${src}/training"]
+      outs: ["work/predict/ablate_on/${key}.parquet"]
+
   evaluate:
     cmd: python3 stages/evaluate.py
-    params: [preset, compute, model.name, split, evaluate, ablation, train_on, test_on]
+    params: [preset, seed, compute, model.name, split, evaluate, ablation, train_on, test_on]
     deps: [work/samples, work/synthetic, work/pretrain, work/train, work/final, work/predict,
            work/transform, stages/evaluate.py,
-           "${src}/pipeline/evaluate.py", "${src}/files.py", "${src}/evaluation/labels.py",
+           "${src}/pipeline/evaluate.py", "${src}/files.py", "${src}/evaluation/ablation.py",
+           "${src}/evaluation/ablation_files.py", "${src}/evaluation/labels.py",
            "${src}/evaluation/metrics.py", "${src}/evaluation/scores.py",
            "${src}/evaluation/pages/eyes.py", "${src}/evaluation/pages/figures.py",
            "${src}/evaluation/pages/rendering.py", "${src}/evaluation/pages/templates",

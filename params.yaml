@@ -32,6 +32,7 @@ split:
   protocol: folds  # or fixed, for a dataset with its own split; folds is then [0]
   folds: [0, 1, 2]
   validation_share: 0.25  # of the people outside the fold
+  train_people: null      # how many of the rest each fold trains on; null is all of them
 
 synthesize:
   source: renderer  # the analytic one; or mesh, on ICT-FaceKit's scans; or unityeyes

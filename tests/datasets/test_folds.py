@@ -10,8 +10,8 @@ def path(tmp_path):
     return tmp_path / "folds.csv"
 
 
-def split(people, folds, path, share=0.2):
-    return split_people(list(people), Split("folds", list(range(folds)), share), path)
+def split(people, folds, path, share=0.2, train_people=None):
+    return split_people(list(people), Split("folds", list(range(folds)), share, train_people), path)
 
 
 def test_roles_never_share_a_person_and_everyone_is_tested_once(path, rng):
@@ -24,6 +24,20 @@ def test_roles_never_share_a_person_and_everyone_is_tested_once(path, rng):
         for fold in roles:
             assert sorted(fold.train + fold.validation + fold.test) == people
             assert min(len(fold.train), len(fold.validation), len(fold.test)) >= 1
+
+
+def test_training_on_fewer_people_moves_nobody_else_and_more_people_include_them(path):
+    people = [f"{number:03d}" for number in range(30)]
+    everyone, five, eight = (split(people, 3, path, train_people=n) for n in (None, 5, 8))
+    for fold, roles in everyone.items():
+        assert (five[fold].validation, five[fold].test) == (roles.validation, roles.test)
+        assert len(five[fold].train) == 5
+        assert set(five[fold].train) < set(eight[fold].train) < set(roles.train)
+    with pytest.raises(GazelineError, match="train_people is 17, and fold 0 has only 16"):
+        split(people, 3, path, train_people=17)
+
+    fixed = split_fixed(dict.fromkeys(people, "train"), Split("fixed", [0], 0.2, 5), path)
+    assert len(fixed[0].train) == 5
 
 
 def test_newcomers_join_the_smallest_fold_and_nobody_moves(path):
@@ -74,7 +88,7 @@ def test_a_bad_row_is_named(path, row):
 
 
 def test_a_fixed_split_scores_its_own_people_or_else_the_last_training_ones(path):
-    settings, training = Split("fixed", [0], 0.2), dict.fromkeys("abcde", "train")
+    settings, training = Split("fixed", [0], 0.2, None), dict.fromkeys("abcde", "train")
     (own,) = split_fixed(training | {"v": "test"}, settings, path).values()
     (held,) = split_fixed(training, settings, path).values()
     assert (own.train, own.validation, own.test) == (list("abcd"), ["e"], ["v"])

@@ -107,7 +107,7 @@ def test_an_ablation_with_one_scored_person_has_no_intervals(begin, tmp_path, ca
     show_run(metrics)
     assert metrics["ablation"]["models"]["pooling:Net"]["interval_95"] is None
     assert "one person" in capsys.readouterr().out
-    assert layout.SCORED_REPORT.read_text().count("<td>one person</td>") == 3
+    assert layout.SCORED_REPORT.read_text().count("<td>one person</td>") == 1
 
 
 def test_refinement_on_the_screen_removes_each_cameras_bias_and_gives_angles_back(begin):

@@ -319,30 +319,38 @@ def test_the_ablation_adds_models_to_the_report_and_mlflow_and_tracks_their_code
     assert "mine" not in (folder / "params.yaml").read_text()
 
     (folder / "mine.py").write_text(OWN_NETWORK)
-    names = ["baseline", "hgn_uncertainty", "mine:Net"]
-    done = command(folder, "gazeline", "ablate", *names)
+    other = {"dataset": "table", "path": str(write_crops(tmp_path / "crops", people=2, frames=3))}
+    set_params(folder / "params.yaml", {"test_on": {"other": other}})
+    done = command(folder, "gazeline", "ablate", "mine:Net,train.epochs=2", "--seeds", 2)
     assert "train@0\n  up to date" in done.stderr
-    models = json.loads((folder / "reports/metrics.json").read_text())["ablation"]["models"]
-    assert list(models) == names
-    for shown in (done.stdout, (folder / "reports/report.html").read_text()):
-        assert f"{models['mine:Net']['difference_deg']:+.2f}°" in shown
+    ablation = json.loads((folder / "reports/metrics.json").read_text())["ablation"]
+    key = "mine-Net-train-epochs-2"
+    assert list(ablation["models"]) == ["hgn_uncertainty", key]
+    for comparison in (ablation, ablation["cross_dataset"]["other"]):
+        mine = comparison["models"][key]
+        assert (mine["seeds"], mine["sd_deg"] > 0) == ([0, 1], True)
+        for shown in (done.stdout, (folder / "reports/report.html").read_text()):
+            assert f"{mine['difference_deg']:+.2f}°" in shown
+    assert len(pl.read_csv(folder / "reports/plots/ablation/table.csv")) == 4
 
-    tables = [f"work/predict/ablation/{key}.parquet" for key in ("baseline", "mine-Net")]
+    tables = ["outputs/predictions.parquet", f"work/predict/ablation/{key}.parquet"]
     paired = json.loads(command(folder, "gazeline", "evaluate", *tables, "--json").stdout)
-    assert paired["error_deg"]["initial"]["interval_95"] == pytest.approx(
-        models["mine:Net"]["difference_interval_95"]
-    )
-    runs = {run.data.params["model.name"]: (run, under) for run, under in mlflow_runs(folder)[1]}
-    for name in names:
-        assert runs[name][0].data.metrics["error_deg.initial"] == pytest.approx(
-            models[name]["error_deg"]
-        )
-    assert "mine-Net, fold 1" in runs["mine:Net"][1]
+    own_deg, mine_deg = (scores["seed_errors_deg"] for scores in ablation["models"].values())
+    assert paired["error_deg"]["initial"]["difference"] == pytest.approx(mine_deg[0] - own_deg[0])
+    runs = {
+        (run.data.params["model.name"], int(run.data.params["seed"])): (run, children)
+        for run, children in mlflow_runs(folder)[1]
+    }
+    for name, errors_deg in (("hgn_uncertainty", own_deg), ("mine:Net", mine_deg)):
+        logged_deg = [runs[name, seed][0].data.metrics["error_deg.initial"] for seed in (0, 1)]
+        assert logged_deg == pytest.approx(errors_deg)
+    run, children = runs["mine:Net", 0]
+    assert run.data.params["train.epochs"] == "2"
+    assert f"{key}, fold 1" in children
 
     (folder / "mine.py").write_text(OWN_NETWORK + "# edited")
-    assert list(json.loads(command(folder, "dvc", "status", "--json").stdout)) == [
-        "ablate@mine-Net"
-    ]
+    stale = json.loads(command(folder, "dvc", "status", "--json").stdout)
+    assert set(stale) == {f"ablate@{key}", f"ablate@{key}-repeat-1"}
 
 
 @pytest.mark.slow

@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
@@ -12,17 +13,24 @@ from gazeline.cli.printing import show_run
 from gazeline.errors import GazelineError
 from gazeline.evaluation.table import compare_tables, evaluate_table
 from gazeline.files import read_json
+from gazeline.inference.store import predict_rows
+from gazeline.models.bundle import load_model
 from gazeline.pipeline import (
     ablate,
+    ablate_on,
     evaluate,
     normalize,
+    predict,
     split,
 )
 from gazeline.pipeline import test_on as cross_dataset
 from gazeline.storage.config import layout
+from gazeline.storage.outputs import rescue_user_files
 from gazeline.storage.params import set_params
 from gazeline.storage.samples.people import read_roles
+from gazeline.storage.samples.store import Store
 from gazeline.training.jobs import train
+from gazeline.workspace.ablate import ablation_with
 
 SAMPLES = Path("crops/samples.csv")
 
@@ -110,35 +118,73 @@ def test_the_baseline_as_the_workspaces_model_sees_no_synthetic_eye(own):
 
 
 def test_an_ablation_model_scores_what_it_would_as_the_workspaces_model(own):
-    ablation_model = {"name": "mtl", "code": "src/gazeline/models"}
-    run_folds(set_params(layout.PARAMS, {"model.name": "mtl"}), "0", "1")
-    ablate.run(
-        set_params(layout.PARAMS, {"model.name": "hgn", "ablation": {"mtl": ablation_model}}), "mtl"
+    alike = {"model.name": "mtl", "loss.heatmap_weight": 2, "seed": 1}
+    original = layout.PARAMS.read_text()
+    run_folds(own)  # the synthetic eyes are those of the workspace's seed
+    as_main = set_params(layout.PARAMS, alike)
+    for training in ("pretrain", "1"):
+        train(training, as_main)
+    predict.run(as_main, "1")
+
+    layout.PARAMS.write_text(original)
+    ablation = ablation_with(Path(), ["mtl,loss.heatmap_weight=2"], seeds=2)
+    key = "mtl-loss-heatmap_weight-2-repeat-1"
+    ablate.run(set_params(layout.PARAMS, {"ablation": ablation}), key)
+    in_ablation = pl.read_parquet(layout.ablation_table(key)).filter(fold=1)
+    expected = pl.read_parquet(layout.fold_table("predict", "1")).filter("is_test")
+    assert_frame_equal(
+        in_ablation.drop("fold", "synthetic"), expected.drop("is_test"), abs_tol=1e-3
     )
-    in_ablation = pl.read_parquet(layout.ablation_table("mtl")).filter(fold=1)
-    as_main = pl.read_parquet(layout.fold_table("predict", "1")).filter("is_test")
-    assert_frame_equal(in_ablation.drop("fold", "synthetic"), as_main.drop("is_test"), abs_tol=1e-3)
 
 
-def test_refined_figures_on_another_dataset_say_that_they_used_its_labels(own, capsys):
+def test_another_dataset_scores_the_final_model_with_a_caveat_and_the_ablation_by_its_folds(
+    own, capsys
+):
     write_crops(Path("other"), people=2, frames=6)
-    params = set_params(
-        layout.PARAMS, {"test_on": {"other": {"dataset": "table", "path": "other"}}}
-    )
+    changes = {
+        "test_on": {"other": {"dataset": "table", "path": "other"}},
+        "ablation": ablation_with(Path(), ["baseline,model.width=2"], seeds=1),
+        "split.train_people": 1,
+    }
+    params, key = set_params(layout.PARAMS, changes), "baseline-model-width-2"
     run_folds(params, "0", "1")
     train("final", params)
+    ablate.run(params, key)
     cross_dataset.run(params, "other")
+    ablate_on.run(params, "other")
     evaluate.run(params)
-    metrics, table = read_json(layout.METRICS), layout.cross_table("other")
+
+    table = pl.read_parquet(layout.ablation_cross_table("other"))
+    other = Store(layout.test_on("other"))
+    for model, folder in ((key, layout.network("1", key)), (own.model.name, layout.network("1"))):
+        expected = predict_rows(load_model(folder)[0], other, np.arange(len(other)))
+        predicted = table.filter(model=model, fold=1)
+        assert predicted["yaw_deg"].to_list() == pytest.approx(expected["yaw_deg"].to_list())
+
+    metrics = read_json(layout.METRICS)
     show_run(metrics)
+    error_deg = metrics["ablation"]["cross_dataset"]["other"]["models"][key]["error_deg"]
+    latex = (layout.ABLATION_FILES / "table.tex").read_text()
+    shown, report = capsys.readouterr().out, layout.SCORED_REPORT.read_text()
+    for text in (shown, report, latex):
+        assert f"{error_deg:.2f}" in text
+        assert "training on 1 of the people" in text
+    final_table = layout.cross_table("other")
     for text in (
-        capsys.readouterr().out,
-        layout.SCORED_REPORT.read_text(),
+        shown,
+        report,
         metrics["cross_dataset"]["other"]["refinement_caveat"],
-        evaluate_table(table)["caveats"][0],
-        compare_tables(table, table)["caveats"][0],
+        evaluate_table(final_table)["caveats"][0],
+        compare_tables(final_table, final_table)["caveats"][0],
     ):
         assert "refinement used the labels of the target" in text
+
+    rescue_user_files(Path())
+    assert not layout.RESCUED.exists()
+    params = set_params(layout.PARAMS, {"ablation": {}})
+    ablate_on.run(params, "other")
+    evaluate.run(params)
+    assert not layout.ABLATION_FILES.exists()
 
 
 def test_a_vanished_person_stops_the_run_and_keeps_their_shard_unless_forgotten(own):

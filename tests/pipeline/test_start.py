@@ -1,6 +1,9 @@
 """Packing the pretrained network with `ship`, and starting other trainings from a model."""
 
+from pathlib import Path
+
 import numpy as np
+import polars as pl
 import pytest
 import torch
 from numpy.testing import assert_allclose
@@ -13,12 +16,13 @@ from gazeline.models.bundle import load_model
 from gazeline.models.estimates import SIGMAS_FOR_COVERAGE, estimate_store
 from gazeline.models.prediction import estimate
 from gazeline.models.start import PEOPLE, person_hash
-from gazeline.pipeline import backbone, normalize, ship, split, synthesize
+from gazeline.pipeline import ablate, ablate_on, backbone, normalize, ship, split, synthesize
 from gazeline.storage.card import CARD, SHIPPED, SHIPPED_MODEL, WEIGHTS, weights_hash
 from gazeline.storage.config import layout
 from gazeline.storage.params import set_params
 from gazeline.storage.samples.store import Store
 from gazeline.training.jobs import train, untrained_network
+from gazeline.workspace.ablate import ablation_with
 
 PACKED = layout.SHIP / "mine"
 
@@ -78,6 +82,29 @@ def test_a_start_is_carried_on_and_refused_once_it_has_seen_one_of_the_people(pe
     write_json(PACKED / CARD, card)
     with pytest.raises(GazelineError, match="does not say whom it was trained on"):
         start_from(PACKED)
+
+
+def test_the_ablation_leaves_the_start_out_and_scores_nobody_whom_it_has_seen(people, monkeypatch):
+    start_from(PACKED)
+    params = set_params(layout.PARAMS, {"ablation": ablation_with(Path(), ["hgn_uncertainty"], 1)})
+    ablate.run(params, "hgn_uncertainty")
+    for name in ("pretrain", "0", "1"):
+        train(name, params)
+    assert "start" not in read_json(layout.network("0", "hgn_uncertainty") / CARD)
+
+    # The demo's own people stand in for another dataset, since they have head pose.
+    monkeypatch.setattr(layout, "test_on", lambda key: layout.SAMPLES)
+    ablate_on.run(params, "other")
+    table, store = pl.read_parquet(layout.ablation_cross_table("other")), Store(layout.SAMPLES)
+    for key, model in params.compared_models.items():
+        network = load_model(layout.network("1", key))[0]
+        assert network.uses_head_pose
+        found_deg = table.filter(model=model.key, fold=1).select("pitch_deg", "yaw_deg")
+        assert_allclose(found_deg, estimate(network, store, np.arange(len(store))).gaze_deg, 1e-5)
+
+    write_json(PACKED / CARD, read_json(PACKED / CARD) | {PEOPLE: [person_hash(people[0])]})
+    with pytest.raises(GazelineError, match=f"was trained on {people[0]}"):
+        ablate_on.run(start_from(PACKED), "other")
 
 
 @pytest.mark.parametrize("head_pose", [True, False])

@@ -136,14 +136,28 @@ def run(
 def ablate(
     models: Annotated[
         list[str] | None,
-        Argument(help="Built-in names or module:Class. By default, all that read this patch."),
+        Argument(
+            help="Built-in names or module:Class, each with any settings of its own, as in "
+            "hgn,loss.heatmap_weight=1. By default, all that read this patch."
+        ),
     ] = None,
+    seeds: Annotated[
+        int | None, Option(metavar="N", help="Train every model with this many seeds.")
+    ] = None,
+    keep_start: Annotated[
+        bool,
+        Option(
+            "--keep-start",
+            help="Start these models from the gaze model in model.initial_weights, and not from "
+            "random weights. That compares settings, but is no fair test of designs.",
+        ),
+    ] = False,
 ) -> None:
     """Train more models on the same folds, and compare them with this workspace's."""
     from gazeline.cli.printing import show_run
     from gazeline.workspace.ablate import run_ablation
 
-    show_run(run_ablation(".", models or []))
+    show_run(run_ablation(".", models or [], seeds, keep_start=keep_start))
 
 
 app.command()(record.record)

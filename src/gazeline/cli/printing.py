@@ -12,7 +12,11 @@ from rich.table import Column, Table
 
 from gazeline.evaluation.labels import (
     LABELS,
+    ablation_cells,
+    ablation_comparisons,
+    ablation_titles,
     dataset_label,
+    interval_text,
     model_label,
     quality_columns,
     single_label,
@@ -41,7 +45,7 @@ def show_run(metrics: Result) -> None:
         _show_steps(other, single_label(metrics))
         _show_caveats([other["refinement_caveat"], other["caveat"]])
     if metrics["ablation"]:
-        _show_ablation(metrics["ablation"])
+        _show_ablation(metrics)
     if metrics["skipped_samples"]:
         print(f"Skipped samples: {metrics['skipped_samples']}. The report names their files.")
     if layout.DECISION.exists():
@@ -143,7 +147,7 @@ def show_comparison(result: Result) -> None:
     rows = []
     for step, errors in steps.items():
         figures = [f"{errors[key]:.2f}{unit}" for key in ("first", "second", "difference")]
-        interval = _interval_text(errors["interval_95"], "{:.2f}" + unit)
+        interval = interval_text(errors["interval_95"], "{:.2f}" + unit)
         rows.append([step.capitalize(), *figures, interval])
     _show_table(["Step", "First", "Second", "Second - first", "95% interval"], rows)
     _show_caveats(result["caveats"])
@@ -223,22 +227,12 @@ def _show_steps(scores: Result, single_title: str) -> None:
     _show_table(["Mean error", *(title for title, _, _ in columns)], rows)
 
 
-def _show_ablation(ablation: Result) -> None:
-    rows = []
-    for name, scores in ablation["models"].items():
-        row = [model_label(name), f"{scores['error_deg']:.2f}°"]
-        if name != ablation["against"]:
-            row.append(f"{scores['difference_deg']:+.2f}°")
-            row.append(_interval_text(scores["difference_interval_95"], "{:+.2f}°"))
-        rows.append(row)
-    against = f"Against {model_label(ablation['against'])}"
-    _show_table(["Model", "Error", against, "95% interval"], rows)
-
-
-def _interval_text(interval: Sequence[float] | None, form: str) -> str:
-    if interval is None:
-        return "one person"
-    return " to ".join(form.format(end) for end in interval)
+def _show_ablation(metrics: Result) -> None:
+    for dataset, comparison in ablation_comparisons(metrics).items():
+        print(f"Ablation on {dataset}. People: {comparison['people']}.")
+        _show_table(ablation_titles(comparison), ablation_cells(comparison))
+        _show_caveats([comparison.get("caveat")])
+    print(f"Its table and figures: {layout.ABLATION_FILES.resolve()}")
 
 
 def _show_caveats(caveats: Iterable[str | None]) -> None:

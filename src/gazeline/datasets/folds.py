@@ -11,6 +11,7 @@ from pathlib import Path
 import polars as pl
 
 from gazeline.errors import GazelineError
+from gazeline.files import digest
 from gazeline.storage.config.settings import Split
 from gazeline.storage.samples.people import Roles
 from gazeline.storage.samples.sample import Role
@@ -80,6 +81,7 @@ def split_fixed(roles: Mapping[str, Role | None], settings: Split, path: Path) -
         train, test = train[:-test_count], train[-test_count:]
     validation_count = min(held_out, len(train) - 1)
     train, validation = train[:-validation_count], train[-validation_count:]
+    train = _chosen_for_training(train, 0, settings)
 
     listed = _read_folds(path)
     newcomers = sorted(set(roles) - set(listed["person"]))
@@ -132,7 +134,24 @@ def _roles_in_fold(fold_of: dict[str, int], fold: int, settings: Split) -> Roles
     # The validation people come from the folds that follow, so that each fold has different ones.
     others.sort(key=lambda person: (fold_of[person] - fold) % len(settings.folds))
     count = min(_held_out_count(len(others), settings), len(others) - 1)
-    return Roles(train=sorted(others[count:]), validation=sorted(others[:count]), test=sorted(test))
+    train = _chosen_for_training(others[count:], fold, settings)
+    return Roles(train=train, validation=sorted(others[:count]), test=sorted(test))
+
+
+def _chosen_for_training(people: list[str], fold: int, settings: Split) -> list[str]:
+    """Return all of a fold's training people, or as many as `train_people` allows.
+
+    They are ranked by a hash of the fold and their name. So no label has a say, each fold has its
+    own draw, and a larger number keeps those whom a smaller one chose.
+    """
+    count = settings.train_people
+    if count is not None and count > len(people):
+        raise GazelineError(
+            f"split.train_people is {count}, and fold {fold} has only {len(people)} to train on. "
+            "Lower it, or set it to null for all of them."
+        )
+    ranked = sorted(people, key=lambda person: digest(fold, person))
+    return sorted(ranked[:count])
 
 
 def _held_out_count(people: int, settings: Split) -> int:

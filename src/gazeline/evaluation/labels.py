@@ -1,6 +1,6 @@
 """Name the steps at which a run is scored, for columns, metrics and people."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from gazeline.storage.config.designs import DESIGNS
@@ -53,6 +53,45 @@ def dataset_label(metrics: Mapping[str, Any]) -> str:
 def single_label(metrics: Mapping[str, Any]) -> str:
     """Return the heading for the error of one sample, which is a face or an eye."""
     return "Face" if metrics["model"] == "face_resnet" else "One eye"
+
+
+def ablation_comparisons(metrics: Mapping[str, Any]) -> dict[str, Any]:
+    """Return each comparison of a run's models by its dataset's label, the run's own first."""
+    ablation = metrics["ablation"]
+    if ablation is None:
+        return {}
+    comparisons = {f"{dataset_label(metrics)}, {metrics['protocol']}": ablation}
+    for key, comparison in ablation["cross_dataset"].items():
+        comparisons[dataset_label({"dataset": key, **comparison})] = comparison
+    return comparisons
+
+
+def ablation_titles(comparison: Mapping[str, Any]) -> list[str]:
+    """Return the headings of `ablation_cells`."""
+    against = comparison["models"][comparison["against"]]["label"]
+    return ["Model", "Seeds", "Error ± SD", f"Against {against}", "95% interval"]
+
+
+def ablation_cells(comparison: Mapping[str, Any]) -> list[list[str]]:
+    """Return a row of text for each model, which the terminal, the report and LaTeX all show."""
+    rows = []
+    for name, scores in comparison["models"].items():
+        error = f"{scores['error_deg']:.2f}°"
+        if scores["sd_deg"] is not None:
+            error += f" ± {scores['sd_deg']:.2f}°"
+        difference = interval = ""
+        if name != comparison["against"]:
+            difference = f"{scores['difference_deg']:+.2f}°"
+            interval = interval_text(scores["difference_interval_95"], "{:+.2f}°")
+        rows.append([scores["label"], str(len(scores["seeds"])), error, difference, interval])
+    return rows
+
+
+def interval_text(interval: Sequence[float] | None, form: str) -> str:
+    """Write an interval's two ends by a format, or say why there is none."""
+    if interval is None:
+        return "one person"
+    return " to ".join(form.format(end) for end in interval)
 
 
 def caveat_tags(metrics: Mapping[str, Any]) -> dict[str, str]:

@@ -12,7 +12,15 @@ from gazeline.storage.config import layout
 from gazeline.storage.config.settings import Params
 
 _SHARED_BY_DEVICES = ("pretrain", "train", "train_final")
-_ON_ONE_DEVICE = ("ablate", "predict", "predict_pretrained", "test_on", "leaderboard", "evaluate")
+_ON_ONE_DEVICE = (
+    "ablate",
+    "ablate_on",
+    "predict",
+    "predict_pretrained",
+    "test_on",
+    "leaderboard",
+    "evaluate",
+)
 
 
 def run_on_ray(stage_task: Any, graph: Mapping[str, list[str]], params: Params) -> None:

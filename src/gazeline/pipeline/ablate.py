@@ -17,6 +17,7 @@ from gazeline.training.jobs import train
 
 
 def run(params: Params, ablation_key: str) -> None:
+    params = params.for_model(params.ablation[ablation_key])
     store = Store(layout.SAMPLES)
     _train(layout.PRETRAIN, params, ablation_key)
     tables = []

@@ -1,12 +1,18 @@
 """Gather the folds' predictions, score them, and write the plots and the report."""
 
+import shutil
+
 import numpy as np
 import polars as pl
 
+from gazeline.evaluation.ablation_files import write_ablation_files
 from gazeline.evaluation.labels import (
     LABELS,
     PREFIXES,
     TABLE_2,
+    ablation_cells,
+    ablation_comparisons,
+    ablation_titles,
     dataset_label,
     model_label,
     single_label,
@@ -51,6 +57,11 @@ def run(params: Params) -> None:
     plots = {"steps": steps, "people": people, "curves": curves, "history": lengths}
     for name, plot in plots.items():
         write_delimited(plot.with_columns(dataset=pl.lit(label)), layout.PLOTS / f"{name}.csv")
+    # DVC leaves the plots' folder as it is, and the files of a dropped ablation would go stale.
+    shutil.rmtree(layout.ABLATION_FILES, ignore_errors=True)
+    comparisons = ablation_comparisons(metrics)
+    if comparisons:
+        write_ablation_files(comparisons, layout.ABLATION_FILES)
 
     network, _ = load_model(layout.network("0"))
     has_uncertainty = DESIGNS[params.model.name].uncertainty
@@ -71,7 +82,6 @@ def run(params: Params) -> None:
             )
         else:
             page |= {"eyes": None, "eyes_caption": f"Real samples stay in {layout.LOCAL_EYES}."}
-    ablation = metrics["ablation"]
     write_page(
         "report.html",
         layout.SCORED_REPORT,
@@ -81,6 +91,9 @@ def run(params: Params) -> None:
         single=single_label(metrics),
         online_labels=TABLE_2,
         model_label=model_label,
+        comparisons=comparisons,
+        ablation_titles=ablation_titles,
+        ablation_cells=ablation_cells,
         people=people.rows(named=True),
         skipped=store.skipped,
         figures={
@@ -90,7 +103,10 @@ def run(params: Params) -> None:
             "scatter": figures.scatter_figure(predictions),
             "curves": figures.curves_figure(curves),
             "uncertainty": figures.uncertainty_figure(predictions) if has_uncertainty else None,
-            "ablation": figures.ablation_figure(ablation) if ablation else None,
+            "ablation": {
+                dataset: figures.ablation_figure(comparison, dataset)
+                for dataset, comparison in comparisons.items()
+            },
         },
     )
 

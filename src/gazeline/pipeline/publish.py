@@ -11,7 +11,7 @@ import polars as pl
 from gazeline import __version__
 from gazeline.evaluation.labels import INITIAL, PREFIXES, caveat_tags, dataset_label
 from gazeline.evaluation.pages.report import write_report
-from gazeline.evaluation.scores import mean_over_people, row_errors
+from gazeline.evaluation.scores import mean_over_people, row_errors, step_errors
 from gazeline.files import code_digest, digest, read_json, write_json
 from gazeline.models.bundle import load_model, save_model
 from gazeline.models.start import PEOPLE, Start, person_hash
@@ -178,22 +178,23 @@ def _ablation_summary(
     main: RunSummary, params: Params, ablation_key: str, number: int
 ) -> RunSummary:
     """Describe an ablation's model, with the main run's names for metrics so that they compare."""
-    name, table = (
-        params.ablation[ablation_key].name,
+    model, table = (
+        params.ablation[ablation_key],
         pl.read_parquet(layout.ablation_table(ablation_key)),
     )
     names = layout.trainings(params.split.folds)[:-1]
     trainings = [_training(training, table, ablation_key) for training in names]
-    scores = main.metrics["ablation"]["models"][name]
-    own_params = asdict(replace(params, ablation={}))
-    own_params["model"]["name"] = name
+    scores = step_errors(table, INITIAL)
+    own_params = asdict(replace(params.for_model(model), ablation={}))
+    own_params["model"]["name"] = model.name
+    name = ", ".join([model.name, *model.assignments, f"seed {own_params['seed']}"])
     return replace(
         main,
         name=f"{name}, ablation of v{number}",
         key=digest([training.key for training in trainings], layout.ablation_table(ablation_key)),
         duration_s=unpublished_work_s(f"ablate@{ablation_key}"),
         params=own_params,
-        metrics={key: {"initial": scores[key]} for key in ("error_deg", "both_eyes_error_deg")},
+        metrics={key: scores[key] for key in ("error_deg", "both_eyes_error_deg")},
         trainings=trainings,
     )
 

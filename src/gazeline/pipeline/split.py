@@ -4,7 +4,7 @@ from dataclasses import asdict
 
 from gazeline.datasets.folds import require_listed_people, split_fixed, split_people
 from gazeline.errors import GazelineError
-from gazeline.files import write_json
+from gazeline.files import write_json, write_text
 from gazeline.storage.config import layout
 from gazeline.storage.config.settings import Params
 from gazeline.storage.samples.people import forgotten_people
@@ -26,3 +26,4 @@ def run(params: Params) -> None:
     else:
         roles = split_people(sorted(people), params.split, layout.FOLDS)
     write_json(layout.SPLIT, {fold: asdict(people) for fold, people in roles.items()})
+    write_text(layout.ABLATION_NOTE, "Each model of the ablation keeps its networks here.\n")

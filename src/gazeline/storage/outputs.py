@@ -24,13 +24,14 @@ STAGE_OUTPUTS = (
 _NETWORK = r"(.*/)?(model\.safetensors|card\.json)"
 _STORE = r"(.*/)?(store\.json|[0-9a-f]+\.(u8|parquet))"
 _FOLD_TABLE = r"\d+\.parquet"
+_ABLATION_FILE = r"table\.(csv|tex)|\d+-[\w-]+\.(pdf|png)"
 _LEFTOVERS = r"(.*/)?(\..*\.partial|\.DS_Store|\.gitignore)"  # from a killed write, macOS and DVC
 
 # For each folder that stages own, this pattern matches the files that they write in it.
 STAGE_FILES = {
     layout.MODEL: rf"{_NETWORK}|person_transform\.safetensors",
     layout.SHIP: rf"{_NETWORK}|.*/gaze\.onnx",
-    layout.PLOTS: r"(steps|people|curves|history)\.csv",
+    layout.PLOTS: rf"(steps|people|curves|history)\.csv|ablation/({_ABLATION_FILE})",
     layout.CROSS_DATASET: r"[\w-]+\.parquet",
     layout.LEADERBOARDS: r"\w+/(predictions\.parquet|(initial|refined|for_codalab_\w+)\.zip)",
     layout.SAMPLES.parent: _STORE,
@@ -40,8 +41,8 @@ STAGE_FILES = {
     layout.WORK / "pretrain": _NETWORK,
     layout.WORK / "train": _NETWORK,
     layout.WORK / "final": _NETWORK,
-    layout.WORK / "ablation": _NETWORK,
-    layout.WORK / "predict": rf"{_FOLD_TABLE}|pretrain\.parquet|(ablation|test_on)/.*",
+    layout.WORK / "ablation": rf"{_NETWORK}|README\.txt",
+    layout.WORK / "predict": rf"{_FOLD_TABLE}|pretrain\.parquet|(ablation|ablate_on|test_on)/.*",
     layout.WORK / "calibrate": _FOLD_TABLE,
     layout.WORK / "transform": _FOLD_TABLE,
     layout.WORK / "train_pt": r"\d+\.safetensors",

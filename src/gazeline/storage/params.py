@@ -5,7 +5,7 @@ import difflib
 import io
 import json
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import fields, is_dataclass
+from dataclasses import asdict, fields, is_dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -30,6 +30,7 @@ ADDED_PARAMS: dict[str, object] = {
     "normalize.setup.camera_at_mm": [],
     "normalize.setup.screen_pose": "",
     "normalize.setup.mirrored": False,
+    "split.train_people": None,
     "synthesize.gazes_per_person": 1,
     "model.backbone": "resnet18",
     "model.head_pose": False,
@@ -41,6 +42,7 @@ ADDED_PARAMS: dict[str, object] = {
     "ship": {},
 }
 
+_SCHEMA = TypeAdapter(Params)
 _MAX_BYTES = 2**20
 _MAX_FOLDS = 1000
 _MAX_ALIASES = 20  # nested aliases can make a small file expand enormously
@@ -154,13 +156,24 @@ def _read(path: Path) -> Any:
 
 
 def _validate(document: Any, path: Path) -> Params:
+    params = _parse(_with_added_params(document), str(path))
+    for key, model in params.ablation.items():
+        if model.settings:  # they are held to the same types and bounds
+            varied = asdict(params.for_model(replace(model, settings={})))
+            for section, values in model.settings.items():
+                varied[section] |= values
+            _parse(varied, f"ablation.{key} in {path}")
+    return params
+
+
+def _parse(document: Any, origin: str) -> Params:
     # Strict JSON mode takes a list for a pair and 1 for 1.0, but never `true` or "3" for a number.
-    text = json.dumps(_with_added_params(document), default=str, skipkeys=True)
+    text = json.dumps(document, default=str, skipkeys=True)
     try:
-        return TypeAdapter(Params).validate_json(text, strict=True)
+        return _SCHEMA.validate_json(text, strict=True)
     except ValidationError as error:
         problems = "\n".join(f"  {_describe(problem)}" for problem in error.errors())
-        raise GazelineError(f"{path} is refused:\n{problems}") from None
+        raise GazelineError(f"{origin} is refused:\n{problems}") from None
 
 
 def _with_added_params(document: Any) -> Any:

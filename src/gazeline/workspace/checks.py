@@ -29,7 +29,7 @@ def check_run(workspace: Path, params: Params) -> None:
     """Refuse a training without its GPU, a broken network, and a missing or unfit data folder."""
     check_datasets(workspace, params)
     _check_synthetic_source(workspace, params.synthesize)
-    for model in params.ablation.values():
+    for model in {model.name: model for model in params.ablation.values()}.values():
         if model.code != MODELS_PATH:
             _check_own_network(workspace, model, params.normalize.patch)
     if params.parallel != "none" and find_spec("prefect_ray") is None:

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from matplotlib.figure import Figure
 
-from gazeline.evaluation.labels import INITIAL, LABELS, ONLINE, TABLE_2, model_label
+from gazeline.evaluation.labels import INITIAL, LABELS, ONLINE, TABLE_2
 from gazeline.evaluation.scores import errors_by_quality_deg
 
 GREY, BEFORE, AFTER = "#a3acb5", "#d9822b", "#1f6fb2"
@@ -87,21 +87,35 @@ def curves_figure(curves: pl.DataFrame) -> Figure:
     return figure
 
 
-def ablation_figure(ablation: Mapping[str, Any]) -> Figure:
+def ablation_figure(comparison: Mapping[str, Any], dataset: str) -> Figure:
     """Draw HybridGazeNet's Figure 4, and beside it the far more precise paired differences."""
-    models = ablation["models"]
-    figure, axes = new_figure(0.9 + 0.35 * len(models), 1, 2)
-    keys = (("error_deg", "interval_95"), ("difference_deg", "difference_interval_95"))
-    for plot, (mean, interval) in zip(axes, keys, strict=True):
+    models = comparison["models"]
+    figure, (errors, differences) = new_figure(1.6 + 0.4 * len(models), 1, 2)
+    for plot, mean, interval in (
+        (errors, "error_deg", "interval_95"),
+        (differences, "difference_deg", "difference_interval_95"),
+    ):
         for place, scores in enumerate(models.values()):
             if scores[interval]:  # one person gives none
-                plot.hlines(place, *scores[interval], color=GREY, linewidth=3)
-            plot.plot(scores[mean], place, "o", color=AFTER)
+                label = "95% interval over people"
+                plot.hlines(place, *scores[interval], color=GREY, linewidth=3, label=label)
+            plot.plot(scores[mean], place, "o", color=AFTER, label="Mean")
         plot.set(ylim=(len(models) - 0.5, -0.5), yticks=[])
-    axes[0].set_yticks(range(len(models)), [model_label(name) for name in models])
-    axes[0].set_xlabel("Error of one sample (°)")
-    axes[1].set_xlabel(f"Difference from {model_label(ablation['against'])} (°)")
-    axes[1].axvline(0, color="black", linewidth=0.7)
+    for place, scores in enumerate(models.values()):
+        if len(scores["seeds"]) > 1:
+            places = [place] * len(scores["seeds"])
+            errors.plot(scores["seed_errors_deg"], places, "|", color=BEFORE, ms=12, label="A seed")
+
+    labels = [scores["label"].replace(", ", ",\n") for scores in models.values()]
+    errors.set_yticks(range(len(models)), labels, parse_math=False)
+    errors.set_xlabel("Error of one sample (°)")
+    against = models[comparison["against"]]["label"]
+    differences.set_xlabel(f"Difference from {against} (°)", parse_math=False)
+    differences.axvline(0, color="black", linewidth=0.7)
+    figure.suptitle(dataset, parse_math=False)
+    handles, names = errors.get_legend_handles_labels()
+    once = dict(zip(names, handles, strict=True))
+    figure.legend(once.values(), once.keys(), loc="outside lower center", ncols=3, frameon=False)
     return figure
 
 

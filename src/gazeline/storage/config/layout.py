@@ -18,6 +18,7 @@ OWN_SHARDS = SHARDS / "main"
 SYNTHETIC = WORK / "synthetic"
 SPLIT = WORK / "split.json"
 BACKBONE = WORK / "backbone.safetensors"
+ABLATION_NOTE = WORK / "ablation" / "README.txt"  # DVC needs the folder even with no models in it
 CHECKPOINTS = WORK / "checkpoints"
 LINKED = WORK / "linked.txt"
 SCORED_REPORT = WORK / "report.html"  # the report before the gate's decision is added
@@ -35,6 +36,7 @@ REPORT = Path("reports/report.html")
 LOCAL_EYES = Path("reports/eyes.html")
 INSPECTION = Path("reports/inspect.html")
 PLOTS = Path("reports/plots")
+ABLATION_FILES = PLOTS / "ablation"
 
 MLRUNS = Path("mlruns")
 MLFLOW_DATABASE = MLRUNS / "mlflow.db"
@@ -119,6 +121,11 @@ def fold_table(stage: str, fold: str) -> Path:
 def ablation_table(ablation_key: str) -> Path:
     """Return the table of an ablation model's out-of-fold predictions."""
     return WORK / "predict" / "ablation" / f"{ablation_key}.parquet"
+
+
+def ablation_cross_table(dataset_key: str) -> Path:
+    """Return the table of all the ablation's predictions for an extra test set."""
+    return WORK / "predict" / "ablate_on" / f"{dataset_key}.parquet"
 
 
 def stage_log(stage: str) -> Path:

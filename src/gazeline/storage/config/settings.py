@@ -6,7 +6,7 @@ puts a section's name before the message of any ValueError that it raises. Defau
 """
 
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Literal, TypeAlias
 
 from gazeline.storage.config.designs import DESIGNS
@@ -20,6 +20,13 @@ MODEL_NAMES = tuple(DESIGNS)
 ModelName: TypeAlias = Literal[*MODEL_NAMES]  # type: ignore[valid-type]
 PatchName = Literal["eye", "colour_eye", "face"]
 OWN_NAME = re.compile(r"([A-Za-z]\w*)(\.\w+)*:\w+", re.ASCII)  # package.module:Class
+
+MAX_SEEDS = 100  # of each model in an ablation
+_MAX_KEY_CHARACTERS = 120  # an ablation model's key is in the names of files and of metrics
+# The ablation's models share the data, and may differ in these sections.
+_VARIED_SECTIONS = ("model", "loss", "augment", "pretrain", "train")
+_SHARED_IN_MODEL = {"name", "initial_weights", "initial_path"}
+_BROUGHT_BY_START = {"backbone", "width", "decoder_width"}
 
 
 def bounded(**bounds: float) -> Any:
@@ -106,6 +113,7 @@ class Split(Section):
     protocol: Literal["folds", "fixed"]
     folds: list[int]
     validation_share: float = bounded(gt=0, lt=1)
+    train_people: int | None = bounded(ge=1)
 
     def __post_init__(self) -> None:
         if self.protocol == "fixed":
@@ -185,10 +193,22 @@ def watched_path_of(initial_weights: str) -> str:
 
 @dataclass(frozen=True)
 class AblationModel(Section):
-    """A model in the ablation, and the file or folder of code that DVC watches for it."""
+    """A model in the ablation, with one seed.
+
+    Attributes:
+        name: A built-in model's name, or module:Class.
+        code: The file or folder that DVC watches for it.
+        settings: The params in which it differs from the workspace, by section.
+        keeps_start: Whether it starts from the gaze model that the workspace starts from, if any.
+            Otherwise it has random weights, as that model would lend its design to every other.
+        repeat: What it adds to the workspace's seed.
+    """
 
     name: str
     code: str
+    settings: dict[str, dict[str, Any]] = field(default_factory=dict)
+    keeps_start: bool = False
+    repeat: int = field(default=0, metadata={"ge": 0, "lt": MAX_SEEDS})
 
     def __post_init__(self) -> None:
         if own_name := OWN_NAME.fullmatch(self.name):
@@ -200,11 +220,34 @@ class AblationModel(Section):
             raise ValueError(f"name must be module:Class or one of {', '.join(MODEL_NAMES)}")
         if self.code not in allowed:
             raise ValueError(f"code must be {' or '.join(allowed)}")
+        if not self.settings.keys() <= set(_VARIED_SECTIONS):
+            raise ValueError(f"settings must be under {', '.join(_VARIED_SECTIONS)}")
+        fixed = _SHARED_IN_MODEL | _BROUGHT_BY_START if self.keeps_start else _SHARED_IN_MODEL
+        if changed := sorted(fixed.intersection(self.settings.get("model", ()))):
+            raise ValueError(f"settings cannot change model.{changed[0]}")
+        if self.keeps_start and own_name:
+            raise ValueError("start cannot be kept, since it fits only the built-in models")
+        if len(self.key) > _MAX_KEY_CHARACTERS:
+            raise ValueError(f"settings and name must fit in {_MAX_KEY_CHARACTERS} characters")
+
+    @property
+    def assignments(self) -> list[str]:
+        """Its settings in order of name, each as in loss.heatmap_weight=1."""
+        return sorted(
+            f"{section}.{name}={value}"
+            for section, values in self.settings.items()
+            for name, value in values.items()
+        )
 
     @property
     def key(self) -> str:
-        """The name with hyphens for its colon and dots, which DVC would take for separators."""
-        return re.sub("[.:]", "-", self.name)
+        """All that sets it apart, with hyphens for what DVC would take for separators."""
+        parts = [self.name, *self.assignments]
+        if self.keeps_start:
+            parts.append("keeps_start")
+        if self.repeat:
+            parts.append(f"repeat={self.repeat}")
+        return re.sub(r"\W", "-", "-".join(parts), flags=re.ASCII)
 
 
 @dataclass(frozen=True)
@@ -361,6 +404,29 @@ class Params(Section):
         """The folders from which the pipeline reads data."""
         others = (*self.train_on.values(), *self.test_on.values())
         return [self.normalize.path, self.synthesize.path, *(other.path for other in others)]
+
+    @property
+    def own_model(self) -> AblationModel:
+        """The workspace's own model, as the ablation sees it."""
+        return AblationModel(self.model.name, MODELS_PATH, keeps_start=self.model.starts_from_model)
+
+    @property
+    def compared_models(self) -> dict[str, AblationModel]:
+        """The ablation's models by their keys, and the workspace's own under the empty key."""
+        others = {key: model for key, model in self.ablation.items() if model != self.own_model}
+        return {**others, "": self.own_model}
+
+    def for_model(self, model: AblationModel) -> "Params":
+        """Return the params with the settings, start and seed of one of the ablation's models."""
+        settings = dict(model.settings)
+        if self.model.starts_from_model and not model.keeps_start:
+            no_start = {"initial_weights": "random", "initial_path": SHIPPED_PATH}
+            settings["model"] = settings.get("model", {}) | no_start
+        sections = {
+            section: replace(getattr(self, section), **values)
+            for section, values in settings.items()
+        }
+        return replace(self, seed=(self.seed + model.repeat) % 2**32, **sections)
 
     def __post_init__(self) -> None:
         for key, model in self.ablation.items():
