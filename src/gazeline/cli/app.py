@@ -37,7 +37,18 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # the terminal may know only ASCII
     with exit_on_error():
-        app()
+        try:
+            app()
+        except ModuleNotFoundError as error:
+            package = str(error.name).partition(".")[0]
+            if package == "gazeline":
+                raise
+            raise GazelineError(
+                f"This needs the package {package}, which is not installed. A light install only "
+                "predicts with ONNX files, calibrates, refines and evaluates. For the rest, go to "
+                "gazeline's clone and type: python -m ensurepip && python -m pip install "
+                "-c constraints.txt ."
+            ) from None
 
 
 @app.callback()

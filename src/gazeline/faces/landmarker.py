@@ -7,20 +7,17 @@ MediaPipe's own package is not used, because it reports usage.
 import os
 import zipfile
 from pathlib import Path
-from typing import Any
 
 import cv2
 import numpy as np
 import pooch
-from google.protobuf.empty_pb2 import Empty
-from google.protobuf.unknown_fields import UnknownFieldSet
-from scipy.special import expit
 
 from gazeline.errors import GazelineError, TransientError
 from gazeline.faces.mesh import FACE_HEIGHT_MM, Mesh, RigidFace, Window, is_inside, levelling_deg
 from gazeline.geometry.angles import Floats
 from gazeline.geometry.patch import Crop, Image, Patch, cut_patch
 from gazeline.progress import say
+from gazeline.storage.protobuf import field_values
 
 URL = (
     "https://storage.googleapis.com/mediapipe-models/"
@@ -61,7 +58,7 @@ class Landmarker:
         blob = cv2.dnn.blobFromImage(_detector_input(image, window), 1 / 127.5) - 1
         self._detector.setInput(blob)
         (outputs_px,), (logits,) = self._detector.forward(["regressors", "classificators"])
-        scores = expit(logits[:, 0])
+        scores = _sigmoid(logits[:, 0])
         found = scores > _MIN_SCORE
 
         # Each anchor has eight pairs: the box's centre, its size, the right eye, the left eye and
@@ -96,7 +93,7 @@ class Landmarker:
         points_px = points.reshape(-1, 3).astype(float)
         in_image_px = region.to_source(points_px[:, :2] - 0.5, _MESH_INPUT)
         depth_px = points_px[:, 2] * region.px_per_mm / _MESH_INPUT.px_per_mm
-        return Mesh(np.column_stack([in_image_px, depth_px]), float(expit(presence_logit.item())))
+        return Mesh(np.column_stack([in_image_px, depth_px]), _sigmoid(presence_logit).item())
 
 
 def face_model_path(path: Path | str | None = None) -> Path:
@@ -137,20 +134,21 @@ def _read_network(tflite: bytes) -> cv2.dnn.Net:
     return cv2.dnn.readNetFromTFLite(np.frombuffer(tflite, np.uint8))
 
 
+def _sigmoid(logits: Floats) -> Floats:
+    """Return the logistic function, in a form that overflows for no logit."""
+    return np.asarray(0.5 + 0.5 * np.tanh(np.asarray(logits, float) / 2))
+
+
 def _read_rigid_face(metadata: bytes) -> RigidFace:
     """Read MediaPipe's GeometryPipelineMetadata message, by the numbers of its fields."""
-
-    def field(message: bytes, number: int) -> list[Any]:
-        fields = UnknownFieldSet(Empty.FromString(message))
-        return [each.data for each in fields if each.field_number == number]
 
     def floats(bits: list[int]) -> Floats:
         return np.array(bits, np.uint32).view(np.float32).astype(float)
 
-    canonical_mesh, procrustes_basis = field(metadata, 1)[0], field(metadata, 2)
-    vertices_cm = floats(field(canonical_mesh, 3)).reshape(-1, 5)[:, :3]  # x, y, z, u and v
-    landmarks = [field(entry, 1)[0] for entry in procrustes_basis]
-    weights = floats([field(entry, 2)[0] for entry in procrustes_basis])
+    canonical_mesh, procrustes_basis = field_values(metadata, 1)[0], field_values(metadata, 2)
+    vertices_cm = floats(field_values(canonical_mesh, 3)).reshape(-1, 5)[:, :3]  # x, y, z, u and v
+    landmarks = [field_values(entry, 1)[0] for entry in procrustes_basis]
+    weights = floats([field_values(entry, 2)[0] for entry in procrustes_basis])
     points_mm = vertices_cm[landmarks] * [10, -10, -10]  # MediaPipe has y up and z forward
     return RigidFace(landmarks, points_mm, weights / weights.sum())
 

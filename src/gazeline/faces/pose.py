@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from gazeline.errors import UnusableError
 from gazeline.faces.mesh import CORNERS, Mesh, RigidFace
@@ -76,7 +75,7 @@ class Face:
 
         seen = rigid_points - weights @ rigid_points
         average_mm = rigid.points_mm - weights @ rigid.points_mm
-        rotation = Rotation.align_vectors(seen, average_mm, weights)[0].as_matrix()
+        rotation = _best_rotation(average_mm, seen, weights)
         distance_mm = _rms_radius(average_mm, weights) / _rms_radius(seen, weights)
         head = HeadPose(rotation, distance_mm * eye_corners.mean(axis=0))
         return cls(camera, head, mesh.corners_px)
@@ -95,7 +94,7 @@ class Face:
     @property
     def is_too_small(self) -> bool:
         """Return whether the eyes have too few pixels for their gaze to be read."""
-        return self.view(None).px_per_mm < _MIN_PX_PER_MM
+        return bool(self.camera.matrix[0, 0] / self.head.centre_mm(None)[2] < _MIN_PX_PER_MM)
 
     def view(self, eye: str | None) -> Normalisation:
         """Return the virtual camera that looks at the left or right eye or, for None, the face."""
@@ -106,6 +105,17 @@ class Face:
             direction = self.camera.rays(corners_px).sum(axis=0)
             centre_mm = direction * np.linalg.norm(centre_mm) / np.linalg.norm(direction)
         return Normalisation.of(self.camera, centre_mm, self.head.rotation)
+
+
+def _best_rotation(source: Floats, target: Floats, weights: Floats) -> Floats:
+    """Return the rotation that best aligns two sets of (N, 3) centred points, by Kabsch's method.
+
+    SciPy has this too, but would add a fifth to the size of the light install.
+    """
+    u, _, vt = np.linalg.svd((weights * target.T) @ source)
+    if np.linalg.det(u @ vt) < 0:  # a reflection
+        u[:, -1] *= -1
+    return np.asarray(u @ vt)
 
 
 def _rms_radius(points: Floats, weights: Floats) -> float:

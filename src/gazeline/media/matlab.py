@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import scipy.io
 from numpy.typing import NDArray
 
 from gazeline.media.paths import damaged, require_file, require_size
@@ -13,6 +12,8 @@ from gazeline.media.paths import damaged, require_file, require_size
 
 def read_matlab(path: Path) -> dict[str, Any]:
     """Return a file's variables, with structs as dicts and without axes of length one."""
+    import scipy.io  # noqa: PLC0415 (the light install lacks it)
+
     require_size(path, require_file(path).stat().st_size)
     try:
         variables: dict[str, Any] = scipy.io.loadmat(path, simplify_cells=True)

@@ -11,6 +11,7 @@ from google.protobuf.message import DecodeError
 
 from gazeline.errors import GazelineError
 from gazeline.storage.card import CARD, TRANSFORM, check_card, read_card
+from gazeline.storage.protobuf import field_values
 
 INPUTS = ["patches", "is_right"]
 HEAD_POSE_INPUT = "head_deg"  # a third input, of a model that was trained with head pose
@@ -24,6 +25,9 @@ TRANSFORM_KEY = "person_transform"  # one more entry, with the person transform'
 # SHA-256 of the whole file, taken with `BLANK_CHECKSUM` in the entry's place.
 CHECKSUM = "checksum"
 BLANK_CHECKSUM = "-" * 64
+
+# In onnx.proto, these are the numbers of a model's metadata, and of an entry's key and value.
+_METADATA_FIELD, _KEY_FIELD, _VALUE_FIELD = 14, 1, 2
 
 
 def with_checksum(content: bytes) -> bytes:
@@ -46,11 +50,8 @@ def card_of(model: Path) -> dict[str, Any]:
     """Return the card of a model's folder or of an exported ONNX file."""
     if model.is_dir():
         return read_card(model)
-    import onnx  # noqa: PLC0415 (refine seldom needs it)
-
     try:
-        entries = onnx.load_from_string(model.read_bytes()).metadata_props
-        return card_in({entry.key: entry.value for entry in entries}, model)
+        return card_in(_metadata(model.read_bytes()), model)
     except (DecodeError, ValueError, KeyError, TypeError):
         raise GazelineError(f"{model} is damaged. Export or copy it again.") from None
 
@@ -75,3 +76,12 @@ def card_in(metadata: Mapping[str, str], model: Path) -> dict[str, Any]:
     }
     check_card(card, model)
     return card
+
+
+def _metadata(content: bytes) -> dict[str, str]:
+    """Return an ONNX file's metadata. The onnx package is not part of the light install."""
+    metadata = {}
+    for entry in field_values(content, _METADATA_FIELD):
+        key, value = (b"".join(field_values(entry, each)) for each in (_KEY_FIELD, _VALUE_FIELD))
+        metadata[key.decode()] = value.decode()
+    return metadata
