@@ -1,4 +1,4 @@
-"""This module downloads Google's Face Landmarker (Apache-2.0) and runs it with OpenCV.
+"""This module downloads Google's Face Landmarker (Apache-2.0) and runs its networks.
 
 The model is a zip file that holds a face detector, a landmark network and an average face.
 MediaPipe's own package is not used, because it reports usage.
@@ -14,6 +14,7 @@ import pooch
 
 from gazeline.errors import GazelineError, TransientError
 from gazeline.faces.mesh import FACE_HEIGHT_MM, Mesh, RigidFace, Window, is_inside, levelling_deg
+from gazeline.faces.tflite import TfliteNetwork
 from gazeline.geometry.angles import Floats
 from gazeline.geometry.patch import Crop, Image, Patch, cut_patch
 from gazeline.progress import say
@@ -43,8 +44,8 @@ class Landmarker:
         """Load the model from `path` or, without one, from where `face_model_path` finds it."""
         self._path = face_model_path(path).absolute()
         with zipfile.ZipFile(self._path) as parts:
-            self._detector = _read_network(parts.read("face_detector.tflite"))
-            self._mesh_network = _read_network(parts.read("face_landmarks_detector.tflite"))
+            self._detector = TfliteNetwork(parts.read("face_detector.tflite"))
+            self._mesh_network = TfliteNetwork(parts.read("face_landmarks_detector.tflite"))
             metadata = parts.read("geometry_pipeline_metadata_landmarks.binarypb")
         self.rigid = _read_rigid_face(metadata)
         self._anchors_px = np.concatenate([_anchor_grid_px(16, 2), _anchor_grid_px(8, 6)])
@@ -55,9 +56,8 @@ class Landmarker:
 
     def detect(self, image: Image, window: Window) -> list[Crop]:
         """Return the regions of the faces in `window` that have an eye in the image."""
-        blob = cv2.dnn.blobFromImage(_detector_input(image, window), 1 / 127.5) - 1
-        self._detector.setInput(blob)
-        (outputs_px,), (logits,) = self._detector.forward(["regressors", "classificators"])
+        shown = _detector_input(image, window) * np.float32(1 / 127.5) - 1
+        outputs_px, logits = self._detector.run(shown, "regressors", "classificators")
         scores = _sigmoid(logits[:, 0])
         found = scores > _MIN_SCORE
 
@@ -87,9 +87,8 @@ class Landmarker:
         return mesh
 
     def _run_mesh_network(self, image: Image, region: Crop) -> Mesh:
-        patch = cut_patch(image, region, _MESH_INPUT)
-        self._mesh_network.setInput(cv2.dnn.blobFromImage(patch, 1 / 255))
-        points, presence_logit = self._mesh_network.forward(["Identity", "Identity_1"])
+        shown = cut_patch(image, region, _MESH_INPUT) * np.float32(1 / 255)
+        points, presence_logit = self._mesh_network.run(shown, "Identity", "Identity_1")
         points_px = points.reshape(-1, 3).astype(float)
         in_image_px = region.to_source(points_px[:, :2] - 0.5, _MESH_INPUT)
         depth_px = points_px[:, 2] * region.px_per_mm / _MESH_INPUT.px_per_mm
@@ -128,10 +127,6 @@ def _download() -> Path:
         f"The face model could not be downloaded into {cache} ({cause}). "
         f"Fetch {URL} yourself, and set {PATH_VARIABLE} to its path."
     )
-
-
-def _read_network(tflite: bytes) -> cv2.dnn.Net:
-    return cv2.dnn.readNetFromTFLite(np.frombuffer(tflite, np.uint8))
 
 
 def _sigmoid(logits: Floats) -> Floats:

@@ -22,8 +22,9 @@ from gazeline.tracking.history import RUN_KEY, TRAINING_KEY, MlflowStore, now_ms
 from gazeline.tracking.live import Curve
 
 _MODEL_NEEDS = (
-    "av", "numpy", "onnx", "onnxruntime", "opencv-python-headless", "openpyxl", "pillow", "polars",
-    "pooch", "protobuf", "pyarrow", "pydantic", "ruamel.yaml", "safetensors", "torch",
+    "ai-edge-litert", "av", "numpy", "onnx", "onnxruntime", "opencv-python-headless", "openpyxl",
+    "pillow", "polars", "pooch", "protobuf", "pyarrow", "pydantic", "ruamel.yaml", "safetensors",
+    "torch",
 )  # fmt: skip
 _DIGEST_LETTERS = 8  # as long as MLflow's own, which its UI shows whole
 
