@@ -12,7 +12,7 @@ import cv2
 import numpy as np
 from numpy.typing import ArrayLike
 
-from gazeline.geometry.angles import Convention, Floats, rotation, to_angles, to_vector
+from gazeline.geometry.angles import Convention, Floats, cross, rotation, to_angles, to_vector
 from gazeline.geometry.camera import Camera
 from gazeline.geometry.patch import Image, Patch
 
@@ -31,9 +31,9 @@ class Normalisation:
     def of(cls, camera: Camera, centre_mm: Floats, head_rotation: Floats) -> Self:
         """Aim at the point `centre_mm`, level with a head that has this (3, 3) rotation."""
         z = centre_mm / np.linalg.norm(centre_mm)
-        y = np.cross(z, head_rotation[:, 0])
+        y = cross(z, head_rotation[:, 0])
         y /= np.linalg.norm(y)
-        return cls(camera, centre_mm, np.stack([np.cross(y, z), y, z]))
+        return cls(camera, centre_mm, np.stack([cross(y, z), y, z]))
 
     @property
     def zoom(self) -> float:

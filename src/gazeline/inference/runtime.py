@@ -133,6 +133,6 @@ def _start_session(content: bytes) -> onnxruntime.InferenceSession:
     options = onnxruntime.SessionOptions()
     options.log_severity_level = _LOG_ONLY_FATAL  # a failure is reported once, as a GazelineError
     options.intra_op_num_threads = min(core_count(), _MAX_THREADS)
-    # Idle threads must not spin, since the face networks need the same cores between two calls.
-    options.add_session_config_entry("session.force_spinning_stop", "1")
+    # Idle threads must not spin, since the face networks and the decoder need the same cores.
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     return onnxruntime.InferenceSession(content, options, ["CPUExecutionProvider"])
