@@ -18,10 +18,10 @@ stages:
            "${src}/geometry", "${src}/media/camera_files.py", "${src}/media/images.py",
            "${src}/media/matlab.py", "${src}/media/paths.py", "${src}/media/recordings.py",
            "${src}/media/screen_setup.py", "${src}/media/targets.py", "${src}/media/video.py",
-           "${src}/storage/config", "${src}/storage/samples", "${src}/storage/tables/cells.py",
-           "${src}/storage/tables/columns.py", "${src}/storage/tables/delimited.py",
-           "${src}/storage/tables/formats.py", "${src}/storage/tables/parquet.py",
-           "${src}/storage/tables/workbook.py"]
+           "${src}/storage/protobuf.py", "${src}/storage/config", "${src}/storage/samples",
+           "${src}/storage/tables/cells.py", "${src}/storage/tables/columns.py",
+           "${src}/storage/tables/delimited.py", "${src}/storage/tables/formats.py",
+           "${src}/storage/tables/parquet.py", "${src}/storage/tables/workbook.py"]
     outs:
       - work/samples/main: {cache: false}  # links to work/shards, which is its cache
 
@@ -35,10 +35,10 @@ stages:
              "${src}/geometry", "${src}/media/camera_files.py", "${src}/media/images.py",
              "${src}/media/matlab.py", "${src}/media/paths.py", "${src}/media/recordings.py",
              "${src}/media/screen_setup.py", "${src}/media/targets.py", "${src}/media/video.py",
-             "${src}/storage/config", "${src}/storage/samples", "${src}/storage/tables/cells.py",
-             "${src}/storage/tables/columns.py", "${src}/storage/tables/delimited.py",
-             "${src}/storage/tables/formats.py", "${src}/storage/tables/parquet.py",
-             "${src}/storage/tables/workbook.py"]
+             "${src}/storage/protobuf.py", "${src}/storage/config", "${src}/storage/samples",
+             "${src}/storage/tables/cells.py", "${src}/storage/tables/columns.py",
+             "${src}/storage/tables/delimited.py", "${src}/storage/tables/formats.py",
+             "${src}/storage/tables/parquet.py", "${src}/storage/tables/workbook.py"]
       outs:
         - work/samples/train_on/${key}: {cache: false}
 
@@ -101,9 +101,9 @@ stages:
              "${src}/geometry/angles.py", "${src}/geometry/eyeball.py",
              "${src}/geometry/mirroring.py", "${src}/geometry/patch.py",
              "${src}/inference/tracing.py", "${src}/models", "${src}/storage/card.py",
-             "${src}/storage/onnx_metadata.py", "${src}/storage/config",
-             "${src}/storage/samples/sample.py", "${src}/storage/samples/shards.py",
-             "${src}/storage/samples/store.py"]
+             "${src}/storage/onnx_metadata.py", "${src}/storage/protobuf.py",
+             "${src}/storage/config", "${src}/storage/samples/sample.py",
+             "${src}/storage/samples/shards.py", "${src}/storage/samples/store.py"]
       outs: ["outputs/ship/${key}"]
 
   train:
@@ -256,19 +256,18 @@ stages:
              "${src}/inference/store.py", "${src}/media/camera_files.py", "${src}/media/images.py",
              "${src}/media/matlab.py", "${src}/media/paths.py", "${src}/media/recordings.py",
              "${src}/media/screen_setup.py", "${src}/media/targets.py", "${src}/media/video.py",
-             "${src}/models", "${src}/refinement/calibration_rows.py",
-             "${src}/refinement/field.py", "${src}/refinement/gaze_log.py",
-             "${src}/refinement/job.py", "${src}/refinement/outcome.py",
-             "${src}/refinement/person_transform.py",
+             "${src}/models", "${src}/refinement/calibration_rows.py", "${src}/refinement/field.py",
+             "${src}/refinement/gaze_log.py", "${src}/refinement/job.py",
+             "${src}/refinement/outcome.py", "${src}/refinement/person_transform.py",
              "${src}/refinement/person_transform.safetensors", "${src}/refinement/refiner.py",
              "${src}/refinement/self_calibration.py", "${src}/refinement/side_by_side.py",
              "${src}/refinement/state.py", "${src}/refinement/transform_network.py",
              "${src}/refinement/validity.py", "${src}/refinement/default_method",
-             "${src}/storage/card.py", "${src}/storage/config", "${src}/storage/samples",
-             "${src}/storage/tables/cells.py", "${src}/storage/tables/columns.py",
-             "${src}/storage/tables/delimited.py", "${src}/storage/tables/formats.py",
-             "${src}/storage/tables/from_store.py", "${src}/storage/tables/parquet.py",
-             "${src}/storage/tables/workbook.py"]
+             "${src}/storage/card.py", "${src}/storage/protobuf.py", "${src}/storage/config",
+             "${src}/storage/samples", "${src}/storage/tables/cells.py",
+             "${src}/storage/tables/columns.py", "${src}/storage/tables/delimited.py",
+             "${src}/storage/tables/formats.py", "${src}/storage/tables/from_store.py",
+             "${src}/storage/tables/parquet.py", "${src}/storage/tables/workbook.py"]
       outs:
         - outputs/cross_dataset/${key}.parquet
         - work/predict/test_on/${key}.json
@@ -344,11 +343,11 @@ stages:
              "${src}/refinement/self_calibration.py", "${src}/refinement/side_by_side.py",
              "${src}/refinement/state.py", "${src}/refinement/transform_network.py",
              "${src}/refinement/validity.py", "${src}/refinement/default_method",
-             "${src}/storage/card.py", "${src}/storage/config", "${src}/storage/samples",
-             "${src}/storage/tables/cells.py", "${src}/storage/tables/columns.py",
-             "${src}/storage/tables/delimited.py", "${src}/storage/tables/formats.py",
-             "${src}/storage/tables/from_store.py", "${src}/storage/tables/parquet.py",
-             "${src}/storage/tables/workbook.py"]
+             "${src}/storage/card.py", "${src}/storage/protobuf.py", "${src}/storage/config",
+             "${src}/storage/samples", "${src}/storage/tables/cells.py",
+             "${src}/storage/tables/columns.py", "${src}/storage/tables/delimited.py",
+             "${src}/storage/tables/formats.py", "${src}/storage/tables/from_store.py",
+             "${src}/storage/tables/parquet.py", "${src}/storage/tables/workbook.py"]
       outs: ["outputs/leaderboard/${item}"]
 
   publish:

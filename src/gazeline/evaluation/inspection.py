@@ -1,6 +1,5 @@
 """Show a dataset at a glance, so that a wrong sign is seen before hours of training."""
 
-import tempfile
 from collections import defaultdict
 from dataclasses import asdict
 from pathlib import Path
@@ -25,6 +24,7 @@ from gazeline.storage.samples.people import forgotten_people
 from gazeline.storage.samples.sample import list_skipped
 from gazeline.storage.samples.shards import gather_store
 from gazeline.storage.samples.store import Rows, Store, subsample
+from gazeline.storage.scratch import scratch_for_eyes
 from gazeline.workspace.upgrade import try_upgrade
 
 _MAX_POINTS = 200_000
@@ -77,7 +77,7 @@ def _inspect(
     if cache is not None:
         cache.mkdir(parents=True, exist_ok=True)
         parent = cache.parent
-    with tempfile.TemporaryDirectory(prefix="gazeline-eyes-", dir=parent) as scratch:
+    with scratch_for_eyes(parent) as scratch:
         folder = Path(scratch, "shards") if cache is None else cache
         shards = write_shards(dataset, request, folder, most)
         gather_store(Path(scratch, "store"), dataset.source, request.patch, shards)

@@ -1,6 +1,5 @@
 """`predict_dataset` runs a model on the samples of a dataset's folder."""
 
-import tempfile
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +16,7 @@ from gazeline.refinement.default_method.reference import model_reference
 from gazeline.refinement.gaze_log import GazeLog
 from gazeline.refinement.outcome import Reason, first_reason, unusable, with_verdicts
 from gazeline.storage.samples.sample import convention_caveat
+from gazeline.storage.scratch import scratch_for_eyes
 from gazeline.storage.tables.columns import ANGLES, TO_SCREEN
 
 
@@ -61,7 +61,7 @@ def predict_dataset(
         network.patch, convention=network.convention, for_training=False, face_model=face_model
     )
     opened = open_dataset(dataset, Path(folder), request)
-    with tempfile.TemporaryDirectory(prefix="gazeline-eyes-") as scratch:
+    with scratch_for_eyes() as scratch:
         store = build_store(opened, request, Path(scratch, "store"), Path(scratch, "shards"))
         if network.is_synthetic:
             say("This model has seen only synthetic eyes. Expect large errors on real ones.")
