@@ -156,14 +156,16 @@ def show_comparison(result: Result) -> None:
 def show_refinement(people: Sequence[Result], remarks: list[str]) -> None:
     """Print how far each person was moved, or why not, and what was assumed."""
     shifts = [name for name in people[0] if name.startswith("shift_")]
+    gains = [name for name in people[0] if name.startswith("gain_")]
     rows = []
     for person in people:
         row = [str(person[name]) for name in ("person", "rows", "corrected_rows")]
         for name in shifts:
             decimals = 1 if name.endswith("px") else 2
             row.append(f"{person[name]:+.{decimals}f}")
-        rows.append([*row, person["reason"]])
-    titles = [name.replace("_", " ").capitalize() for name in shifts]
+        gain = ", ".join(f"{person[name]:.2f}" for name in gains)
+        rows.append([*row, gain, person["reason"]])
+    titles = [*(name.replace("_", " ").capitalize() for name in shifts), "Gain"]
     _show_table(["Person", "Rows", "Corrected", *titles], rows, text_column="Reason")
     print(*remarks, sep="\n")
 

@@ -18,7 +18,7 @@ from gazeline.evaluation.scores import (
     row_errors,
 )
 from gazeline.progress import track
-from gazeline.refinement.refine import Refinement
+from gazeline.refinement.refine import Refinement, load_transform
 from gazeline.refinement.refiner import Method
 from gazeline.refinement.side_by_side import with_method, with_self_calibration
 from gazeline.storage.outputs import check_outside_stage_outputs
@@ -46,6 +46,7 @@ def write_refinement_report(result: Refinement, path: Path | str) -> None:
         remarks=result.remarks,
         people=people.rows(named=True),
         shifts=named("shift_", quantities),
+        gains=[name for name in result.people.columns if name.startswith("gain_")],
         unit=unit,
         labels=TABLE_2,
         scores=scores,
@@ -58,8 +59,8 @@ def _score_all_steps(result: Refinement, unit: str) -> dict[str, Any]:
     """Refine the log again by every method, with default settings and the same reference."""
     job, paper = result.job, Method(name="paper")
     table = with_self_calibration(job.table, job, paper.validity_sigmas)
-    for method in (paper, Method()):
-        table = with_method(table, job, method, result.transform)
+    table = with_method(table, job, paper, load_transform(result.weights))
+    table = with_method(table, job, Method(), None)
     prefixes = PREFIXES | ONLINE
     steps = {step: prefixes[step] for step in TABLE_2}
     return {

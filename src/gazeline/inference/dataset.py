@@ -12,8 +12,8 @@ from gazeline.inference.runtime import OnnxModel
 from gazeline.inference.store import gaze_table
 from gazeline.progress import say
 from gazeline.refinement.default_method.correction import distrust
-from gazeline.refinement.default_method.reference import model_reference
 from gazeline.refinement.gaze_log import GazeLog
+from gazeline.refinement.migration import model_reference
 from gazeline.refinement.outcome import Reason, first_reason, unusable, with_verdicts
 from gazeline.storage.samples.sample import convention_caveat
 from gazeline.storage.scratch import scratch_for_eyes
@@ -55,8 +55,7 @@ def predict_dataset(
             print(gazeline.evaluate_table("mpiigaze.parquet")["error_deg"])
     """
     network = OnnxModel(model)
-    has_reference = network.card["refinement"] is not None  # the shipped model has none
-    reference = model_reference(network.card, network.path) if has_reference else None
+    reference = model_reference(network.card, network.path)
     request = Request(
         network.patch, convention=network.convention, for_training=False, face_model=face_model
     )

@@ -18,7 +18,6 @@ from gazeline.models.start import PEOPLE, Start, person_hash
 from gazeline.orchestration.stage_process import unpublished_work_s
 from gazeline.progress import say
 from gazeline.refinement.job import RefinementJob
-from gazeline.refinement.transform_network import PersonTransform
 from gazeline.storage.card import CARD, TRANSFORM
 from gazeline.storage.config import layout
 from gazeline.storage.config.settings import Params
@@ -60,10 +59,9 @@ def _write_model(
     store, synthetic = Store(layout.SAMPLES), Store(layout.SYNTHETIC)
     network, final_card = load_model(layout.network(layout.FINAL))
     transform_path = layout.person_transform(layout.FINAL_TRANSFORM_FOLD)
-    trial = (PersonTransform.load(transform_path), params.transform.min_gain)
     directions = predictions.drop("valid", "^.*_px$")  # all that the model gives by itself
     job = RefinementJob(directions.clear(), directions)
-    reference = job.references.of(None, online=False, trial=trial)
+    reference = job.references.of(None, online=False)
     card = {
         "gazeline_version": __version__,
         "training_data": {**asdict(store.source), "digest": store.digest},

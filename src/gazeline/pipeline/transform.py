@@ -20,7 +20,12 @@ from gazeline.storage.tables.parquet import write_parquet
 def run(params: Params, fold: str) -> None:
     store, table = Store(layout.SAMPLES), pl.read_parquet(layout.fold_table("calibrate", fold))
     test, validation = table.filter("is_test").drop("is_test"), table.remove("is_test")
-    references = truth_of(store, read_roles(fold).known), validation
+    roles = read_roles(fold)
+    # The network has seen the training people, so they show only habits, and not its biases.
+    habits_and_biases = pl.concat(
+        [validation, truth_of(store, roles.train)], how="diagonal_relaxed"
+    )
+    references = truth_of(store, roles.known), habits_and_biases
     result = with_both_methods(test, references, store.source, params, fold)
     write_parquet(result, layout.fold_table("transform", fold))
 

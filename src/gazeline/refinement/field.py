@@ -49,6 +49,11 @@ class FieldOfView(Saved):
         return self.low + (points + 1) / 2 * self.size
 
 
+ALL_DIRECTIONS = FieldOfView(
+    unit="deg", low=np.array([-90, -180]), high=np.array([90, 180]), mean=np.zeros(2)
+)
+
+
 @dataclass(frozen=True)
 class GazeRange:
     """A gaze range says where one person's points lie. Each array has a value for each axis."""
@@ -71,8 +76,9 @@ def gaze_range(points: Floats, kept: Flags, fits: Flags, unit: Unit) -> GazeRang
 
 
 def true_range(samples: Samples, unit: Unit) -> GazeRange | None:
-    """Describe where a person really looked, apart from their calibration rows."""
-    return gaze_range(samples.truth, ~samples.calibrates, samples.fits, unit)
+    """Describe where a person really looked, apart from their calibration and invalid rows."""
+    kept = samples.usable if samples.usable.any() else samples.valid
+    return gaze_range(samples.truth, kept & ~samples.calibrates, samples.fits, unit)
 
 
 def field_of(ranges: Sequence[GazeRange], unit: Unit) -> FieldOfView:

@@ -26,6 +26,8 @@ Codes = NDArray[np.integer]
 Unit = Literal["deg", "px", "screen"]  # "screen" is a share of the size of each row's own screen
 
 EYES = {None: 0, "left": 1, "right": 2}
+EYE_SIGNS = np.array([0.0, 1.0, -1.0])  # for the codes in `EYES`
+HAS_PROFILE = "has a profile"  # a column of our own, which marks points that are calibrated
 
 
 @dataclass(frozen=True)
@@ -43,7 +45,9 @@ class Samples:
     eye: Codes  # values of `EYES`
     session: Codes
     frame: Codes  # the two eyes of one moment have the same code
-    usable: Flags  # the row has a prediction, which the table does not mark invalid
+    valid: Flags  # the table does not mark the row invalid
+    usable: Flags  # it is valid, and has a prediction
+    has_profile: Flags  # a personal profile has calibrated it already
     fits: Flags  # the correction may be fitted on the row
     calibrates: Flags  # it is a calibration row
 
@@ -83,6 +87,11 @@ class GazeLog:
     @property
     def people(self) -> list[str]:
         """Return the people's names, sorted."""
+        return sorted(self._rows)
+
+    @property
+    def people_in_order(self) -> list[str]:
+        """Return the people's names, in the order in which the table first has them."""
         return list(self._rows)
 
     def rows_of(self, person: str) -> slice | Rows:
@@ -133,7 +142,9 @@ def group_rows(keys: Codes) -> list[Rows]:
 
 
 def _rows_by_name(names: pl.Series) -> dict[str, pl.Series]:
-    rows = names.to_frame("name").with_row_index().group_by("name").agg("index").sort("name")
+    rows = (
+        names.to_frame("name").with_row_index().group_by("name", maintain_order=True).agg("index")
+    )
     return dict(zip(rows["name"], rows["index"], strict=True))
 
 
@@ -165,9 +176,12 @@ def _read_samples(
     eye = pl.col("eye").replace_strict(["left", "right"], [1, 2], default=0, return_dtype=pl.Int8)
     session = pl.col("session").cast(pl.String).rank("dense").cast(pl.Int32)
     calibrates = column("calibration", pl.col("calibration"), False)
-    may_fit = ~calibrates
-    if fits is not None:
-        may_fit &= table.select(fits.fill_null(False)).to_series().to_numpy()
+    valid = column("valid", pl.col("valid"), True)
+    has_profile = column(HAS_PROFILE, pl.col(HAS_PROFILE), False)
+    may_fit = ~calibrates & ~has_profile
+    if fits is not None:  # such rows show what bias a profile has left, and so are still used
+        may_fit = ~calibrates & table.select(fits.fill_null(False)).to_series().to_numpy()
+        has_profile = np.broadcast_to(False, len(table))
     return Samples(
         points=points,
         truth=pairs("true_"),
@@ -177,7 +191,9 @@ def _read_samples(
         eye=column("eye", eye, 0).astype(np.int8),
         session=column("session", session, 0).astype(np.int32),
         frame=_frame_codes(table),
-        usable=np.isfinite(points).all(1) & column("valid", pl.col("valid"), True),
+        valid=valid,
+        usable=np.isfinite(points).all(1) & valid,
+        has_profile=has_profile,
         fits=may_fit,
         calibrates=calibrates,
     )

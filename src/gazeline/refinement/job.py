@@ -8,9 +8,9 @@ import polars as pl
 from gazeline.errors import GazelineError
 from gazeline.geometry.angles import Floats
 from gazeline.progress import track
-from gazeline.refinement.default_method.reference import Reference
+from gazeline.refinement.default_method.reference import MIN_PEOPLE, Reference
 from gazeline.refinement.default_method.selection import References
-from gazeline.refinement.field import screen_field
+from gazeline.refinement.field import screen_field, unwrap
 from gazeline.refinement.gaze_log import GazeLog, has_screens
 from gazeline.refinement.outcome import Outcome
 from gazeline.refinement.person_transform import AffineEstimator
@@ -29,7 +29,10 @@ from gazeline.storage.tables.columns import (
 GivenReference = pl.DataFrame | Reference | Literal["cohort"] | None
 FitOn = tuple[str, str]  # a column and a value
 
-_ONLINE_BATCH_ROWS = 20_000  # bounds the memory, since online every row has sums of its own
+_ONLINE_BATCH_ROWS = 10_000  # bounds the memory, since online every row has sums of its own
+
+# On how much labelled data the default method tries a transform
+_MAX_TRIAL_PEOPLE, _MAX_TRIAL_SAMPLES = 6, 20_000
 
 
 class RefinementJob:
@@ -56,7 +59,11 @@ class RefinementJob:
         """
         self.table = table
         self.quantities = _choose_quantities(table, reference, screen_px)
-        self._fit_on = fit_on
+        self.fit_on = fit_on
+        self.has_given_reference = reference is not None
+        # What the last `refine` found
+        self.missed_targets: dict[str, list[tuple[float, float]]] = {}
+        self.used_transform = False
         of_model = reference if isinstance(reference, Reference) else None
         if fit_on and of_model is not None:
             raise GazelineError("--fit-on needs a reference with such rows, and a model has none.")
@@ -94,7 +101,7 @@ class RefinementJob:
             by_cohort=isinstance(reference, str),
             labelled=labelled,
             screen=screen,
-            offset_only=fit_on is not None,
+            fits_on=fit_on is not None,
         )
         if isinstance(reference, pl.DataFrame) and not self.references.labelled_people:
             raise GazelineError(f"No row of the reference has {_both('true_', self.quantities)}.")
@@ -109,51 +116,55 @@ class RefinementJob:
         """Return the outcome for every row, in the table's order and units."""
         count = len(self.table)
         whole = Outcome(np.empty((count, 2)), np.empty(count, np.uint8), np.empty(count, np.uint8))
+        self.missed_targets, self.used_transform = {}, False
+        helps: dict[int, bool] = {}  # by the identity of a reference, which people may share
         for name in track(self._histories.people, "refining"):
             batches = self._histories.batches_of(name, _ONLINE_BATCH_ROWS if online else count)
             person = self.table["person"][batches[0]][0]
-            refiner = self.refiner(person, method, online=online, transform=transform)
+            refiner = self.refiner(person, method, online=online)
+            own_transform = transform
+            if method.name == "default" and transform is not None:
+                key = id(refiner.reference)
+                if key not in helps:
+                    helps[key] = not online and self._transform_helps(person, method, transform)
+                own_transform = transform if helps[key] else None
             for rows in batches:
-                part = refiner.refine(self.log.samples[rows], transform)
+                part = refiner.refine(self.log.samples[rows], own_transform)
                 whole.shifts[rows] = part.shifts * self.log.scale[rows]
                 whole.distrust[rows] = part.distrust
                 whole.hold[rows] = part.hold
+            self.used_transform |= own_transform is not None and self.fit_on is None
+            if (
+                missed := refiner.calibration.missed_targets()
+                + refiner.common_point.missed_targets()
+            ):
+                scale = self.log.scale[batches[0]][0]
+                self.missed_targets[person] = [tuple(scale * target) for target in missed]
         return whole
 
-    def refiner(
-        self, person: str | None, method: Method, *, online: bool, transform: AffineEstimator | None
-    ) -> Refiner:
+    def refiner(self, person: str | None, method: Method, *, online: bool) -> Refiner:
         """Return a new refiner for one person, whose reference holds none of their truth."""
-        trial = None
-        if transform is not None and method.name == "default" and not online:
-            trial = (transform, method.min_gain)
-        reference = self.references.of(person, online=online, trial=trial)
+        reference = self.references.of(person, online=online, for_paper=method.name == "paper")
         return Refiner(
             unit=self.log.unit, reference=reference, method=method, sums=RunningSums(online=online)
         )
 
-    @property
-    def assumption(self) -> str:
-        """Say in words what label-free correction takes for granted here."""
-        references = self.references
-        if references.of_model:
-            where = "where the model's cross-validated people did"
-        elif references.by_cohort:
-            where = "where their group did"
-        elif references.labelled is not self.log:
-            where = "where the reference's people did"
-        elif references.labelled_people and len(self.log.people) > 1:
-            where = "where the table's other labelled people did"
-        elif references.screen:
-            where = "at the centre of the screen"
-        else:
-            return "Only calibration rows were used, so nothing was assumed."
-        if self._fit_on:
-            return f"Assumed: in the rows with {'='.join(self._fit_on)}, everyone looked {where}."
-        return (
-            f"Assumed: everyone looked, on average, {where}. That removes real differences in mean "
-            "gaze too; to compare people, use --fit-on or calibration rows."
-        )
+    def _transform_helps(self, person: str, method: Method, transform: AffineEstimator) -> bool:
+        """Try a transform on labelled people. It must save `min_gain`, and fail at most one."""
+        labelled, ratios = self.references.labelled, []
+        if labelled is None or self.fit_on:
+            return False
+        for name in self.references.paired_people(person)[:_MAX_TRIAL_PEOPLE]:
+            samples, errors = labelled[name][:_MAX_TRIAL_SAMPLES], []
+            for tried in (transform, None):
+                outcome = self.refiner(person, method, online=False).refine(samples, tried)
+                points = samples.points + outcome.shifts
+                misses = points - unwrap(samples.truth, points, labelled.unit)
+                errors.append(np.nansum(np.hypot(*misses[samples.usable].T)))
+            ratios.append(errors[0] / errors[1] if errors[1] > 0 else 1)
+            if sum(ratio >= 1 for ratio in ratios) > 1:
+                return False
+        return len(ratios) >= MIN_PEOPLE and bool(np.mean(ratios) < 1 - method.min_gain)
 
 
 def _choose_quantities(

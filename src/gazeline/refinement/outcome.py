@@ -9,12 +9,14 @@ import polars as pl
 from numpy.typing import ArrayLike
 
 from gazeline.geometry.angles import Floats, wrap_deg
+from gazeline.refinement.field import TINY, unwrap_about_mean
 from gazeline.refinement.gaze_log import Codes, GazeLog, Samples, Unit
-from gazeline.storage.tables.columns import Quantities, named, unit_of
+from gazeline.refinement.state import group_sums
+from gazeline.storage.tables.columns import Quantities, named, quantities_in, unit_of
 
 
 class Reason(IntEnum):
-    """A reason says why a row is not trusted, or why its correction is held back."""
+    """A reason says why a row is not trusted, or why it is corrected as it is."""
 
     NONE = 0
     # Why a row is not trusted
@@ -33,11 +35,16 @@ class Reason(IntEnum):
     PART = auto()
     ONE_AXIS = auto()
     MOSTLY = auto()
+    NO_EVIDENCE = auto()
+    PROFILE = auto()
+    # On what it is corrected, if not on where people look on average
+    CALIBRATED = auto()
+    SPILL = auto()
+    EYES = auto()
 
 
-# Users' tables hold these texts, and `with_verdicts` finds them there to replace them.
+# Users' tables hold these texts, and `with_original_flags` finds them there.
 NOTES = {
-    Reason.NONE: "",
     Reason.LOST: "no prediction",
     Reason.MARKED: "marked invalid in the input",
     Reason.OUTSIDE: "far outside the field of view",
@@ -52,11 +59,20 @@ NOTES = {
     Reason.PART: "not corrected: seems to look at only a part of the field",
     Reason.ONE_AXIS: "corrected on one axis only: seems to look at only a part of the field",
     Reason.MOSTLY: "corrected only a little: may look at only a part of the field",
+    Reason.NO_EVIDENCE: "not corrected: nothing shows that the offset is a bias",
+    Reason.PROFILE: "not corrected: already calibrated by a profile",
+}
+# A row that is corrected gets no note, but the summary says this of its person.
+_CORRECTED = {
+    Reason.NONE: "corrected",
+    Reason.CALIBRATED: "corrected from calibration rows",
+    Reason.SPILL: "corrected because gaze spills off the screen",
+    Reason.EYES: "corrected only where the two eyes disagree",
 }
 
-_ANY_NOTE = "(^|; )(" + "|".join(re.escape(text) for text in NOTES.values() if text) + ")"
-_HOLD_NOTE = r"(^|; )(not )?corrected( on one axis| only|:).*$"
-_CORRECTED = (Reason.NONE, Reason.ONE_AXIS, Reason.MOSTLY)  # wholly or in part
+_OUR_NOTES = "refine_note"  # the column that has our reasons, if the log has notes of its own
+_ANY_NOTE = "(?:" + "|".join(re.escape(text) for text in NOTES.values()) + ")"
+_DOUBTS = (Reason.OUTSIDE, Reason.OUTLIER, Reason.OTHER_EYE, Reason.UNSURE)
 
 
 @dataclass(frozen=True)
@@ -65,7 +81,7 @@ class Outcome:
 
     shifts: Floats  # (N, 2): what to add to each point
     distrust: Codes  # the `Reason` why each row is not trusted
-    hold: Codes  # the `Reason` why its correction is held back
+    hold: Codes  # the `Reason` why its correction is held back, or what it rests on
 
 
 def first_reason(*cases: tuple[ArrayLike, Reason]) -> Codes:
@@ -85,7 +101,7 @@ def note(distrust: int, hold: int) -> str | None:
     """Return one row's note, or None if there is nothing to say."""
     if distrust == Reason.LOST:
         return NOTES[Reason.LOST]
-    texts = [NOTES[Reason(code)] for code in (distrust, hold) if code != Reason.NONE]
+    texts = [NOTES[Reason(code)] for code in (distrust, hold) if code in NOTES]
     return "; ".join(texts) if texts else None
 
 
@@ -110,45 +126,71 @@ def with_points(
 
 
 def with_verdicts(table: pl.DataFrame, distrust: Codes, hold: Codes) -> pl.DataFrame:
-    """Set the column `valid`, and add each row's reasons to the column `note`.
+    """Set the column `valid`, and write each row's reasons into `note` wherever that is empty.
 
-    The user's own notes are kept. Those of an earlier refinement are replaced.
+    A log that has notes of its own also gets a column with all the reasons.
     """
     notes = _notes(distrust, hold)
-    if "note" in table.columns:
-        given = table["note"].cast(pl.String)
-        users_own = given.str.replace_all(_ANY_NOTE, "").str.strip_prefix("; ").replace("", None)
-        # A row that came marked invalid keeps the reason that it came with.
-        given_reason = given.str.replace(_HOLD_NOTE, "")
-        is_explained = pl.Series(distrust == Reason.MARKED) & (given_reason.fill_null("") != "")
-        old = given_reason.zip_with(is_explained, users_own)
-        new = _notes(np.zeros_like(distrust), hold).zip_with(is_explained, notes)
-        joined = pl.concat_str(pl.lit(old), pl.lit(new), separator="; ", ignore_nulls=True)
-        notes = pl.select(joined.replace("", None)).to_series()
-    return table.with_columns(valid=pl.Series(distrust == Reason.NONE), note=notes)
+    table = table.with_columns(valid=pl.Series(distrust == Reason.NONE))
+    if "note" not in table.columns or table["note"].is_null().all():
+        return table.with_columns(note=notes).drop(_OUR_NOTES, strict=False)
+    own = table["note"].cast(pl.String)
+    return table.with_columns(own.fill_null(notes), notes.alias(_OUR_NOTES))
+
+
+def with_original_flags(table: pl.DataFrame) -> pl.DataFrame:
+    """Undo what an earlier refinement did to the columns `valid` and `note`."""
+    if not quantities_in(table.columns, "refined_") or not {"valid", "note"} <= set(table.columns):
+        return table
+    notes = pl.col("note").cast(pl.String)
+    if _OUR_NOTES in table.columns:
+        ours = pl.col(_OUR_NOTES).cast(pl.String)
+        own = pl.when(notes.ne_missing(ours)).then(notes)
+    else:
+        ending = f"(?:^|; )({_ANY_NOTE}(?:; {_ANY_NOTE})?)$"  # 0.1 added its reasons to a note
+        ours, own = notes.str.extract(ending), notes.str.replace(ending, "").replace("", None)
+    was_doubted = pl.any_horizontal(ours.str.starts_with(NOTES[reason]) for reason in _DOUBTS)
+    return table.with_columns(valid=pl.col("valid") | was_doubted.fill_null(False), note=own)
 
 
 def summarise_people(log: GazeLog, outcome: Outcome) -> pl.DataFrame:
-    """Return each person's rows, corrected rows, mean shift and commonest reason to hold back."""
+    """Return each person's rows, corrected rows, mean shift, gain and commonest reason."""
     people = []
     for person in log.people:
         rows = log.rows_of(person)
         shifts, hold = outcome.shifts[rows], outcome.hold[rows]
-        has_point = np.isfinite(shifts).all(1)
-        corrected = has_point & np.isin(hold, _CORRECTED)
-        mean_shift = shifts[has_point].sum(0) / max(has_point.sum(), 1)
+        has_point = np.isfinite(shifts[:, 0])
+        corrected = has_point & np.isin(hold, [*_CORRECTED, Reason.ONE_AXIS, Reason.MOSTLY])
+        mean_shift = np.nansum(shifts, 0) / max(has_point.sum(), 1)
+        trusted = outcome.distrust[rows] == Reason.NONE
+        points = log.samples.points[rows] * log.scale[rows]
+        eye_sessions = log.samples[rows].eye_session
+        gain = _gain(points[trusted], shifts[trusted], eye_sessions[trusted], log.unit)
         reason = Reason.LOST
         if has_point.any():
             reason = Reason(int(np.bincount(hold[has_point]).argmax()))
-        if reason != Reason.NONE:
-            words = NOTES[reason]
-        elif log.samples.calibrates[rows].any():
-            words = "corrected from calibration rows"
-        else:
-            words = "corrected"
-        people.append((person, len(hold), corrected.sum(), *mean_shift, words))
-    names = ["person", "rows", "corrected_rows", *named("shift_", log.quantities), "reason"]
+        words = (NOTES | _CORRECTED)[reason]
+        people.append((person, len(hold), corrected.sum(), *mean_shift, *gain, words))
+    gains = [f"gain_{name.rsplit('_', 1)[0]}" for name in log.quantities]
+    names = ["person", "rows", "corrected_rows", *named("shift_", log.quantities), *gains, "reason"]
     return pl.DataFrame(people, names, orient="row")
+
+
+def _gain(points: Floats, shifts: Floats, eye_sessions: Codes, unit: Unit) -> Floats:
+    """Return the slope of the refined points on the given ones, within an eye's session."""
+    if len(points) == 0:
+        return np.ones(2)
+    points = unwrap_about_mean(points, unit)
+    points = points - points[0]
+    terms = np.hstack([np.ones((len(points), 1)), points, shifts, points**2, points * shifts])
+    count, *sums = np.hsplit(group_sums(eye_sessions, terms), [1, 3, 5, 7])
+    point_sums, shift_sums, squares, products = sums
+    means = point_sums / np.maximum(count, 1)
+    covariance, variance = (
+        (products - means * shift_sums).sum(0),
+        (squares - means * point_sums).sum(0),
+    )
+    return np.asarray(1 + np.where(variance > TINY, covariance, 0) / np.maximum(variance, TINY))
 
 
 def _notes(distrust: Codes, hold: Codes) -> pl.Series:

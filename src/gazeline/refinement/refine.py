@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 import polars as pl
@@ -10,15 +11,23 @@ import polars as pl
 from gazeline.errors import GazelineError
 from gazeline.geometry.angles import Floats
 from gazeline.progress import say
-from gazeline.refinement.default_method.reference import model_reference
+from gazeline.refinement import video_table
 from gazeline.refinement.job import FitOn, GivenReference, RefinementJob, rows_to_fit
-from gazeline.refinement.outcome import Reason, summarise_people, with_points, with_verdicts
+from gazeline.refinement.migration import model_reference
+from gazeline.refinement.outcome import (
+    Outcome,
+    Reason,
+    summarise_people,
+    with_original_flags,
+    with_points,
+    with_verdicts,
+)
 from gazeline.refinement.refiner import Method
-from gazeline.refinement.transform_network import PersonTransform
+from gazeline.refinement.remarks import remarks_on
 from gazeline.storage.onnx_metadata import card_of, is_model, transform_of
 from gazeline.storage.outputs import check_outside_stage_outputs
 from gazeline.storage.tables import cells
-from gazeline.storage.tables.columns import FIT_ON_ROW, TEXTS
+from gazeline.storage.tables.columns import ANGLES, FIT_ON_ROW, TEXTS, named
 from gazeline.storage.tables.formats import suffix_of, write_table
 from gazeline.storage.tables.logs import (
     ColumnMap,
@@ -35,14 +44,25 @@ from gazeline.storage.tables.lost import (
 )
 from gazeline.tracking.model_uri import is_model_uri, local_model
 
+if TYPE_CHECKING:
+    from gazeline.refinement.transform_network import PersonTransform
+
+Weights = Path | str | bytes | None  # of a transform; None stands for the shipped ones
 Tables = pl.DataFrame | TablePath | Sequence[TablePath]
+
+_REFINED_COLUMNS = "^refined_(online_)?(pitch_deg|yaw_deg|x_px|y_px)$"
 
 NO_REFERENCE = """Nothing says where these people really looked, so nothing was done. Choose one:
   --reference TABLE    other people's predictions and truth, from the same set-up
-  --reference MODEL    the folder of the gazeline model that made these predictions
+  --reference MODEL    the gazeline model that made these predictions, for several people
   --reference cohort   assume that everyone looked, on average, where their group did
   --screen WxH         assume that everyone looked, on average, at the screen's centre (for pixels)
 Or give the table true_… columns for other people, or for rows marked in a calibration column."""
+
+UNUSED_TRANSFORM = (
+    "--transform had no effect. The default method uses it only offline, and only if it helps "
+    "labelled people, and no method uses it with --fit-on."
+)
 
 
 @dataclass(frozen=True)
@@ -51,15 +71,16 @@ class Refinement:
 
     Attributes:
         table: Every row and column of the input, with `refined_…`, `valid` and `note`.
-        people: A row for each person, with `rows`, `corrected_rows`, `shift_…` and `reason`.
-        remarks: What was assumed, and any way in which the cohort is unlike the reference.
+        people: A row for each person, with `rows`, `corrected_rows`, `shift_…`, `gain_…` and
+            `reason`.
+        remarks: What was assumed, what was left out, and what would help.
     """
 
     table: pl.DataFrame
     people: pl.DataFrame
     remarks: list[str]
-    job: RefinementJob  # with this and the transform, the report scores the other methods
-    transform: PersonTransform
+    job: RefinementJob  # with this and the weights, the report scores the other methods
+    weights: Weights
     untyped_columns: list[str]  # those of a text file that gazeline does not know, and left as text
 
     def write(self, path: Path | str) -> None:
@@ -101,8 +122,8 @@ def refine(
         fit_on: A column and a value, such as `("trial", "cross")`, that mark the rows in which
             everyone looked alike. An offset is fitted on those, and applied to all rows.
         columns: Your names for gazeline's columns, such as `{"x_px": "GazeX"}`.
-        transform: A file from `gazeline train-pt`, to use in place of the model's or the shipped
-            Person-specific Transform.
+        transform: A file from `gazeline train-pt`. The paper's method uses it in place of the
+            model's or the shipped one. The default method uses it if it helps labelled people.
 
     Returns:
         The refined `table`, a summary of its `people`, and `remarks` on what was assumed.
@@ -119,33 +140,51 @@ def refine(
     """
     size_px = screen_size(screen_px)
     given, settings, weights = open_reference(reference, method, transform, columns, size_px)
-    network = PersonTransform.load(weights)
-    as_given = read_logs_as_given(_as_sources(tables), columns, size_px)
+    network = None
+    if method == "paper" or transform is not None:
+        network = load_transform(weights)
+    as_given = with_original_flags(read_logs_as_given(_as_sources(tables), columns, size_px))
     table = _with_fit_on_rows(without_placeholders(as_given), fit_on)
-    job = RefinementJob(table, given, size_px, fit_on)
+    is_video = video_table.is_from_video(table)
+    if is_video and isinstance(given, pl.DataFrame) and video_table.is_from_video(given):
+        given = video_table.normalised(given)
+    job = RefinementJob(
+        video_table.normalised(table) if is_video else table, given, size_px, fit_on
+    )
     if not np.isfinite(job.log.samples.points).all(1).any():
         raise GazelineError(f"No row has a prediction in {' and '.join(job.quantities)}.")
 
     outcome = job.refine(settings, online=online, transform=network)
-    if (outcome.hold == Reason.NO_REFERENCE).all():
+    # `predict` and then `refine` is a first try, which should end in a table and in advice.
+    if (outcome.hold == Reason.NO_REFERENCE).all() and not is_video:
         raise GazelineError(NO_REFERENCE)
     if online and _times_run_backward(table):
         say("Times run backward in places. Online, each row is refined from the rows above it.")
 
-    remarks = [job.assumption]
-    if (outcome.hold == Reason.COHORT).any():
-        for mismatch in job.references.cohort_mismatches:
-            remarks.append(f"The cohort is unlike the reference: {mismatch}.")
+    remarks = remarks_on(job, outcome, for_paper=method == "paper", is_video=is_video)
     remarks += describe_lost(count_lost(as_given, table, job.quantities))
-    refined = with_placeholders(with_points(table, "refined_", job.quantities, outcome), as_given)
+    if transform is not None and not job.used_transform:
+        remarks.append(UNUSED_TRANSFORM)
+    if screen_px is not None and job.quantities == ANGLES:
+        remarks.append("--screen had no effect, since directions were refined and not pixels.")
+    refined = _refined_columns(table, job, outcome)
+    stale = set(table.select(_REFINED_COLUMNS).columns) - set(refined.columns)
+    table = with_placeholders(table.drop(stale).with_columns(refined), as_given)
     return Refinement(
-        table=with_verdicts(refined, outcome.distrust, outcome.hold),
+        table=with_verdicts(table, outcome.distrust, outcome.hold),
         people=summarise_people(job.log, outcome),
         remarks=remarks,
         job=job,
-        transform=network,
+        weights=weights,
         untyped_columns=_untyped_columns(tables, table),
     )
+
+
+def load_transform(weights: Weights) -> "PersonTransform":
+    """Load a Person-specific Transform. It alone needs torch, which takes seconds to import."""
+    from gazeline.refinement.transform_network import PersonTransform  # noqa: PLC0415
+
+    return PersonTransform.load(weights)
 
 
 def screen_size(screen_px: tuple[float, float] | None) -> Floats | None:
@@ -163,11 +202,11 @@ def open_reference(
     transform: Path | str | None,
     columns: ColumnMap | None,
     screen_px: Floats | None,
-) -> tuple[GivenReference, Method, Path | str | bytes | None]:
+) -> tuple[GivenReference, Method, Weights]:
     """Read the reference of `refine` or `Stream`.
 
     Returns:
-        The reference, the method's settings, and the weights for `PersonTransform.load`. A model
+        The reference, the method's settings, and the weights for `load_transform`. A model
         brings the settings and the transform with which its workspace scored it.
     """
     if method not in ("default", "paper"):
@@ -182,8 +221,23 @@ def open_reference(
             card = card_of(model)
             weights = transform_of(model, card) if transform is None else transform
         settings = settings.model_copy(update=card.get("refinement_settings", {}))
-        return model_reference(card, Path(reference)), settings, weights
-    return read_logs(_as_sources(reference), columns, screen_px), settings, transform
+        of_model = model_reference(card, Path(reference))
+        if of_model is None:
+            raise GazelineError(
+                f"{reference} has seen no real people, so it is no reference. Leave it out."
+            )
+        return of_model, settings, weights
+    table = read_logs(_as_sources(reference), columns, screen_px)
+    return with_original_flags(table), settings, transform
+
+
+def _refined_columns(table: pl.DataFrame, job: RefinementJob, outcome: Outcome) -> pl.DataFrame:
+    refined = with_points(job.table, "refined_", job.quantities, outcome)
+    refined = refined.select(named("refined_", job.quantities))
+    if not video_table.is_from_video(table):
+        return refined
+    is_moved = (np.abs(outcome.shifts) > 0).any(1)
+    return video_table.refined_columns(table, job.quantities, refined.to_numpy(), is_moved)
 
 
 def _with_fit_on_rows(table: pl.DataFrame, fit_on: FitOn | None) -> pl.DataFrame:

@@ -39,7 +39,7 @@ def with_self_calibration(
 
 
 def with_method(
-    table: pl.DataFrame, job: RefinementJob, method: Method, transform: AffineEstimator
+    table: pl.DataFrame, job: RefinementJob, method: Method, transform: AffineEstimator | None
 ) -> pl.DataFrame:
     """Add a whole method, as `pt_…` for the paper's or `refined_…` for the default.
 

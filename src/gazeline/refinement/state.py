@@ -32,7 +32,7 @@ Pair = Annotated[Floats, PlainValidator(_to_pair), _AS_LIST]  # (pitch, yaw) or 
 
 
 class Saved(BaseModel):
-    """Subclasses are stored in saved streams and on model cards, so their keys must not change.
+    """Subclasses are stored in saved streams and on model cards, so a new key needs a migration.
 
     Where a field has an alias, the alias is its key in the JSON.
     """
@@ -96,7 +96,7 @@ class Moments:
     @property
     def variance(self) -> Floats:
         """Return the (N, 2) population variances."""
-        mean_square = self.sums[:, 3:] / np.maximum(self.count, 1)
+        mean_square = self.sums[:, 3:5] / np.maximum(self.count, 1)
         return np.asarray(np.maximum(mean_square - self.mean**2, 0))
 
 

@@ -1,24 +1,33 @@
 """Refine one person's gaze live, one sample at a time, in constant time and memory."""
 
 import base64
+import json
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal, NamedTuple, Self
 
 import numpy as np
 import polars as pl
-from pydantic import Field, ValidationError
+from pydantic import Field
 
 from gazeline.errors import GazelineError
 from gazeline.files import write_text
 from gazeline.geometry.angles import Floats
+from gazeline.progress import say
 from gazeline.refinement.gaze_log import EYES, Flags, Samples
 from gazeline.refinement.job import FitOn, RefinementJob
+from gazeline.refinement.migration import current_stream
 from gazeline.refinement.outcome import Reason, note, shifted
-from gazeline.refinement.refine import NO_REFERENCE, Tables, open_reference, screen_size
+from gazeline.refinement.refine import (
+    NO_REFERENCE,
+    UNUSED_TRANSFORM,
+    Tables,
+    load_transform,
+    open_reference,
+    screen_size,
+)
 from gazeline.refinement.refiner import Refiner
 from gazeline.refinement.state import Pair, Saved
-from gazeline.refinement.transform_network import PersonTransform
 from gazeline.storage.outputs import check_outside_stage_outputs
 from gazeline.storage.tables.columns import ANGLES, PIXELS
 from gazeline.storage.tables.lost import is_impossible, is_lost_alone
@@ -37,7 +46,7 @@ class Refined(NamedTuple):
 class _State(Saved):
     """This is all that `Stream.save` writes."""
 
-    format_version: Literal[1] = 1
+    format_version: Literal[2] = 2
     refiner: Refiner
     scale: Pair  # a point in the refiner's unit, times this, is in the user's
     transform: str | None  # the file, if it is not the shipped one
@@ -50,13 +59,13 @@ class _State(Saved):
 class Stream:
     """Refine one person's gaze as it arrives. Make one stream for each person.
 
-    It gives what `refine(…, online=True)` gives for that person's rows. But it sees no cohort, so
-    it cannot hold back for a cohort that is unlike the reference.
+    It gives what `refine(…, online=True)` gives for that person's rows. But it sees no cohort,
+    which could be evidence of a bias, or be unlike the reference.
 
     Args:
         reference: Other people's log with `true_…` columns, or a gazeline model, as for `refine`.
-        screen_px: The screen's width and height. With no reference, the person is assumed to
-            look at its centre on average.
+        screen_px: The screen's width and height. With no reference, the default method
+            corrects only gaze that spills off it, and two eyes that disagree.
         method: "default" or "paper".
         person: The person's name, so that a reference which has their truth leaves it out.
         fit_on: A column and a value that mark the reference's rows in which everyone looked
@@ -90,17 +99,18 @@ class Stream:
         # An empty table with both kinds of columns lets the reference choose the unit.
         schema = {"person": pl.String} | dict.fromkeys(ANGLES + PIXELS, pl.Float64)
         job = RefinementJob(pl.DataFrame(schema=schema), given, size_px, fit_on)
-        refiner = job.refiner(person, settings, online=True, transform=None)
+        refiner = job.refiner(person, settings, online=True)
         if refiner.reference is None:
             raise GazelineError(NO_REFERENCE)
-        self._transform = PersonTransform.load(weights)
+        if transform is not None and (method == "default" or fit_on):
+            say(UNUSED_TRANSFORM)
+        self._transform = load_transform(weights) if method == "paper" else None
         self._state = _State(
             refiner=refiner,
             scale=size_px if size_px is not None and refiner.unit == "screen" else np.ones(2),
             transform=None if transform is None else str(Path(transform).resolve()),
         )
         # A workspace's next run replaces its model, so a saved stream needs a copy of the weights.
-        # Online, only the paper's method uses them.
         if isinstance(weights, bytes) and method == "paper":
             self._state.transform_base64 = base64.b64encode(weights).decode()
 
@@ -157,7 +167,9 @@ class Stream:
             eye=np.array([EYES[eye]]),
             session=np.array([session_code]),
             frame=np.array([state.frames]),
+            valid=np.array([valid]),
             usable=np.isfinite(pairs[:1]).all(1) & valid,
+            has_profile=np.array([False]),
             fits=np.array([fits and calibration is None]),
             calibrates=np.array([calibration is not None]),
         )
@@ -192,15 +204,15 @@ class Stream:
     def load(cls, path: Path | str) -> Self:
         """Return a stream that goes on exactly where `save` left off."""
         try:
-            state = _State.model_validate_json(Path(path).read_bytes())
-        except ValidationError:
+            state = _State.model_validate(current_stream(json.loads(Path(path).read_bytes())))
+        except (KeyError, TypeError, ValueError):
             raise GazelineError(
                 f"{path} is not a saved stream, is damaged, or comes from a newer gazeline."
             ) from None
         stream = cls.__new__(cls)
         stream._state = state
-        if state.transform_base64:
-            stream._transform = PersonTransform.load(base64.b64decode(state.transform_base64))
-        else:
-            stream._transform = PersonTransform.load(state.transform)
+        stream._transform = None
+        if state.refiner.method.name == "paper":
+            weights = base64.b64decode(state.transform_base64)
+            stream._transform = load_transform(weights if weights else state.transform)
         return stream

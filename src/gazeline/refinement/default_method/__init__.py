@@ -1,5 +1,5 @@
-"""The default method corrects a person only as far as other people show that it should.
+"""gazeline's default method is the random-effects model of docs/method.md.
 
-`person_stats.py` describes each person, `fitting.py` fits a `Reference` on those descriptions,
-`selection.py` chooses whose they are, and `correction.py` corrects a person by the reference.
+`history.py` counts fixations. `person_stats.py`, `fitting.py` and `selection.py` estimate the
+model's variances, which a `Reference` holds. `correction.py` removes the expected bias.
 """

@@ -1,179 +1,231 @@
-"""Correct a history only as far as the reference shows it to be wrong, or else hold back."""
+"""Remove a history's expected bias, or hold back. Equation numbers are those of docs/method.md."""
 
 import numpy as np
 
 from gazeline.geometry.angles import Floats
-from gazeline.refinement.default_method.reference import MIN_COHORT, Level, Reference
+from gazeline.refinement.default_method.history import History, history_terms
+from gazeline.refinement.default_method.reference import Level, Reference
+from gazeline.refinement.default_method.spill import spill
 from gazeline.refinement.field import TINY
-from gazeline.refinement.gaze_log import EYES, Codes, Samples
+from gazeline.refinement.gaze_log import EYE_SIGNS, EYES, Codes, Flags, Samples
 from gazeline.refinement.outcome import Outcome, Reason, first_reason, unusable
-from gazeline.refinement.state import Moments, RunningSums, moment_terms
+from gazeline.refinement.state import RunningSums
 
-_EYE_SIGNS = np.array([0.0, 1.0, -1.0])  # for the codes in `EYES`
+# docs/method.md gives the reason for each constant.
+MAX_SIGMAS = 2.5  # times the usual sigma, beyond which a row is not trusted
+_MAX_WITHIN_SDS = 6.0  # from the field's middle, likewise
+BIAS_PER_PRECISION = 5.0
+STANDARD_ERRORS = 2.0  # by which evidence must stand out from chance
+_MAX_BETWEEN_SDS = {"deg": 7, "px": 14, "screen": 14}
+_MAX_SD_RATIO = 2.0
+_UNFINISHED_FIXATIONS = 3
+_SHORT_SHARE = 0.75  # of the labelled people's fixations, which is enough however few they have
 
-# Which rows are trusted
-MAX_SIGMAS = 2.5  # times the usual sigma
-_MAX_WIDTHS = 6.0  # from the field's middle
-
-# How long a history must be
-_MIN_FIT_SAMPLES = 3  # where everyone looked alike, a few samples are enough
-_MIN_SAMPLES, _SHORT_SAMPLES = 9, 25  # where labelled people show that short histories work
-
-# How unlike the reference's people a history may be
-_MAX_BETWEEN_SDS = 7.0
-_MAX_SD_STANDARD_ERRORS = 3.5
-_MIN_SD_RATIO = 1.3
-_MAX_GAIN_VARIATIONS = 2.5  # the gain follows a history's SD only this many `within_sd_variation`s
-
-# One half of a usual distribution: its mean in the whole's SDs, and its share of the variance
-_HALF_MEAN, _HALF_VARIANCE = 0.83, 0.32
-_HALF_MEAN_ERROR, _HALF_SD_ERROR = 0.25, 0.08  # relative standard errors
-_HALF_ODDS, _QUARTER_ODDS = 0.07, 0.25  # against the whole field, before any evidence
-_DEGREES_OF_FREEDOM = 3  # of Student's t, since people differ with heavy tails
+# Someone who keeps to one side: the prior odds, and the mean and SD of what they show
+_PART_ODDS = 0.05
+_PART_OFFSET, _PART_OFFSET_SD = 0.8, 0.3  # in within-person SDs
+_PART_LOG_SD, _PART_LOG_SD_SD = -0.45, 0.15
 
 
-def distrust(samples: Samples, reference: Reference) -> Codes:
+def distrust(samples: Samples, reference: Reference | None) -> Codes:
     """Return the `Reason` why each row is not trusted.
 
     No history is read, so outliers cannot mislead the judgement of other rows.
     """
+    if reference is None:
+        return first_reason(*unusable(samples))
     field = reference.field
-    middle = (field.low + field.high) / 2 + reference.common_bias
-    reach = np.maximum(_MAX_WIDTHS * np.hypot(reference.width, reference.between_sd), field.size)
-    outside = (np.abs(field.unwrap(samples.points) - middle) > reach).any(1)
+    middle = (field.low + field.high) / 2 + reference.shared_bias
+    reach = _MAX_WITHIN_SDS * np.hypot(reference.within_sd, reference.between_sd)
+    outside = (np.abs(field.unwrap(samples.points) - middle) > np.maximum(reach, field.size)).any(1)
     max_sigma = MAX_SIGMAS * reference.sigma if reference.sigma else np.inf
     unsure = np.hypot(*samples.sigma.T) > max_sigma
     return first_reason(*unusable(samples), (outside, Reason.OUTSIDE), (unsure, Reason.UNSURE))
 
 
 def correct(samples: Samples, reference: Reference, sums: RunningSums, min_history: int) -> Outcome:
-    """Remove the share of the person's, each eye's and each session's offset that is bias."""
+    """Apply Eq. 1 to 7 to one person's rows."""
     reasons = distrust(samples, reference)
-    offsets = reference.field.unwrap(samples.points) - reference.centre
-    offsets -= _EYE_SIGNS[samples.eye, None] * reference.eye_centre
-    counted = (reasons == Reason.NONE) & samples.fits
-    eye_sessions, terms, to_rows = sums.condense(
-        samples.eye_session, moment_terms(offsets, counted)
-    )
+    points = reference.field.unwrap(samples.points)
+    offsets = points - reference.centre - EYE_SIGNS[samples.eye, None] * reference.eye_centre
+    trusted = (reasons == Reason.NONE) & samples.fits
+    terms = history_terms(samples, offsets, trusted, reference.within_sd, sums)
+    counted = terms[:, 0] > 0
+    # From here on, an array has a row for each eye in each session or, online, for each sample.
+    eye_sessions, terms, to_rows = sums.condense(samples.eye_session, terms)
     eyes = eye_sessions % len(EYES)
-    person = Moments(sums.add("person", np.zeros_like(eye_sessions), terms))
-    eye = Moments(sums.add("eye", eyes, terms))
-    session = Moments(sums.add("session", eye_sessions, terms))
-    session_mean = np.where(session.count > 0, session.mean, eye.mean)
+    person = History(sums.add("person", np.zeros_like(eyes), terms))
+    eye = History(sums.add("eye", eyes, terms))
+    session = History(sums.add("session", eye_sessions, terms))
 
-    gain = _gain(reference, eye)
-    bias = reference.common_bias + _EYE_SIGNS[eyes, None] * reference.eye_bias
-    for level, history, offset in (
-        (reference.person, person, person.mean),
-        (reference.eye, eye, eye.mean - person.mean),
-        (reference.session, session, session_mean - eye.mean),
-    ):
-        bias = bias + _bias_in(offset, reference, level, history, gain)
-
-    shares, hold = _shares_to_apply(reference, person, eye)
-    is_short = eye.count[:, 0] < _min_samples(reference, min_history)
-    stop = first_reason((bool(reference.cohort_mismatch), Reason.COHORT), (is_short, Reason.SHORT))
-    is_stopped = stop != Reason.NONE
-    shares[is_stopped] = 0
-
-    # The offsets become the shifts in place, since a log may have millions of rows.
-    offsets *= (shares * (gain - 1))[to_rows]
-    offsets -= (shares * (bias + (gain - 1) * session_mean))[to_rows]
-    return Outcome(offsets, reasons, np.where(is_stopped, stop, hold)[to_rows])
-
-
-def _bias_in(
-    offset: Floats, reference: Reference, level: Level, history: Moments, gain: Floats
-) -> Floats:
-    """Return the part of an offset that is bias. A short history's has more sampling error."""
-    sampling_variance = reference.sampling_variance(level, history.count)
-    variance = level.variance + sampling_variance
-    if reference.labelled and reference.people < MIN_COHORT:
-        # So few people say little of habits, so what is beyond their biases is taken for one.
-        variance = np.maximum(variance, offset**2)
-    bias_variance = (1 - level.real_share) * level.variance + (1 - gain) * sampling_variance
-    return offset * bias_variance / variance
-
-
-def _gain(reference: Reference, history: Moments) -> Floats:
-    log_ratio, standard_error = _log_sd_ratio(reference, history)
-    limit = _MAX_GAIN_VARIATIONS * reference.within_sd_variation
-    reliability = (reference.within_sd_variation / standard_error) ** 2
-    trusted = np.clip(log_ratio, -limit, limit) * reliability
-    return np.asarray(reference.gain * np.exp(reference.gain_slope * trusted))
-
-
-def _min_samples(reference: Reference, min_history: int) -> int:
-    if reference.offset_only:
-        return _MIN_FIT_SAMPLES
-    per_sample = reference.eye.per_sample
-    if per_sample == 0:  # nobody in the reference has both eyes
-        per_sample = reference.person.per_sample
-    usual_count = 1 / per_sample if per_sample > 0 else 1
-    if reference.labelled and usual_count <= _SHORT_SAMPLES:
-        return min(min_history, _MIN_SAMPLES)
-    return min_history
-
-
-def _log_sd_ratio(reference: Reference, history: Moments) -> tuple[Floats, Floats]:
-    """Return the log of each history's SD over the usual at its length, and its standard error."""
-    usual_variance = reference.within_sd**2
-    sampling_share = reference.sampling_variance(reference.eye, history.count) / usual_variance
-    ratio = (history.variance + TINY**2) / (usual_variance * np.maximum(1 - sampling_share, 0.1))
-    return np.log(ratio) / 2, np.sqrt(reference.within_sd_variation**2 + sampling_share / 2)
-
-
-def _shares_to_apply(reference: Reference, person: Moments, eye: Moments) -> tuple[Floats, Codes]:
-    """Return the (N, 2) share of the correction to apply on each axis, and why it is low.
-
-    An offset may be taken for a bias only if the history is like those of the reference's people.
-    """
-    sampling_variance = reference.sampling_variance(reference.person, person.count)
-    between_sd = np.sqrt(reference.between_sd**2 + sampling_variance)
-    max_offset = np.maximum(_MAX_BETWEEN_SDS * between_sd, reference.width)
-    is_far = (np.abs(person.mean) > max_offset).any(1)
-    if reference.offset_only:
-        return np.outer(~is_far, np.ones(2)), first_reason((is_far, Reason.FAR))
-
-    log_ratio, standard_error = _log_sd_ratio(reference, eye)
-    chance = _whole_field_chance(reference, person.mean, between_sd, log_ratio, standard_error)
-    shares = np.clip(2 * chance - 0.5, 0, 1)  # a ramp, so that live output does not jump
-    limit = np.maximum(_MAX_SD_STANDARD_ERRORS * standard_error, np.log(_MIN_SD_RATIO))
-    has_odd_sd = ((np.abs(log_ratio) > limit) & (shares > 0)).any(1)
-    shares[is_far | has_odd_sd] = 0
-    return shares, first_reason(
-        (is_far, Reason.FAR),
-        (has_odd_sd, Reason.SPREAD),
-        ((shares == 0).all(1), Reason.PART),
-        ((shares == 0).any(1), Reason.ONE_AXIS),
-        ((shares < 0.5).any(1), Reason.MOSTLY),
+    signs = EYE_SIGNS[eyes, None]
+    levels = _split_offset(reference, person, eye, session, signs, min_history, sums.online)
+    parts = [_expected_bias(*level) for level in levels]
+    (person_bias, eye_bias, session_bias), lasting_offsets = zip(*parts, strict=True)
+    bias = reference.shared_bias + signs * reference.shared_eye_bias + person_bias + session_bias
+    _, person_offset, sampling_variance = levels[0]
+    log_sd_ratio, its_sd = _log_sd_ratio(reference, eye, sampling_variance)
+    gain = _gain(reference, log_sd_ratio, its_sd)
+    part_odds = _part_odds(reference, eye, sums.online)
+    weight, hold = _weight(
+        reference, person_offset, sampling_variance, log_sd_ratio, its_sd, part_odds
     )
 
+    # The eyes' disagreement needs no assumption about where the person looked.
+    nothing_inferred = (bias == 0).all(1) & (gain == 1).all(1)
+    weight[nothing_inferred] = 1
+    alone = np.where((eye_bias != 0).any(1), Reason.EYES, Reason.NO_EVIDENCE)
+    hold = np.where(nothing_inferred, alone, hold)
+    bias, gain = weight * bias, 1 + weight * (gain - 1)
+    eye_bias = eye_bias * weight.any(1, keepdims=True)
 
-def _whole_field_chance(
+    if reference.on_screen and not reference.labelled:
+        size = reference.field.size
+        least_bias = size * spill(points / size, counted, sums)
+        is_believable = np.abs(least_bias) <= STANDARD_ERRORS * BIAS_PER_PRECISION * eye.precision
+        spills = (
+            is_believable & (eye.fixations >= min_history) & (least_bias * (least_bias - bias) > 0)
+        )
+        bias = np.where(spills, least_bias, bias)
+        hold = np.where(spills.any(1) & (hold != Reason.NONE), Reason.SPILL, hold)
+
+    is_short = _is_short(reference, eye, min_history)
+    stop = first_reason((bool(reference.cohort_mismatch), Reason.COHORT), (is_short, Reason.SHORT))
+    goes_on = (stop == Reason.NONE)[:, None]
+    # This is Eq. 7. The offsets become the shifts in place, since a log may have millions of rows.
+    offsets *= (goes_on * (gain - 1))[to_rows]
+    offsets -= (goes_on * (bias + eye_bias + (gain - 1) * sum(lasting_offsets)))[to_rows]
+    return Outcome(offsets, reasons, np.where(goes_on[:, 0], hold, stop).astype(np.uint8)[to_rows])
+
+
+def is_far(offset: Floats, offset_sd: Floats, reference: Reference) -> Flags:
+    """Flag the (N, 2) offsets that are too large to be a bias like the other people's."""
+    limit = np.maximum(_MAX_BETWEEN_SDS[reference.field.unit] * offset_sd, reference.within_sd)
+    return np.asarray((np.abs(offset) > limit).any(1))
+
+
+def _split_offset(
+    reference: Reference,
+    person: History,
+    eye: History,
+    session: History,
+    signs: Floats,
+    min_history: int,
+    online: bool,
+) -> list[tuple[Level, Floats, Floats]]:
+    """Return each level of Eq. 1, with its offset and that offset's sampling variance (Eq. 2)."""
+
+    def sampling_variance(level: Level, history: History) -> Floats:
+        unmeasured_share = np.abs(1 - history.fixations * level.per_fixation)
+        if online:
+            unmeasured_share += _UNFINISHED_FIXATIONS * level.per_fixation
+        return (
+            np.minimum(unmeasured_share, 1) * reference.within_sd**2 / history.independent_fixations
+        )
+
+    # Within a frame both eyes look at one point, so their difference has next to no sampling error.
+    half = person.half_difference
+    is_paired = half.count >= min_history
+    person_offset = person.mean - is_paired * person.eye_balance * half.mean
+    eye_offset = np.where(is_paired, signs * half.mean, eye.mean - person.mean)
+    paired_variance = half.variance / eye.independent_fixations
+    eye_variance = np.where(is_paired, paired_variance, sampling_variance(reference.eye, eye))
+    session_offset = np.where(session.count > 0, session.mean - eye.mean, 0)
+    return [
+        (reference.person, person_offset, sampling_variance(reference.person, eye)),
+        (reference.eye, eye_offset, eye_variance),
+        (reference.session, session_offset, sampling_variance(reference.session, session)),
+    ]
+
+
+def _expected_bias(
+    level: Level, offset: Floats, sampling_variance: Floats
+) -> tuple[Floats, Floats]:
+    """Return the part of an offset that is bias, and the part that is bias or habit (Eq. 3)."""
+    bias_variance, habit_variance = level.bias_variance, level.habit_variance
+    if habit_variance is None:
+        habit_variance = np.maximum(offset**2 - (0 if bias_variance is None else bias_variance), 0)
+    if bias_variance is None:
+        by_chance = STANDARD_ERRORS**2 * (habit_variance + sampling_variance)
+        bias_variance = np.maximum(offset**2 - by_chance, 0)
+    scaled = offset / (bias_variance + habit_variance + sampling_variance + TINY**2)
+    return scaled * bias_variance, scaled * (bias_variance + habit_variance)
+
+
+def _log_sd_ratio(
+    reference: Reference, eye: History, sampling_variance: Floats
+) -> tuple[Floats, Floats]:
+    """Return the log of each history's SD over the usual at its length, and the SD of that log."""
+    sampling_share = sampling_variance / reference.within_sd**2
+    usual_variance = reference.within_sd**2 * np.maximum(1 - sampling_share, 0.1)
+    log_ratio = np.log((eye.variance + TINY**2) / usual_variance) / 2
+    return log_ratio, np.sqrt(reference.log_sd_variation**2 + sampling_share / 2)
+
+
+def _gain(reference: Reference, log_sd_ratio: Floats, its_sd: Floats) -> Floats:
+    """Return the gain of Eq. 4, which follows a history's SD only as far as people's SDs reach."""
+    limit = STANDARD_ERRORS * reference.log_sd_variation
+    reliability = (reference.log_sd_variation / its_sd) ** 2
+    gain = reference.gain * np.exp(reference.gain_slope * np.clip(log_sd_ratio, -limit, limit))
+    return np.asarray(gain**reliability)
+
+
+def _part_odds(reference: Reference, eye: History, online: bool) -> Floats:
+    """Return the prior odds of Eq. 5. A finished log that is short may lack a part of the field."""
+    if online or reference.person.per_fixation == 0:
+        return np.full((1, 1), _PART_ODDS)
+    return _PART_ODDS + np.maximum(1 - eye.fixations * reference.person.per_fixation, 0)
+
+
+def _weight(
     reference: Reference,
     offset: Floats,
-    between_sd: Floats,
-    log_ratio: Floats,
-    standard_error: Floats,
-) -> Floats:
-    """Return the chance, on each axis, that the person looks at the whole field.
+    sampling_variance: Floats,
+    log_sd_ratio: Floats,
+    its_sd: Floats,
+    odds: Floats,
+) -> tuple[Floats, Codes]:
+    """Return the (N, 2) share of the correction to apply (Eq. 5), and the `Reason` if it is low.
 
     Someone who keeps to one side is both off centre and narrow. A bias is only the first.
     """
-    side = _HALF_MEAN * reference.within_sd * np.sqrt(reference.signal_share)
-    side_sd = np.hypot(between_sd, _HALF_MEAN_ERROR * side)
-    side_log_ratio = np.log(1 - (1 - _HALF_VARIANCE) * reference.signal_share) / 2
-    at_a_side = (_density(offset - side, side_sd) + _density(offset + side, side_sd)) / 2
-    as_narrow = _density(log_ratio - side_log_ratio, np.hypot(standard_error, _HALF_SD_ERROR))
-    as_whole = _density(offset, between_sd) * _density(log_ratio, standard_error)
-    evidence = at_a_side * as_narrow / as_whole
-    other_axis = evidence[:, ::-1]
-    odds = evidence * (_HALF_ODDS + _QUARTER_ODDS * other_axis) / (1 + _HALF_ODDS * other_axis)
-    return np.asarray(1 / (1 + odds))
+    offset_sd = np.sqrt(reference.between_sd**2 + sampling_variance)
+    as_whole = _student(offset, offset_sd) * _student(log_sd_ratio, its_sd)
+    side = _PART_OFFSET * reference.within_sd
+    side_sd = np.hypot(offset_sd, _PART_OFFSET_SD * reference.within_sd)
+    at_a_side = (_normal(offset - side, side_sd) + _normal(offset + side, side_sd)) / 2
+    too_wide = np.maximum(log_sd_ratio - _PART_LOG_SD, 0)
+    evidence = at_a_side * _normal(too_wide, np.hypot(its_sd, _PART_LOG_SD_SD)) / as_whole
+    # A part on one axis, a part on the other, and a part on both are equally likely beforehand.
+    other = evidence[:, ::-1]
+    whole_chance = (1 + odds * other) / (1 + odds * (other + evidence * (1 + other)))
+    weight = np.clip(2 * whole_chance - 0.5, 0, 1)  # so that clear cases get all or nothing
+
+    too_far = is_far(offset, offset_sd, reference)
+    limit = np.log(_MAX_SD_RATIO) + STANDARD_ERRORS * its_sd
+    has_odd_sd = ((np.abs(log_sd_ratio) > limit) & (weight > 0)).any(1)
+    weight[too_far | has_odd_sd] = 0
+    return weight, first_reason(
+        (too_far, Reason.FAR),
+        (has_odd_sd, Reason.SPREAD),
+        ((weight == 0).all(1), Reason.PART),
+        ((weight == 0).any(1), Reason.ONE_AXIS),
+        ((weight < 0.5).any(1), Reason.MOSTLY),
+    )
 
 
-def _density(values: Floats, scale: Floats) -> Floats:
-    """Return the density of Student's t, up to a constant factor."""
-    exponent = -(_DEGREES_OF_FREEDOM + 1) / 2
-    return np.asarray((1 + (values / scale) ** 2 / _DEGREES_OF_FREEDOM) ** exponent / scale)
+def _is_short(reference: Reference, eye: History, min_history: int) -> Flags:
+    """Flag the histories that are too short to be compared with those of labelled people."""
+    if not reference.labelled:
+        return eye.count[:, 0] < min_history
+    fixations = eye.fixations[:, 0]
+    return (fixations < min_history) & (fixations * reference.person.per_fixation < _SHORT_SHARE)
+
+
+def _normal(values: Floats, sd: Floats) -> Floats:
+    return np.asarray(np.exp(-((values / sd) ** 2) / 2) / (sd * np.sqrt(2 * np.pi)))
+
+
+def _student(values: Floats, scale: Floats) -> Floats:
+    """Return the density of Student's t with three degrees of freedom, for its heavy tails."""
+    return np.asarray(2 / (np.pi * np.sqrt(3) * scale * (1 + (values / scale) ** 2 / 3) ** 2))

@@ -1,133 +1,151 @@
 """Describe one person by a few statistics, on which references can be fitted quickly."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from gazeline.geometry.angles import Floats
+from gazeline.refinement.default_method.correction import MAX_SIGMAS
+from gazeline.refinement.default_method.history import History, history_terms
 from gazeline.refinement.field import TINY, GazeRange, gaze_range, unwrap, unwrap_about_mean
 from gazeline.refinement.gaze_log import EYES, Codes, Flags, Samples, Unit
-from gazeline.refinement.state import group_sums
+from gazeline.refinement.state import RunningSums, group_sums
 from gazeline.storage.samples.store import subsample
 
 _OUTLIER_SDS = 4.5
-_BLOCKS = 4
 _MIN_SAMPLES = 3
-_MAX_SAMPLES = 1_000_000
-_UNKNOWN = np.full(2, np.nan)
+_MAX_QUANTILE_SAMPLES = 5000
 
 
 @dataclass(frozen=True)
 class Offsets:
-    """These are the means of some values in a person's histories."""
+    """These are the means of some values, split into the model's three levels."""
 
-    mean: Floats
-    eye: Floats  # half of the left eye's mean less the right's; NaN without both
-    sessions: Floats  # (C, 2): each eye's mean in each session, less that eye's own
-
-
-@dataclass(frozen=True)
-class Errors:
-    """These describe a person's predictions less their truth."""
-
-    offsets: Offsets
-    gain: Floats  # the slope of the truth on the prediction
-    signal_share: Floats  # the square of their correlation
+    person: Floats  # (1, 2)
+    eye: Floats  # (1, 2): half of the left eye's mean less the right's; NaN without both
+    session: Floats  # (C, 2): each eye's mean in each session less its own; NaN for an only session
 
 
 @dataclass(frozen=True)
 class PersonStats:
-    """These describe a person's predictions, without outliers and calibration rows."""
+    """These describe a person's points, without outliers, invalid rows and calibration rows."""
 
     range: GazeRange
     offsets: Offsets
-    eye_count: float  # samples of each eye
-    session_counts: Floats  # samples of each eye in each session
     within_sd: Floats
-    autocorrelation_length: Floats
-    sigma: float
-    errors: Errors | None  # None without truth
+    fixations: float  # of an eye
+    independent_fixations: float
+    session_fixations: Floats  # (C,)
+    precision: Floats
+    sigma: float  # NaN if the estimator gives none
+    # The median of the rows to fit on, and how many times gaze came to them, for `--fit-on`
+    fit_point: Floats
+    visits: int
+    # These need truth beside the predictions.
+    biases: Offsets | None = None
+    gain: Floats | None = None  # the slope of the truth on the prediction
 
 
-def person_stats(samples: Samples, unit: Unit, *, with_truth: bool) -> PersonStats | None:
-    """Describe a person, or return None if they have next to no samples."""
-    rows = subsample(np.flatnonzero(samples.usable & ~samples.calibrates), _MAX_SAMPLES)
-    if len(rows) < _MIN_SAMPLES:
-        return None
-    samples = samples[rows]
-    points = unwrap_about_mean(samples.points, unit)
-    kept = _inliers(points, samples.fits)
-    own_range = gaze_range(points, kept, samples.fits, unit)
-    if own_range is None or own_range.count < _MIN_SAMPLES:
-        return None
-    rows = np.flatnonzero(kept & samples.fits)
-    samples, points = samples[rows], points[rows]
-
-    eyes = np.unique(samples.eye, return_inverse=True)[1]
-    eye_sessions = np.unique(samples.eye_session, return_inverse=True)[1]
-    within = points - _means(eyes, points)[eyes]
-    errors = points - unwrap(samples.truth, points, unit)
-    labelled = with_truth and np.isfinite(errors).all(1).sum() >= _MIN_SAMPLES
-    # Truth tells a drifting gaze from a drifting bias.
-    drifting = within - errors if labelled and np.isfinite(errors).all() else within
+def person_stats(samples: Samples, unit: Unit) -> PersonStats | None:
+    """Describe a person's predictions, or return None if they have next to none."""
+    trusted = samples.usable & ~samples.calibrates
     sigmas = np.hypot(*samples.sigma.T)
-    return PersonStats(
+    has_sigma = trusted & np.isfinite(sigmas)
+    sigma = float(np.median(sigmas[has_sigma])) if has_sigma.any() else np.nan
+    trusted &= ~(sigmas > MAX_SIGMAS * sigma)
+    if trusted.sum() < _MIN_SAMPLES:
+        return None
+    samples = samples[np.flatnonzero(trusted)]
+    points = unwrap_about_mean(samples.points, unit)
+    # The rows to fit on are judged apart, since they may be most, and all at one place.
+    trusted = _inliers(points, samples.fits) | _inliers(points, ~samples.fits)
+    own_range = gaze_range(points, trusted, samples.fits, unit)
+    if own_range is None:
+        return None
+    fits = samples.fits[trusted & (samples.eye == samples.eye[0])]
+    fit_point = own_range.mean if fits.all() else np.median(points[trusted & samples.fits], 0)
+
+    terms = history_terms(samples, points, trusted, own_range.sd, RunningSums(online=False))
+    counted = np.flatnonzero(terms[:, 0])
+    eye_sessions, groups = np.unique(samples.eye_session[counted], return_inverse=True)
+    sessions = History(group_sums(groups, terms[counted]))
+    eye_groups = np.unique(eye_sessions % len(EYES), return_inverse=True)[1]
+    eyes = History(group_sums(eye_groups, sessions.sums))
+    stats = PersonStats(
         range=own_range,
-        offsets=_offsets(points, samples, eye_sessions),
-        eye_count=len(points) / (eyes.max() + 1),
-        session_counts=np.bincount(eye_sessions).astype(float),
-        within_sd=within.std(0) + TINY,
-        autocorrelation_length=_autocorrelation_length(drifting[eyes == 0]),
-        sigma=float(np.nanmedian(sigmas)) if np.isfinite(sigmas).any() else np.nan,
-        errors=_errors(points, errors, samples, eye_sessions) if labelled else None,
+        offsets=_offsets(eye_sessions, sessions.sums[:, :3]),
+        within_sd=np.sqrt(np.average(eyes.variance, 0, eyes.count[:, 0])) + TINY,
+        fixations=float(eyes.fixations.mean()),
+        independent_fixations=float(eyes.independent_fixations.mean()),
+        session_fixations=sessions.fixations[:, 0],
+        precision=eyes.precision.max(0),
+        sigma=sigma,
+        fit_point=fit_point,
+        visits=max(int((np.diff(fits, prepend=False) & fits).sum()), 1),
     )
+    return _with_errors(stats, points[counted], samples.truth[counted], groups, eye_sessions, unit)
 
 
-def _inliers(points: Floats, fits: Flags) -> Flags:
-    """Flag all but the outliers. The rows to fit on are judged apart, since they may be most."""
-    kept = np.zeros(len(points), bool)
-    for part in (fits, ~fits):
-        if part.any():
-            low, median, high = np.quantile(points[part], [0.1, 0.5, 0.9], axis=0)
-            reach = _OUTLIER_SDS * (high - low) / 2.56  # that range is 2.56 normal SDs wide
-            kept[part] = ((np.abs(points[part] - median) <= reach) | (reach == 0)).all(1)
-    return kept
+def truth_stats(samples: Samples, unit: Unit) -> PersonStats | None:
+    """Describe the truth of a person who has no predictions, as if a perfect tracker gave it."""
+    no_values = np.broadcast_to(np.nan, samples.truth.shape)
+    as_predicted = replace(
+        samples,
+        points=samples.truth,
+        truth=no_values,
+        sigma=no_values,
+        usable=np.isfinite(samples.truth).all(1) & samples.valid,
+    )
+    return person_stats(as_predicted, unit)
 
 
-def _means(groups: Codes, values: Floats) -> Floats:
-    """Return each group's mean over the rows that are not NaN, or NaN if it has none."""
-    known = np.isfinite(values).all(1, keepdims=True)
-    sums = group_sums(groups, np.hstack([np.where(known, values, 0), known]))
-    counts = sums[:, -1:]
-    return np.asarray(sums[:, :-1] / np.where(counts > 0, counts, np.nan))
+def _with_errors(
+    stats: PersonStats,
+    points: Floats,
+    truth: Floats,
+    groups: Codes,
+    eye_sessions: Codes,
+    unit: Unit,
+) -> PersonStats:
+    """Add the biases and the gain, from rows that each belong to one of the `eye_sessions`."""
+    errors = points - unwrap(truth, points, unit)
+    kept = _inliers(errors, np.isfinite(errors).all(1))
+    if kept.sum() < _MIN_SAMPLES:
+        return stats
+    values = np.column_stack([kept, errors, points])
+    values[~kept] = 0
+    sums = group_sums(groups, values)
+    centred = (values - (sums / np.maximum(sums[:, :1], 1))[groups])[kept]
+    errors, points = centred[:, 1:3], centred[:, 3:]
+    gain = 1 - (errors * points).sum(0) / ((points**2).sum(0) + TINY)
+    # Where the truth hardly moves, the variance is noise, and shows no gain.
+    gain[(points - errors).std(0) < points.std(0) / 2] = 1
+    return replace(stats, biases=_offsets(eye_sessions, sums[:, :3]), gain=np.clip(gain, 0.3, 3))
 
 
-def _offsets(values: Floats, samples: Samples, eye_sessions: Codes) -> Offsets:
-    eye_means = np.vstack([_means(samples.eye, values), [_UNKNOWN] * len(EYES)])
-    first_rows = np.unique(eye_sessions, return_index=True)[1]
+def _inliers(values: Floats, rows: Flags) -> Flags:
+    """Flag those of `rows` that are not outliers among them."""
+    if not rows.any():
+        return rows
+    some = values[subsample(np.flatnonzero(rows), _MAX_QUANTILE_SAMPLES)]
+    low, median, high = np.quantile(some, [0.1, 0.5, 0.9], axis=0)
+    reach = _OUTLIER_SDS * (high - low) / 2.56  # that range is 2.56 normal SDs wide
+    is_near = (np.abs(values - median) <= reach) | (reach < TINY)
+    return np.asarray(rows & is_near[:, 0] & is_near[:, 1])
+
+
+def _offsets(eye_sessions: Codes, sums: Floats) -> Offsets:
+    """Split means into levels, from the (C, 3) count and sums of each eye in each session."""
+
+    def means(of: Floats) -> Floats:
+        return of[:, 1:] / np.where(of[:, :1] > 0, of[:, :1], np.nan)
+
+    eyes = eye_sessions % len(EYES)
+    eye_sums = np.array([sums[eyes == eye].sum(0) for eye in range(len(EYES))])
+    eye_means = means(eye_sums)
+    is_only_session = sums[:, :1] == eye_sums[eyes, :1]
     return Offsets(
-        mean=_means(np.zeros(len(values), int), values)[0],
-        eye=(eye_means[EYES["left"]] - eye_means[EYES["right"]]) / 2,
-        sessions=_means(eye_sessions, values) - eye_means[samples.eye[first_rows]],
+        person=means(sums.sum(0, keepdims=True)),
+        eye=(eye_means[[EYES["left"]]] - eye_means[[EYES["right"]]]) / 2,
+        session=np.where(is_only_session, np.nan, means(sums) - eye_means[eyes]),
     )
-
-
-def _errors(points: Floats, errors: Floats, samples: Samples, eye_sessions: Codes) -> Errors:
-    both = np.hstack([points, points - errors])
-    centred = both - _means(eye_sessions, both)[eye_sessions]
-    prediction, truth = np.hsplit(centred[np.isfinite(both).all(1)], 2)
-    covariance = (prediction * truth).mean(0) + TINY**2
-    variance = prediction.var(0) + TINY**2
-    return Errors(
-        offsets=_offsets(errors, samples, eye_sessions),
-        gain=np.clip(covariance / variance, 0.3, 3),
-        signal_share=np.clip(covariance**2 / variance / (truth.var(0) + TINY**2), 0, 1),
-    )
-
-
-def _autocorrelation_length(points: Floats) -> Floats:
-    """Compare the variance of the means of blocks with what independent samples would give."""
-    if len(points) < 2 * _BLOCKS:
-        return np.ones(2)
-    means = np.array([block.mean(0) for block in np.array_split(points, _BLOCKS)])
-    return np.asarray(means.var(0, ddof=1) * len(points) / _BLOCKS / (points.var(0) + TINY))

@@ -1,38 +1,36 @@
 """Choose each person's reference, which never holds their own truth, and check that it suits."""
 
-import itertools
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TypeVar
 
 import numpy as np
 
-from gazeline.refinement.default_method.fitting import assumed_reference, labelled_reference
-from gazeline.refinement.default_method.person_stats import PersonStats, person_stats
-from gazeline.refinement.default_method.reference import MIN_COHORT, Reference
-from gazeline.refinement.field import TINY, FieldOfView, GazeRange, field_of, true_range, unwrap
-from gazeline.refinement.gaze_log import GazeLog, Samples
-from gazeline.refinement.person_transform import AffineEstimator
-from gazeline.refinement.refiner import Method, Refiner
-from gazeline.refinement.state import RunningSums
+from gazeline.refinement.default_method import fitting
+from gazeline.refinement.default_method.fitting import People
+from gazeline.refinement.default_method.person_stats import PersonStats, person_stats, truth_stats
+from gazeline.refinement.default_method.reference import MIN_PEOPLE, ZEROS, Level, Reference
+from gazeline.refinement.field import ALL_DIRECTIONS, FieldOfView, GazeRange, field_of, true_range
+from gazeline.refinement.gaze_log import GazeLog
 
 T = TypeVar("T")
-Trial = tuple[AffineEstimator, float]  # a transform, and the share of the error that it must save
 
-_MAX_PEOPLE = 200  # in a reference or a cohort, the first by name: more would only cost time
+# Each person is left out of a reference of their own. That takes time with the square of their
+# number, so more people than this are left out in groups.
+_MAX_PEOPLE_LEFT_OUT_ALONE = 200
+_GROUPS = 20
 
 # When a cohort is unlike its reference
-_STANDARD_ERRORS = 3.5
-_MEDIAN_VARIANCE = np.pi / 2  # against a mean's
-_MIN_SHIFT = 0.2  # in widths
+_MISMATCH_STANDARD_ERRORS = 3.5
+_MIN_SHIFT = 0.2  # in within-person SDs
 _MIN_WITHIN_SD_RATIO = 1.25
 _MIN_BETWEEN_SD_RATIO = 1.6
-_MAX_ASSUMED_BETWEEN_SD = 1.25  # in within-person SDs
+_MIN_DISTANCE_RATIO = 3
+_MIN_SCREEN_VARIATION = 0.05
+_MIN_PEOPLE_TO_SHOW_LIKENESS = 5
 
-# On how much labelled data the transform is tried
-_MIN_TRIAL_PEOPLE, _MAX_TRIAL_PEOPLE = 3, 6
-_MAX_TRIAL_SAMPLES = 20_000
+_DIFFERENT_PLACES = "they seem to look at different places"
 
 
 @dataclass
@@ -44,179 +42,218 @@ class References:
     by_cohort: bool = False
     labelled: GazeLog | None = None
     screen: FieldOfView | None = None
-    offset_only: bool = False
+    fits_on: bool = False  # whether only rows in which everyone looked alike are fitted on
 
     def __post_init__(self) -> None:
-        self._made: dict[tuple[str | None, bool, Trial | None], Reference | None] = {}
+        self._made: dict[tuple[int | None, bool, bool], Reference | None] = {}
         self.cohort_mismatches: list[str] = []  # each that has come up, in order
+        self.is_models_setup = False  # whether the cohort was found to be like a model's people
 
     @property
-    def labelled_people(self) -> list[str]:
+    def labelled_people(self) -> Collection[str]:
         """Return the names of the people whose truth is used."""
-        return list(self._truths)
+        return self._true_ranges.keys()
 
-    def of(self, person: str | None, *, online: bool, trial: Trial | None) -> Reference | None:
+    def of(self, person: str | None, *, online: bool, for_paper: bool = False) -> Reference | None:
         """Return a person's reference, or None if there is nothing to make one from.
 
-        Online, nothing is read of the person, since most of their rows are yet to come.
+        Online, nothing is read of the person, since most of their rows are yet to come. The
+        paper's method needs only the reference's field.
         """
-        must_leave_out = person in self._truths or (online and person in self._cohort)
-        key = (person if must_leave_out else None, online, trial)
+        group = self._groups.get(person) if online or person in self._true_ranges else None
+        key = (group, online, for_paper)
         if key not in self._made:
             self._made[key] = self._make(*key)
         return self._made[key]
 
-    def _make(self, person: str | None, online: bool, trial: Trial | None) -> Reference | None:
-        cohort = _others(self._cohort, person if online else None)
-        truths, paired = _others(self._truths, person), _others(self._paired, person)
-        reference = self.of_model
-        if reference is None:
-            reference = self._fit(list(cohort.values()), truths, paired)
-        if reference is None:
+    def paired_people(self, person: str | None) -> list[str]:
+        """Return those in a person's reference who have predictions beside their truth."""
+        group = self._groups.get(person) if person in self._true_ranges else None
+        return [name for name, one in self._without(group, self._labelled).items() if one.biases]
+
+    def _make(self, group: int | None, online: bool, for_paper: bool) -> Reference | None:
+        if for_paper and self.of_model:
+            return self.of_model
+        cohort: dict[str, PersonStats] = {}
+        if self.by_cohort or not for_paper:
+            cohort = self._without(group if online else None, self._cohort)
+        field = self._field(group, list(cohort.values()))
+        if field is None:
             return None
+        if for_paper:
+            reference = fitting.bare_reference(field)
+            return reference.model_copy(update={"noise_ratio": ZEROS if self.fits_on else None})
 
-        if self.labelled is self.log and reference.labelled:
+        labelled = self._without(group, self._labelled)
+        if self.labelled is self.log and labelled and not self.fits_on:
             # One table is one set-up, so only a group without truth can be unlike it.
-            cohort = {name: each for name, each in cohort.items() if name not in self._truths}
-            if len(cohort) < MIN_COHORT:
+            cohort = {name: one for name, one in cohort.items() if name not in self._labelled}
+            if len(cohort) < MIN_PEOPLE:
                 cohort = {}
-        changes: dict[str, object] = {}
-        if mismatch := _cohort_mismatch(reference, list(cohort.values())):
-            changes["cohort_mismatch"] = mismatch
-            if mismatch not in self.cohort_mismatches:
-                self.cohort_mismatches.append(mismatch)
-
-        if online and not (reference.labelled or self.by_cohort):
-            without_cohort = self._fit([], truths, paired)  # as a stream's is
-            if without_cohort is not None:
-                reference = without_cohort
-        if trial and self.labelled and reference.labelled and not self.offset_only:
-            people = (self.labelled[name] for name in itertools.islice(paired, _MAX_TRIAL_PEOPLE))
-            changes["uses_transform"] = _transform_helps(reference, people, *trial)
+        reference, mismatch = self._fit(field, list(labelled.values()), list(cohort.values()))
+        if mismatch and mismatch not in self.cohort_mismatches:
+            self.cohort_mismatches.append(mismatch)
+        changes = {"cohort_mismatch": mismatch, "on_screen": self.screen is not None}
         return reference.model_copy(update=changes)
 
-    def _fit(
-        self,
-        cohort: list[PersonStats],
-        truths: dict[str, GazeRange],
-        paired: dict[str, PersonStats],
-    ) -> Reference | None:
-        if self.by_cohort and len(cohort) >= 2:
-            field = field_of([person.range for person in cohort], self.log.unit)
-            # Every person counts equally, however long their log.
-            means = field.unwrap(np.array([person.range.mean for person in cohort]))
-            field = field.model_copy(update={"mean": means.mean(0)})
-        elif self.labelled and truths:
-            field = field_of(list(truths.values()), self.labelled.unit)
-        elif self.screen and not self.by_cohort:
-            field = self.screen
+    def _field(self, group: int | None, cohort: People) -> FieldOfView | None:
+        true_ranges = list(self._without(group, self._true_ranges).values())
+        if self.of_model:
+            return self.of_model.field
+        if self.by_cohort:
+            field = _cohorts_field(self.log, cohort) if len(cohort) >= 2 else None
+        elif self.labelled and true_ranges:
+            field = field_of(true_ranges, self.labelled.unit)
         else:
-            return None
-        if self.screen:
-            field = self.screen.model_copy(update={"mean": field.mean})
+            field = self.screen
+        if field and self.screen:
+            return self.screen.model_copy(update={"mean": field.mean})
+        return field
+
+    def _fit(self, field: FieldOfView, labelled: People, cohort: People) -> tuple[Reference, str]:
+        """Return the reference, and how the cohort is unlike it."""
+        paired = [person for person in labelled if person.biases]
+        truths = [person for person in labelled if not person.biases]
+        if self.of_model:
+            return self._from_model(self.of_model, cohort)
+        if self.fits_on:
+            return fitting.fit_on_reference(field, cohort if cohort else paired), ""
+        if not paired and len(truths) < MIN_PEOPLE:
+            reference = fitting.cohort_reference(field, cohort, centre_is_given=not self.by_cohort)
+            return reference, _unlike_each_other(reference, cohort)
+        of_labels = fitting.labelled_reference(field, paired, truths)
+        reference = fitting.with_cohort(of_labels, paired, cohort)
         if paired:
-            return labelled_reference(field, list(paired.values()), offset_only=self.offset_only)
-        return assumed_reference(field, cohort, list(truths.values()), offset_only=self.offset_only)
+            return reference, _unlike_reference(of_labels, cohort)
+        return reference, _unlike_each_other(reference, cohort) or _elsewhere(reference, cohort)
+
+    def _from_model(self, model: Reference, cohort: People) -> tuple[Reference, str]:
+        """Use all of a model's reference only if the cohort shows that its set-up is the same.
+
+        Otherwise it tells how large the model's biases are, and not where anyone looks.
+        """
+        if len(cohort) < MIN_PEOPLE:
+            known = {"sigma": model.sigma, "within_sd": model.within_sd}
+            return fitting.bare_reference(ALL_DIRECTIONS).model_copy(update=known), ""
+        field = _cohorts_field(self.log, cohort)
+        centre, variance, count = fitting.cohort_moments(field, cohort)
+        if len(cohort) >= _MIN_PEOPLE_TO_SHOW_LIKENESS and not _unlike_reference(model, cohort):
+            self.is_models_setup = True
+            shift = fitting.shrunk(model.field.unwrap(centre) - model.centre, variance / count)
+            return model.model_copy(update={"centre": model.centre + shift}), ""
+
+        reference = fitting.cohort_reference(field, cohort, centre_is_given=False)
+        models_bias = ZEROS if model.person.bias_variance is None else model.person.bias_variance
+        bias_variance = np.minimum(models_bias, variance)
+        habit_variance = np.maximum(variance - bias_variance, fitting.large_habit(reference))
+        person = Level(bias_variance=bias_variance, habit_variance=habit_variance)
+        reference = reference.model_copy(update={"person": person, "sigma": model.sigma})
+        return reference, _unlike_each_other(reference, cohort)
+
+    def _without(self, group: int | None, people: Mapping[str, T]) -> dict[str, T]:
+        return {name: one for name, one in people.items() if self._groups[name] != group}
+
+    @cached_property
+    def _groups(self) -> dict[str | None, int]:
+        """Deal people into groups in the order of the tables, so that their names do not matter."""
+        logs = [self.log] if self.labelled is None else [self.labelled, self.log]
+        names = dict.fromkeys(name for log in logs for name in log.people_in_order)
+        count = len(names) if len(names) <= _MAX_PEOPLE_LEFT_OUT_ALONE else _GROUPS
+        return {name: number % count for number, name in enumerate(names)}
 
     @cached_property
     def _cohort(self) -> dict[str, PersonStats]:
         """Describe the predictions of the people to refine."""
         log = self.log
-        return _first(log.people, lambda name: person_stats(log[name], log.unit, with_truth=False))
+        return _known({name: person_stats(log[name], log.unit) for name in log.people_in_order})
 
     @cached_property
-    def _truths(self) -> dict[str, GazeRange]:
+    def _true_ranges(self) -> dict[str, GazeRange]:
         """Describe where the labelled people really looked."""
         log = self.labelled
         if log is None:
             return {}
-        return _first(log.people, lambda name: true_range(log[name], log.unit))
+        return _known({name: true_range(log[name], log.unit) for name in log.people_in_order})
 
     @cached_property
-    def _paired(self) -> dict[str, PersonStats]:
-        """Describe those labelled people who have predictions beside their truth."""
+    def _labelled(self) -> dict[str, PersonStats]:
+        """Describe the labelled people's predictions and errors or, without any, their truth."""
         log = self.labelled
         if log is None:
             return {}
-        found = _first(
-            self._truths, lambda name: person_stats(log[name], log.unit, with_truth=True)
-        )
-        return {name: person for name, person in found.items() if person.errors}
+        people = {}
+        for name in self._true_ranges:
+            stats = self._cohort.get(name) if log is self.log else person_stats(log[name], log.unit)
+            people[name] = stats if stats and stats.biases else truth_stats(log[name], log.unit)
+        return _known(people)
 
 
-def _first(names: Iterable[str], describe: Callable[[str], T | None]) -> dict[str, T]:
-    """Describe people until there are enough, even after one of them is left out."""
-    found = {}
-    for name in names:
-        description = describe(name)
-        if description is not None:
-            found[name] = description
-        if len(found) > _MAX_PEOPLE:
-            break
-    return found
+def _known(descriptions: Mapping[str, T | None]) -> dict[str, T]:
+    return {name: one for name, one in descriptions.items() if one is not None}
 
 
-def _others(people: dict[str, T], person: str | None) -> dict[str, T]:
-    names = [name for name in people if name != person]
-    return {name: people[name] for name in names[:_MAX_PEOPLE]}
+def _cohorts_field(log: GazeLog, cohort: People) -> FieldOfView:
+    """Return the range of a cohort's predictions. Every person counts equally in its mean."""
+    field = field_of([person.range for person in cohort], log.unit)
+    means = field.unwrap(np.array([person.range.mean for person in cohort]))
+    return field.model_copy(update={"mean": means.mean(0)})
 
 
-def _cohort_mismatch(reference: Reference, cohort: Sequence[PersonStats]) -> str:
-    """Say what differs by more than chance and by enough to matter, or return "".
+def _unlike_each_other(reference: Reference, cohort: People) -> str:
+    """Say why the people of a cohort cannot be compared with each other, or return ""."""
+    if len(cohort) < MIN_PEOPLE:
+        return ""
+    means = reference.field.unwrap(np.vstack([person.offsets.person for person in cohort]))
+    sds = np.array([person.within_sd for person in cohort])
+    if reference.field.unit == "px" and (means > 0).all():
+        # On a larger screen, a person's mean and SD are larger by the same factor.
+        log_means, log_sds = np.log(means), np.log(sds)
+        variation = log_means.std(0)
+        is_explained = (log_means - log_sds).std(0) < variation / 2
+        if (variation > _MIN_SCREEN_VARIATION).all() and is_explained.any():
+            return (
+                "they seem to have screens of different sizes; give each one's in the columns "
+                "screen_width_px and screen_height_px"
+            )
+    if (means.std(0) > reference.within_sd).any():
+        return _DIFFERENT_PLACES
 
-    Another camera position or screen makes a whole cohort unlike its reference.
-    """
+    # If many keep to one side, the narrower half of the cohort lies further out than the wider.
+    narrow, wide = np.array_split(np.take_along_axis(means, sds.argsort(0), 0), 2)
+    centre = np.median(wide, 0)
+    of_narrow, of_wide = (np.median(np.abs(half - centre), 0) for half in (narrow, wide))
+    limit = np.maximum(_MIN_DISTANCE_RATIO * of_wide, reference.within_sd / 2)
+    return _DIFFERENT_PLACES if (of_narrow > limit).any() else ""
+
+
+def _elsewhere(reference: Reference, cohort: People) -> str:
+    """Say if a cohort is centred elsewhere than its reference, as with another camera."""
     if not cohort:
         return ""
-    count = len(cohort)
-    means = reference.field.unwrap(np.array([person.offsets.mean for person in cohort]))
-    of_reference = 1 / reference.people if reference.people else 0
-    by_chance = _STANDARD_ERRORS * np.sqrt(_MEDIAN_VARIANCE / count + of_reference)
-    can_compare_sds = count >= MIN_COHORT and not reference.offset_only
-
-    # Quartiles give the SD, since a few people have biases far beyond the others'.
-    lower, upper = np.quantile(means, [0.25, 0.75], axis=0)
-    between_sd = (upper - lower) / 1.35
-    if reference.people:
-        ratio_by_chance = np.exp(2.5 * np.sqrt(1.36 / count + of_reference / 2))
-        limit = max(ratio_by_chance, _MIN_BETWEEN_SD_RATIO) * reference.between_sd
-    else:
-        limit = _MAX_ASSUMED_BETWEEN_SD * reference.within_sd
-    if can_compare_sds and (between_sd > limit).any():
-        return "they seem to look at different places"
-
+    means = reference.field.unwrap(np.vstack([person.offsets.person for person in cohort]))
     # A shift past the between-person SD would add more error than the correction removes.
-    limit = np.maximum(max(by_chance, 1) * reference.between_sd, _MIN_SHIFT * reference.width)
+    limit = max(_by_chance(reference, cohort), 1) * reference.between_sd
+    limit = np.maximum(limit, _MIN_SHIFT * reference.within_sd)
     if (np.abs(np.median(means, 0) - reference.centre) > limit).any():
         return "their gaze is centred elsewhere; check the camera's position and the screen's size"
-
-    within_sd = np.median([person.within_sd for person in cohort], 0)
-    limit = np.maximum(by_chance * reference.within_sd_variation, np.log(_MIN_WITHIN_SD_RATIO))
-    if can_compare_sds and (np.abs(np.log(within_sd / reference.within_sd)) > limit).any():
-        return "their gaze spreads differently; check the units, the screen and the task"
     return ""
 
 
-def _transform_helps(
-    reference: Reference, people: Iterable[Samples], transform: AffineEstimator, min_gain: float
-) -> bool:
-    """Return whether it saves the share `min_gain` of the error, and fails at most one person."""
-    reference = reference.model_copy(update={"uses_transform": True, "cohort_mismatch": ""})
-    ratios: list[float] = []
-    for person in people:
-        samples = person[:_MAX_TRIAL_SAMPLES]
-        ratios.append(_error(samples, reference, transform) / _error(samples, reference, None))
-        if sum(ratio >= 1 for ratio in ratios) > 1:
-            return False
-    return len(ratios) >= _MIN_TRIAL_PEOPLE and bool(np.mean(ratios) < 1 - min_gain)
+def _unlike_reference(reference: Reference, cohort: People) -> str:
+    """Say what differs by more than chance and by enough to matter, or return ""."""
+    if len(cohort) < MIN_PEOPLE:
+        return _elsewhere(reference, cohort)
+    seen, by_chance = fitting.bare_reference(reference.field, cohort), _by_chance(reference, cohort)
+    limit = max(np.exp(by_chance / 2), _MIN_BETWEEN_SD_RATIO)
+    if (seen.between_sd > limit * reference.between_sd).any():
+        return _DIFFERENT_PLACES
+    log_limit = np.maximum(by_chance * reference.log_sd_variation, np.log(_MIN_WITHIN_SD_RATIO))
+    if (np.abs(np.log(seen.within_sd / reference.within_sd)) > log_limit).any():
+        return "their gaze spreads differently; check the units, the screen and the task"
+    return _elsewhere(reference, cohort)
 
 
-def _error(samples: Samples, reference: Reference, transform: AffineEstimator | None) -> float:
-    """Return the sum of a labelled person's errors after the default method."""
-    unit = reference.field.unit
-    refiner = Refiner(
-        unit=unit, reference=reference, method=Method(), sums=RunningSums(online=False)
-    )
-    points = samples.points + refiner.refine(samples, transform).shifts
-    errors = np.hypot(*(points - unwrap(samples.truth, points, unit)).T)
-    return float(np.nansum(errors)) + TINY
+def _by_chance(reference: Reference, cohort: People) -> float:
+    """Return how far a cohort's median may lie from its reference's, in SDs between people."""
+    variance = np.pi / 2 / len(cohort) + 1 / reference.people
+    return _MISMATCH_STANDARD_ERRORS * float(np.sqrt(variance))
