@@ -69,7 +69,8 @@ def current_stream(saved: Json) -> Json:
                 np.r_[session, reference["field"]["mean"], point]
             )
         elif name in ("person", "eye", "session"):
-            sums[label] = np.r_[values, [values[0]] * 3, np.zeros(TERMS - 8)]
+            count, moves = values[0], values[0] / max(reference["memory"])
+            sums[label] = np.r_[values, count, moves, count, np.zeros(TERMS - 8)]
         elif not name.startswith("calibration"):
             sums[label] = values
     refiner = refiner | {

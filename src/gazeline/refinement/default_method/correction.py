@@ -14,7 +14,7 @@ from gazeline.refinement.state import RunningSums
 # docs/method.md gives the reason for each constant.
 MAX_SIGMAS = 2.5  # times the usual sigma, beyond which a row is not trusted
 _MAX_WITHIN_SDS = 6.0  # from the field's middle, likewise
-BIAS_PER_PRECISION = 5.0
+BIAS_PER_PRECISION = 8.0
 STANDARD_ERRORS = 2.0  # by which evidence must stand out from chance
 _MAX_BETWEEN_SDS = {"deg": 7, "px": 14, "screen": 14}
 _MAX_SD_RATIO = 2.0
@@ -166,8 +166,8 @@ def _gain(reference: Reference, log_sd_ratio: Floats, its_sd: Floats) -> Floats:
     """Return the gain of Eq. 4, which follows a history's SD only as far as people's SDs reach."""
     limit = STANDARD_ERRORS * reference.log_sd_variation
     reliability = (reference.log_sd_variation / its_sd) ** 2
-    gain = reference.gain * np.exp(reference.gain_slope * np.clip(log_sd_ratio, -limit, limit))
-    return np.asarray(gain**reliability)
+    expected = reliability * np.clip(log_sd_ratio, -limit, limit)
+    return np.asarray(reference.gain * np.exp(reference.gain_slope * expected))
 
 
 def _part_odds(reference: Reference, eye: History, online: bool) -> Floats:
@@ -203,7 +203,7 @@ def _weight(
 
     too_far = is_far(offset, offset_sd, reference)
     limit = np.log(_MAX_SD_RATIO) + STANDARD_ERRORS * its_sd
-    has_odd_sd = ((np.abs(log_sd_ratio) > limit) & (weight > 0)).any(1)
+    has_odd_sd = (np.abs(log_sd_ratio) > limit).any(1)
     weight[too_far | has_odd_sd] = 0
     return weight, first_reason(
         (too_far, Reason.FAR),

@@ -25,7 +25,8 @@ from gazeline.refinement.field import TINY, FieldOfView
 People = Sequence[PersonStats]
 
 # docs/method.md gives the reason for each constant.
-_USUAL_HABIT_SD, _LARGE_HABIT_SD = 0.1, 0.2  # in within-person SDs
+_USUAL_HABIT_SD = 0.1  # in within-person SDs
+_LARGE_HABIT_SD = {"deg": 0.2, "px": 0.15, "screen": 0.15}
 _NARROW_SD_RATIO = 0.75
 _ASSUMED_WITHIN_SD = 0.22  # as a share of the field's size
 # These are assumed until people show otherwise. Each weighs as much as `_PRIOR_PEOPLE` people.
@@ -146,7 +147,7 @@ def cohort_reference(field: FieldOfView, cohort: People, *, centre_is_given: boo
     reference = bare_reference(field, cohort)
     centre, variance, count = cohort_moments(field, cohort)
     if centre_is_given:
-        centre = field.mean + shrunk(centre - field.mean, variance / count)
+        centre = field.mean + shrunk(centre - field.mean, STANDARD_ERRORS**2 * variance / count)
     within_variance = reference.within_sd**2
     sampling_variance = within_variance * np.mean(1 / _column(cohort, "independent_fixations"))
     most_by_chance = _by_chance(count) * (large_habit(reference) + sampling_variance)
@@ -155,10 +156,10 @@ def cohort_reference(field: FieldOfView, cohort: People, *, centre_is_given: boo
     if (variance > most_by_chance).any():
         # A tracker that is biased on one axis is biased on the other too.
         largest = (variance - habit_variance - sampling_variance).max()
-        precision = np.median(_column(cohort, "precision"), 0)
-        bias_variance = np.minimum(
-            variance, np.minimum(largest, (BIAS_PER_PRECISION * precision) ** 2)
-        )
+        bias_variance = np.minimum(variance, largest)
+        # A precise tracker has a small bias, so a far larger spread has some other cause.
+        allowed = (BIAS_PER_PRECISION * np.median(_column(cohort, "precision"), 0)) ** 2
+        bias_variance *= np.minimum(allowed / (bias_variance + TINY), 1) ** 2
     habit_variance = np.maximum(habit_variance, variance - bias_variance - sampling_variance)
     person = Level(bias_variance=bias_variance, habit_variance=habit_variance)
     return reference.model_copy(update=terms | {"centre": centre, "person": person})
@@ -205,7 +206,7 @@ def cohort_moments(field: FieldOfView, cohort: People) -> tuple[Floats, Floats, 
 
 def large_habit(reference: Reference) -> Floats:
     """Return the variance of habits that differ as much as they do in any data at hand."""
-    return (_LARGE_HABIT_SD * reference.within_sd) ** 2
+    return (_LARGE_HABIT_SD[reference.field.unit] * reference.within_sd) ** 2
 
 
 def _by_chance(count: Floats) -> Floats:
