@@ -32,7 +32,7 @@ def test_every_row_and_column_comes_back_with_a_summary_and_a_report(log):
     assert result["person"].equals(log["person"])
     assert result["x_px"].cast(float).equals(log["x_px"])
     assert result.select("Code", "Pupil", "Said").row(0) == ("01", "-3.50", "'=1+1")
-    assert all(words in shown for words in ("007", NAME, "corrected", "Assumed:"))
+    assert all(words in shown for words in ("007", NAME, "corrected", "Gain", "Assumed:"))
     page = Path("out.html").read_text()
     assert "<b>" not in page
     assert page.count("<img") == 5
@@ -81,4 +81,4 @@ app(["refine", "log.csv", "-o", "out.xlsx"], standalone_mode=False)
 print(*sys.modules)"""
     loaded = set(command(tmp_path, "python", "-c", script).stdout.split())
     assert "polars" in loaded
-    assert not loaded & {"dvc", "mlflow", "prefect"}
+    assert not loaded & {"dvc", "mlflow", "prefect", "torch"}

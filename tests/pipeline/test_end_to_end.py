@@ -22,7 +22,7 @@ from support import BIN, OWN_NETWORK, ROOT, TINY, command, write_crops, write_un
 
 import gazeline
 from gazeline.machine import reserve_port
-from gazeline.refinement.refine import open_reference
+from gazeline.refinement.refine import load_transform, open_reference
 from gazeline.refinement.refiner import Method
 from gazeline.refinement.transform_network import PersonTransform
 from gazeline.storage.card import read_card
@@ -168,7 +168,9 @@ def test_a_model_refines_with_its_workspaces_transform_and_settings(workspace, t
     fine_tuned = PersonTransform.load(workspace / "work/train_pt/0.safetensors").change.weight
     assert not fine_tuned.equal(PersonTransform.load().change.weight)
     for reference in (model, tmp_path / "model.onnx"):
-        assert gazeline.refine(log, reference).transform.change.weight.equal(fine_tuned)
+        assert load_transform(gazeline.refine(log, reference).weights).change.weight.equal(
+            fine_tuned
+        )
         _, settings, _ = open_reference(reference, "default", None, None, None)
         assert settings.min_history == TINY["transform.min_history"] != Method().min_history
 

@@ -12,7 +12,6 @@ from gazeline.refinement.job import RefinementJob
 from gazeline.refinement.outcome import with_points
 from gazeline.refinement.refine import refine
 from gazeline.refinement.refiner import Method
-from gazeline.refinement.transform_network import PersonTransform
 from gazeline.storage.tables.columns import ANGLES, named, quantities_in
 from gazeline.storage.tables.logs import read_table
 
@@ -97,7 +96,7 @@ def test_an_unlike_history_is_held_back(change, note):
 def test_an_unlike_cohort_is_held_back(table, why, online):
     result = refine(table, others(30), online=online)
     assert_held(result.table, "the whole cohort")
-    assert any(why in remark for remark in result.remarks[1:])
+    assert any(why in remark for remark in result.remarks)
 
 
 def test_lost_wild_and_unsure_rows_come_back_untrusted_and_shape_nothing():
@@ -146,31 +145,38 @@ def test_odd_histories_give_finite_values(rng, method, online):
     for seed in range(8):
         table = gaze_log(rng.integers(2, 6), rng.choice([3, 4, 30]), seed=seed)
         constant = rng.choice(["^.*_deg$", "^.*yaw_deg$", "^true_.*$", "yaw_deg"])
-        table = table.with_columns(pl.col(constant) * 0).sample(fraction=0.8, seed=seed)
+        table = table.with_columns(pl.col(constant) * 0 + 2).sample(fraction=0.8, seed=seed)
         result = refine(table, method=method, online=online).table
         assert np.isfinite(result.select(named("refined_"))).all()
 
 
 @pytest.mark.parametrize(
-    ("name", "bar"), [("mpiigaze-eye", 4.85), ("mpiifacegaze-face", 3.9), ("webcam-fixations", 168)]
+    ("name", "bar"),
+    [("mpiigaze-eye", 4.78), ("mpiifacegaze-face", 3.82), ("webcam-fixations", 160)],
 )
 def test_real_trackers_gain_and_a_quadrant_is_not_harmed(shared, name, bar):
     table = read_table(shared / f"predictions/{name}.csv")
     assert errors(refine(table).table)[1] <= bar
 
     truth = pl.col("^true_.*$")
-    sides = table.select((truth > truth.median().over("person")).name.prefix("past "))
-    people = table["person"].unique(maintain_order=True)[:16]
-    transform, results = PersonTransform.load(), []
-    for person, quadrant in zip(
-        people, itertools.cycle(itertools.product([False, True], repeat=2))
-    ):
-        own = (table["person"] == person).to_numpy()
-        kept = ~own | (sides.to_numpy() == quadrant).all(1)
-        job = RefinementJob(table.filter(kept))  # of which only this person needs refining
-        refiner = job.refiner(person, Method(), online=False, transform=transform)
-        outcome = refiner.refine(job.log[person], transform)
-        rows = job.table.filter(person=person)
-        results.append(errors(with_points(rows, "refined_", job.quantities, outcome)))
+    sides = table.select((truth > truth.median().over("person")).name.prefix("past ")).to_numpy()
+    job, results = RefinementJob(table), []
+    quadrants = itertools.cycle(itertools.product([False, True], repeat=2))
+    for person, quadrant in zip(job.log.people[:16], quadrants, strict=False):
+        rows = np.flatnonzero((table["person"] == person).to_numpy() & (sides == quadrant).all(1))
+        outcome = job.refiner(person, Method(), online=False).refine(job.log.samples[rows], None)
+        results.append(errors(with_points(table[rows], "refined_", job.quantities, outcome)))
     before, after = np.mean(results, 0)
-    assert after <= 1.15 * before
+    assert after <= 1.1 * before
+
+
+def test_names_decide_nothing_however_many_people_there_are():
+    table = gaze_log(210, 30).filter(eye="left")
+    # The last people by name look elsewhere. Then they become the first.
+    number = pl.col("person").str.slice(1).cast(int)
+    table = table.with_columns(pl.col("^(true_)?yaw_deg$") + 9 * (number >= 150))
+    results = [
+        refine(table.with_columns(person=names.cast(str))).table["refined_yaw_deg"]
+        for names in (1000 + number, 9000 - number)
+    ]
+    assert_array_equal(*results)

@@ -65,10 +65,11 @@ def test_the_default_method_transforms_only_if_labelled_people_gain(shear, used)
         pl.col("yaw_deg") + 2 * shear * (pl.col("true_pitch_deg") + 8)
     )
     unshear = PersonTransform()
-    unshear.change.bias.data[1] = np.arctanh(0.3 / 0.45)
+    unshear.change.bias.data[[1, 2]] = torch.tensor([0.3 / 0.45, 0.5]).arctanh()
     job = RefinementJob(table)
     with_it, without = (job.refine(Method(), transform=each).shifts for each in (unshear, None))
     assert np.array_equal(with_it, without) != used
+    assert_allclose(with_it.mean(0), without.mean(0), atol=0.01)  # its translation is left out
 
 
 def test_a_file_that_is_no_transform_is_named(tmp_path):

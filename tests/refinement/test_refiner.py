@@ -59,9 +59,9 @@ def test_vm_and_sc_are_the_papers(rng, layout, online):
 
 
 def test_directions_are_refined_as_points_are(rng):
-    """A field of 0° to 16° and 0° to 9° is the screen, seen from behind."""
+    """A field of about 16° by 9° is the screen, seen from behind."""
     eyes = two_eyes(rng, 300).mean(1)
-    corners = np.repeat([[0.0, 0.0], SCREEN_PX], 10, axis=0)
+    corners = np.repeat([[1.0, 1.0], SCREEN_PX], 10, axis=0)
 
     def run(names, convert):
         table = pl.DataFrame(convert(eyes), names).with_columns(

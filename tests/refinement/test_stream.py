@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 from numpy.testing import assert_allclose
 from polars.testing import assert_frame_equal
-from support import ROOT, gaze_log, screen_log
+from support import ROOT, gaze_log
 
 from gazeline.errors import GazelineError
 from gazeline.refinement import job
@@ -53,15 +53,15 @@ def test_a_stream_that_is_saved_and_loaded_gives_the_online_result(rng, tmp_path
     assert sizes[-1] < 1.5 * sizes[0]
 
 
-def test_a_stream_on_a_screen_gives_the_online_result_and_closes_in(rng):
-    table = screen_log(6, 1000)
-    wanted = refine(table.drop("^true_.*$"), screen_px=(1600, 900), online=True).table.filter(FIRST)
+def test_a_stream_on_a_screen_gives_the_online_result_and_moves_a_spill_back(rng):
+    true_px = rng.uniform(0, (1600, 900), (400, 2))
+    table = pl.DataFrame(true_px + np.array([400, 0]), ["x_px", "y_px"]).with_columns(person=pl.lit("a"))
+    wanted = refine(table, screen_px=(1600, 900), online=True).table
     stream = Stream(screen_px=(1600, 900))
-    points = np.array([stream.push(row).point for row in wanted.select("x_px", "y_px").rows()])
+    points = np.array([stream.push(row).point for row in table.select("x_px", "y_px").rows()])
     assert_allclose(points, wanted.select("refined_x_px", "refined_y_px"))
-    raw_px, true_px = np.hsplit(table.filter(FIRST).select("^.*_px$").to_numpy(), 2)
-    assert_allclose(points[:19], raw_px[:19])
-    assert np.abs(points - true_px)[-200:].mean() < 0.6 * np.abs(raw_px - true_px).mean()
+    assert_allclose(points[:19], table.select("x_px", "y_px")[:19])
+    assert np.abs(points - true_px)[-100:].max() < 250
 
 
 @METHODS
@@ -86,8 +86,29 @@ def test_a_stream_needs_a_reference_and_a_whole_file(tmp_path):
         Stream.load(tmp_path / "stream.json")
 
 
-def test_a_stream_is_saved_under_the_keys_of_the_first_release(tmp_path):
-    released = ROOT / "tests/compatibility/stored/stream.json"
-    Stream.load(released).save(tmp_path / "stream.json")
-    then, now = json.loads(released.read_text()), json.loads((tmp_path / "stream.json").read_text())
-    assert {key: now[key] for key in then} == then
+def test_a_stream_of_the_first_release_keeps_its_calibration(rng, tmp_path):
+    """That release kept sums of its calibration rows, about the first target."""
+    saved = json.loads((ROOT / "tests/compatibility/stored/stream.json").read_text())
+    true_deg = rng.uniform(-10, 10, (9, 2))
+    point_deg = 0.8 * true_deg + 3 - true_deg[0]
+    error_deg = true_deg - true_deg[0] - point_deg
+    terms = [
+        np.ones((9, 2)),
+        point_deg,
+        error_deg,
+        point_deg**2,
+        point_deg * error_deg,
+        error_deg**2,
+    ]
+    sums = np.hstack(terms).sum(0).tolist()
+    saved["refiner"]["tally"]["sums"] |= {
+        "calibration origin": true_deg[0].tolist(),
+        "calibration eye 1": sums,
+        "calibration session 1": sums,
+    }
+    (tmp_path / "stream.json").write_text(json.dumps(saved))
+    Stream.load(tmp_path / "stream.json").save(tmp_path / "again.json")
+    for name in ("stream.json", "again.json"):
+        assert Stream.load(tmp_path / name).push((7, -5), eye="left").point == pytest.approx(
+            (5, -10)
+        )

@@ -174,7 +174,7 @@ def _part_odds(reference: Reference, eye: History, online: bool) -> Floats:
     """Return the prior odds of Eq. 5. A finished log that is short may lack a part of the field."""
     if online or reference.person.per_fixation == 0:
         return np.full((1, 1), _PART_ODDS)
-    return _PART_ODDS + np.maximum(1 - eye.fixations * reference.person.per_fixation, 0)
+    return np.maximum(1 - eye.fixations * reference.person.per_fixation, _PART_ODDS)
 
 
 def _weight(

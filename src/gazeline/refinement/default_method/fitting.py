@@ -35,8 +35,8 @@ _PRIOR_BETWEEN_SD = 0.35  # in within-person SDs
 _PRIOR_LOG_SD_VARIATION = 0.1
 _PRIOR_BIAS_SHARE_SD = 0.3
 
-_SDS_PER_MEDIAN_DEVIATION = 1.48  # of a normal distribution
 _WINSORISING_SDS = 2.5
+_SHARE_WITHIN_ONE_SD = 0.68  # of a normal distribution
 
 
 def bare_reference(field: FieldOfView, people: People = ()) -> Reference:
@@ -262,7 +262,8 @@ def _shrunk_mean(values: Floats) -> Floats:
 def _winsorised(values: Floats) -> Floats:
     """Draw outliers in, so that a few odd people say nothing about the rest."""
     median = np.median(values, 0)
-    reach = _WINSORISING_SDS * _SDS_PER_MEDIAN_DEVIATION * np.median(np.abs(values - median), 0)
+    sd = np.quantile(np.abs(values - median), _SHARE_WITHIN_ONE_SD, axis=0, method="lower")
+    reach = _WINSORISING_SDS * sd
     return np.asarray(np.clip(values, median - reach, median + reach))
 
 
