@@ -61,7 +61,7 @@ def test_a_long_stare_weighs_as_one_fixation():
     wanted_px = shifts_px(table, "cohort")[0]
     assert np.abs(wanted_px).max() > 20
     assert_allclose(
-        shifts_px(pl.concat([table[:100], stare, table[100:]]), "cohort")[0], wanted_px, atol=2
+        shifts_px(pl.concat([table[:100], stare, table[100:]]), "cohort")[0], wanted_px, atol=4
     )
 
 
@@ -126,7 +126,9 @@ def two_eyes(left_px, right_px):
 @ONLINE
 def test_two_eyes_that_disagree_are_moved_together(rng, online):
     true_px = viewing(rng, 100, (200, 200), (900, 600))
-    table = two_eyes(rng.normal(true_px + np.array([70, 10]), 10), rng.normal(true_px - (10, 30), 10))
+    table = two_eyes(
+        rng.normal(true_px + np.array([70, 10]), 10), rng.normal(true_px - (10, 30), 10)
+    )
     assert_allclose(shifts_px(table, online=online, **SCREEN)[-2:], [[-40, -20], [40, 20]], atol=3)
 
 

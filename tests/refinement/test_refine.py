@@ -41,7 +41,8 @@ def test_the_reference_comes_before_the_tables_truth_and_that_before_the_screen(
     [
         (screen_log().drop(TRUTH), {}, "Choose one:\n  --reference TABLE"),
         (screen_log(1), {}, "Choose one"),
-        (screen_log(1), {"reference": "cohort"}, "Choose one"),
+        (screen_log(1), {"reference": "cohort"}, "too few people(?!(?s:.)*cohort)"),
+        (gaze_log().drop(TRUTH), {"reference": "shipped"}, "not cross-validated.*\nNothing says"),
         (gaze_log().drop(TRUTH), {"screen_px": (800, 600)}, "Choose one"),
         (screen_log(), {"reference": gaze_log()}, "same units: true_x_px and true_y_px"),
         (screen_log().drop("x_px"), {}, "--column x_px=GazeX"),

@@ -55,7 +55,9 @@ def test_a_stream_that_is_saved_and_loaded_gives_the_online_result(rng, tmp_path
 
 def test_a_stream_on_a_screen_gives_the_online_result_and_moves_a_spill_back(rng):
     true_px = rng.uniform(0, (1600, 900), (400, 2))
-    table = pl.DataFrame(true_px + np.array([400, 0]), ["x_px", "y_px"]).with_columns(person=pl.lit("a"))
+    table = pl.DataFrame(true_px + np.array([400, 0]), ["x_px", "y_px"]).with_columns(
+        person=pl.lit("a")
+    )
     wanted = refine(table, screen_px=(1600, 900), online=True).table
     stream = Stream(screen_px=(1600, 900))
     points = np.array([stream.push(row).point for row in table.select("x_px", "y_px").rows()])

@@ -103,3 +103,10 @@ def test_a_models_reference_never_says_where_people_at_another_camera_look(
     after_deg = errors_deg + job.refine(Method()).shifts
     assert job.references.is_models_setup == is_same_setup
     assert np.abs(after_deg).mean() < 0.6 * np.abs(errors_deg).mean()
+
+
+def test_the_shipped_model_is_no_reference_and_says_so(rng):
+    table = video(rng)[0]
+    result = refine(table, "shipped")
+    assert result.table.equals(refine(table).table)
+    assert "--reference had no effect" in result.remarks[-1]

@@ -17,7 +17,7 @@ from gazeline.cli.options import (
 )
 from gazeline.errors import GazelineError
 from gazeline.progress import say
-from gazeline.tracking.model_uri import is_model_uri
+from gazeline.tracking.model_uri import SHIPPED_NAME, is_model_uri
 
 
 def refine(
@@ -57,7 +57,7 @@ def refine(
     if report and report.suffix.lower() != ".html":
         raise GazelineError(f"{report} must end in .html.")
     inputs = find_logs(tables)
-    if reference and reference != "cohort" and not is_model_uri(reference):
+    if reference and reference not in ("cohort", SHIPPED_NAME) and not is_model_uri(reference):
         inputs += [Path(reference)] if Path(reference).is_dir() else find_logs([reference])
     for path in filter(None, (output, report)):
         check_output(path, force=force, inputs=inputs)

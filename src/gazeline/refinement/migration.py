@@ -97,7 +97,7 @@ def _visits_on_line(sums: Floats) -> list[tuple[Floats, Floats]]:
 
 
 def model_reference(card: Mapping[str, Any], model: Path) -> Reference | None:
-    """Return the reference on a model's card. A model that has seen no people has none."""
+    """Return the reference on a model's card. One that was not cross-validated has none."""
     try:
         saved = card["refinement"]
         return None if saved is None else Reference.model_validate(current_reference(saved))

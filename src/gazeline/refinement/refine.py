@@ -42,7 +42,7 @@ from gazeline.storage.tables.lost import (
     with_placeholders,
     without_placeholders,
 )
-from gazeline.tracking.model_uri import is_model_uri, local_model
+from gazeline.tracking.model_uri import SHIPPED_NAME, is_model_uri, local_model
 
 if TYPE_CHECKING:
     from gazeline.refinement.transform_network import PersonTransform
@@ -54,10 +54,21 @@ _REFINED_COLUMNS = "^refined_(online_)?(pitch_deg|yaw_deg|x_px|y_px)$"
 
 NO_REFERENCE = """Nothing says where these people really looked, so nothing was done. Choose one:
   --reference TABLE    other people's predictions and truth, from the same set-up
-  --reference MODEL    the gazeline model that made these predictions, for several people
+  --reference MODEL    your own gazeline model that made these predictions, for several people
   --reference cohort   assume that everyone looked, on average, where their group did
   --screen WxH         assume that everyone looked, on average, at the screen's centre (for pixels)
 Or give the table true_… columns for other people, or for rows marked in a calibration column."""
+
+_SMALL_COHORT = """--reference cohort compares each person with the others, and the log has too \
+few people with gaze, so nothing was done. Give several people's logs at once, or instead:
+  --reference TABLE    other people's predictions and truth, from the same set-up
+  --screen WxH         assume that everyone looked, on average, at the screen's centre (for pixels)
+Or give the table true_… columns for rows marked in a calibration column."""
+
+EMPTY_MODEL = (
+    "--reference had no effect. That model was not cross-validated on people, so it does not know "
+    "where they look, or how its errors differ between them."
+)
 
 UNUSED_TRANSFORM = (
     "--transform had no effect. The default method uses it only offline, and only if it helps "
@@ -155,14 +166,19 @@ def refine(
         raise GazelineError(f"No row has a prediction in {' and '.join(job.quantities)}.")
 
     outcome = job.refine(settings, online=online, transform=network)
+    is_empty_model = reference is not None and given is None
     # `predict` and then `refine` is a first try, which should end in a table and in advice.
     if (outcome.hold == Reason.NO_REFERENCE).all() and not is_video:
-        raise GazelineError(NO_REFERENCE)
+        if job.references.by_cohort:
+            raise GazelineError(_SMALL_COHORT)
+        raise GazelineError(f"{EMPTY_MODEL}\n{NO_REFERENCE}" if is_empty_model else NO_REFERENCE)
     if online and _times_run_backward(table):
         say("Times run backward in places. Online, each row is refined from the rows above it.")
 
     remarks = remarks_on(job, outcome, for_paper=method == "paper", is_video=is_video)
     remarks += describe_lost(count_lost(as_given, table, job.quantities))
+    if is_empty_model:
+        remarks.append(EMPTY_MODEL)
     if transform is not None and not job.used_transform:
         remarks.append(UNUSED_TRANSFORM)
     if screen_px is not None and job.quantities == ANGLES:
@@ -207,7 +223,8 @@ def open_reference(
 
     Returns:
         The reference, the method's settings, and the weights for `load_transform`. A model
-        brings the settings and the transform with which its workspace scored it.
+        brings the settings and the transform with which its workspace scored it. One that was
+        not cross-validated, as the shipped one, gives None for the reference.
     """
     if method not in ("default", "paper"):
         raise GazelineError(f"The method must be default or paper, not {method!r}.")
@@ -216,19 +233,19 @@ def open_reference(
         return None, settings, transform
     if isinstance(reference, str) and reference == "cohort":
         return "cohort", settings, transform
-    if isinstance(reference, TablePath) and (is_model_uri(reference) or is_model(Path(reference))):
+    if isinstance(reference, TablePath) and _names_model(reference):
         with local_model(reference) as model:
             card = card_of(model)
             weights = transform_of(model, card) if transform is None else transform
         settings = settings.model_copy(update=card.get("refinement_settings", {}))
-        of_model = model_reference(card, Path(reference))
-        if of_model is None:
-            raise GazelineError(
-                f"{reference} has seen no real people, so it is no reference. Leave it out."
-            )
-        return of_model, settings, weights
+        return model_reference(card, Path(reference)), settings, weights
     table = read_logs(_as_sources(reference), columns, screen_px)
     return with_original_flags(table), settings, transform
+
+
+def _names_model(reference: TablePath) -> bool:
+    """Return whether a reference is a model, and not a table."""
+    return reference == SHIPPED_NAME or is_model_uri(reference) or is_model(Path(reference))
 
 
 def _refined_columns(table: pl.DataFrame, job: RefinementJob, outcome: Outcome) -> pl.DataFrame:

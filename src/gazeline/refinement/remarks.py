@@ -18,7 +18,8 @@ These would show it:
   calibration rows     a column `calibration`, true in a few rows that have true_… columns
   --fit-on             rows in which everyone looked at one place, such as a fixation cross
   --reference TABLE    other people's predictions and truth, from the same set-up
-  more people          in one log, with --reference cohort, if their biases differ enough"""
+  more people          in one log, if their biases differ by more than habits do"""
+_WHAT_HELPS_COHORT = "  --reference cohort   for several people who had the same camera and task"
 _WHAT_HELPS_VIDEO = (
     "  gazeline calibrate   a profile of the person, for `gazeline predict --profile`"
 )
@@ -49,7 +50,12 @@ def remarks_on(
             f"The cohort is unlike the reference: {why}." for why in references.cohort_mismatches
         ]
     if reasons & {Reason.NO_EVIDENCE, Reason.NO_REFERENCE}:
-        remarks.append(f"{_WHAT_HELPS}\n{_WHAT_HELPS_VIDEO}" if is_video else _WHAT_HELPS)
+        lines = [_WHAT_HELPS]
+        if Reason.NO_REFERENCE in reasons and not references.by_cohort:
+            lines.append(_WHAT_HELPS_COHORT)
+        if is_video:
+            lines.append(_WHAT_HELPS_VIDEO)
+        remarks.append("\n".join(lines))
     return remarks + _left_out(job, outcome)
 
 

@@ -19,6 +19,7 @@ from gazeline.refinement.job import FitOn, RefinementJob
 from gazeline.refinement.migration import current_stream
 from gazeline.refinement.outcome import Reason, note, shifted
 from gazeline.refinement.refine import (
+    EMPTY_MODEL,
     NO_REFERENCE,
     UNUSED_TRANSFORM,
     Tables,
@@ -94,12 +95,16 @@ class Stream:
         fit_on: FitOn | None = None,
         transform: Path | str | None = None,
     ) -> None:
+        if isinstance(reference, str) and reference == "cohort":
+            raise GazelineError("A stream sees one person, and so has no cohort to compare with.")
         size_px = screen_size(screen_px)
         given, settings, weights = open_reference(reference, method, transform, None, size_px)
         # An empty table with both kinds of columns lets the reference choose the unit.
         schema = {"person": pl.String} | dict.fromkeys(ANGLES + PIXELS, pl.Float64)
         job = RefinementJob(pl.DataFrame(schema=schema), given, size_px, fit_on)
         refiner = job.refiner(person, settings, online=True)
+        if reference is not None and given is None:
+            say(EMPTY_MODEL)
         if refiner.reference is None:
             raise GazelineError(NO_REFERENCE)
         if transform is not None and (method == "default" or fit_on):
