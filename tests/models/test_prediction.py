@@ -41,7 +41,7 @@ def test_two_views_give_a_mirror_image_the_mirrored_answer_and_a_wider_sigma(net
 @pytest.mark.parametrize("views", [1, 2, 4])
 def test_every_view_puts_a_landmark_back_where_it_was(views):
     class Brightest(GazeNetwork):
-        def forward(self, patches):
+        def forward(self, patches, head_deg=None):
             point_px = torch.nonzero(patches[:, 0])[:, None, [2, 1]].float()
             zeros = torch.zeros(len(patches), 2)
             return Output(zeros, zeros, None, point_px.expand(-1, 10, 2))

@@ -62,7 +62,10 @@ def test_the_camera_equalises_every_synthetic_eye_and_leaves_its_iris_in_place(r
     rows, columns = np.mgrid[:64, :96]
     dim_eye = np.minimum(np.hypot(columns - 40, rows - 30), 20) / 80
     batch = grouped_batch(torch.tensor(dim_eye).float().expand(100, 1, -1, -1))
-    images = augment(batch, replace(NOTHING, camera=True), rng).images[:, 0].numpy()
+    settings = replace(NOTHING, camera=True)
+    seen_once = augment(batch, settings, rng).images
+    assert 15 < (seen_once.amax((1, 2, 3)) == 1).sum() < 45  # few eyes get a second camera
+    images = augment(replace(batch, before_camera=True), settings, rng).images[:, 0].numpy()
     assert images.max((1, 2)).min() == 1
     assert images.std(0).mean() > 0.05
     seen_px = [dark_centre_px(image, 0.05) for image in images]

@@ -101,4 +101,5 @@ def test_batches_are_made_on_their_device_and_read_nothing_back(stores, trained,
     device = torch.device("meta")
     clean = next(HybridBatches(*stores, 50, 0.2).epoch(rng, device, mixup_share=0.5))
     batch = random_mirror(augment(clean, trained.augment, rng), rng)
-    assert {part.device for part in (batch.images, *vars(batch.targets()).values())} == {device}
+    labels = [part for part in vars(batch.targets()).values() if torch.is_tensor(part)]
+    assert {part.device for part in (batch.images, *labels)} == {device}

@@ -17,7 +17,7 @@ from gazeline.training.camera import photograph
 from gazeline.training.data import Batch
 
 _DEGRADE_CHANCE = 0.25  # for each change that destroys detail, so that many images stay sharp
-_REAL_CAMERA_CHANCE = 0.3  # a real eye has been through one camera already
+_SECOND_CAMERA_CHANCE = 0.3  # for an eye that has been through one already, as every real eye has
 
 # An estimated head pose errs by an amount of each person's own, and by more in each frame.
 _PERSON_POSE_SD_DEG = (4.0, 2.0)
@@ -34,7 +34,7 @@ def augment(batch: Batch, settings: Augment, rng: np.random.Generator) -> Batch:
     moved = _random_affine(batch, settings, rng)
     images = moved.images
     if settings.camera:
-        _photograph(images, batch.synthetic_count, rng)
+        _photograph(images, batch.synthetic_count if batch.before_camera else 0, rng)
         return moved
 
     for degrade in (_occlude, _downscale, _blur):
@@ -71,10 +71,10 @@ def noisy_head_pose(batch: Batch, rng: np.random.Generator) -> Floats:
     return np.asarray(head_deg)
 
 
-def _photograph(images: Tensor, synthetic_count: int, rng: np.random.Generator) -> None:
-    """Put every synthetic eye and some real ones through a simulated camera, in place."""
-    chosen = rng.uniform(size=len(images)) < _REAL_CAMERA_CHANCE
-    chosen[:synthetic_count] = True
+def _photograph(images: Tensor, raw_count: int, rng: np.random.Generator) -> None:
+    """Put the first `raw_count` images and some others through a simulated camera, in place."""
+    chosen = rng.uniform(size=len(images)) < _SECOND_CAMERA_CHANCE
+    chosen[:raw_count] = True
     patches = 255 * images[:, 0].cpu().numpy()
     for number in np.flatnonzero(chosen):
         patches[number] = photograph(patches[number], rng)

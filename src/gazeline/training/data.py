@@ -146,6 +146,7 @@ class Batch:
     eye_shares: Floats  # (N - S, K): the share that each of K real eyes has in each real image
     mirrored: NDArray[np.bool_]  # (N,): which images augmentation has mirrored
     group_size: int = 1  # this many synthetic eyes in a row are gazes of one person
+    before_camera: bool = False  # whether the synthetic eyes have been through no camera yet
 
     @property
     def synthetic_count(self) -> int:
@@ -246,6 +247,7 @@ class HybridBatches:
                 eye_shares,
                 mirrored,
                 self.group_size,
+                self.synthetic.store.source.before_camera,
             )
 
     def _shuffled_rows(self, rng: np.random.Generator) -> tuple[Rows, Rows]:
