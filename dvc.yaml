@@ -61,13 +61,13 @@ stages:
     params: [seed, synthesize]
     deps: ["${synthesize.path}", work/linked.txt, stages/synthesize.py,
            "${src}/pipeline/synthesize.py", "${src}/files.py", "${src}/geometry/angles.py",
-           "${src}/geometry/eyeball.py", "${src}/geometry/mirroring.py",
-           "${src}/geometry/patch.py", "${src}/media/images.py", "${src}/media/paths.py",
-           "${src}/storage/config", "${src}/storage/samples/sample.py",
+           "${src}/geometry/eyeball.py", "${src}/geometry/mirroring.py", "${src}/geometry/patch.py",
+           "${src}/media/images.py", "${src}/media/paths.py", "${src}/storage/config",
+           "${src}/storage/samples/rows.py", "${src}/storage/samples/sample.py",
            "${src}/storage/samples/shards.py", "${src}/storage/samples/store.py",
            "${src}/synthesis/globe.py", "${src}/synthesis/labelled.py", "${src}/synthesis/lids.py",
-           "${src}/synthesis/poses.py", "${src}/synthesis/renderer.py",
-           "${src}/synthesis/scene.py", "${src}/synthesis/shading.py", "${src}/synthesis/skin.py",
+           "${src}/synthesis/poses.py", "${src}/synthesis/renderer.py", "${src}/synthesis/scene.py",
+           "${src}/synthesis/shading.py", "${src}/synthesis/skin.py",
            "${src}/synthesis/spectacles.py", "${src}/synthesis/unityeyes.py",
            "${src}/synthesis/workers.py", "${src}/synthesis/mesh"]
     outs: [work/synthetic]
@@ -102,8 +102,9 @@ stages:
              "${src}/geometry/mirroring.py", "${src}/geometry/patch.py",
              "${src}/inference/tracing.py", "${src}/models", "${src}/storage/card.py",
              "${src}/storage/onnx_metadata.py", "${src}/storage/protobuf.py",
-             "${src}/storage/config", "${src}/storage/samples/sample.py",
-             "${src}/storage/samples/shards.py", "${src}/storage/samples/store.py"]
+             "${src}/storage/config", "${src}/storage/samples/rows.py",
+             "${src}/storage/samples/sample.py", "${src}/storage/samples/shards.py",
+             "${src}/storage/samples/store.py"]
       outs: ["outputs/ship/${key}"]
 
   train:
@@ -306,10 +307,11 @@ stages:
            "${src}/models/hybrid_gaze_net.py", "${src}/models/network.py",
            "${src}/models/prediction.py", "${src}/models/reconstruction.py",
            "${src}/models/resnet.py", "${src}/models/tensors.py", "${src}/refinement/gaze_log.py",
-           "${src}/storage/card.py", "${src}/storage/config", "${src}/storage/samples/sample.py",
-           "${src}/storage/samples/shards.py", "${src}/storage/samples/store.py",
-           "${src}/storage/tables/cells.py", "${src}/storage/tables/columns.py",
-           "${src}/storage/tables/delimited.py", "${src}/storage/tables/parquet.py"]
+           "${src}/storage/card.py", "${src}/storage/config", "${src}/storage/samples/rows.py",
+           "${src}/storage/samples/sample.py", "${src}/storage/samples/shards.py",
+           "${src}/storage/samples/store.py", "${src}/storage/tables/cells.py",
+           "${src}/storage/tables/columns.py", "${src}/storage/tables/delimited.py",
+           "${src}/storage/tables/parquet.py"]
     outs:
       - outputs/predictions.parquet
       - work/report.html

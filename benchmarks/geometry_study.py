@@ -32,7 +32,8 @@ from gazeline.storage.config import layout
 from gazeline.storage.config.settings import Params
 from gazeline.storage.params import parse_assignments, set_params
 from gazeline.storage.samples.people import read_roles
-from gazeline.storage.samples.store import Rows, Store
+from gazeline.storage.samples.rows import Rows
+from gazeline.storage.samples.store import Store
 from gazeline.storage.tables.parquet import write_parquet
 from gazeline.training.jobs import train
 from gazeline.workspace.ablate import ablation_with

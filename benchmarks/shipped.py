@@ -15,8 +15,8 @@ from gazeline.geometry.angles import angular_error_deg
 from gazeline.geometry.mirroring import View
 from gazeline.inference.runtime import OnnxModel
 from gazeline.models.estimates import SIGMAS_FOR_COVERAGE
+from gazeline.storage.samples.rows import in_batches
 from gazeline.storage.samples.sample import Sample
-from gazeline.storage.samples.store import in_batches
 
 # The people who may choose settings: the second of Columbia's five folds, and two of UT Multiview.
 TUNING = ["0002", "0008", "0013", "0019", "0024", "0030", "0036", "0041", "0047", "0053"]

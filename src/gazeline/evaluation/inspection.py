@@ -21,9 +21,10 @@ from gazeline.storage.config import layout
 from gazeline.storage.outputs import check_outside_stage_outputs
 from gazeline.storage.params import load_params
 from gazeline.storage.samples.people import forgotten_people
+from gazeline.storage.samples.rows import Rows, subsample
 from gazeline.storage.samples.sample import list_skipped
 from gazeline.storage.samples.shards import gather_store
-from gazeline.storage.samples.store import Rows, Store, subsample
+from gazeline.storage.samples.store import Store
 from gazeline.storage.scratch import scratch_for_eyes
 from gazeline.workspace.upgrade import try_upgrade
 

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING
 import polars as pl
 
 from gazeline.models.estimates import Runtime, estimate_store
-from gazeline.storage.samples.store import Rows, Store
+from gazeline.storage.samples.rows import Rows
+from gazeline.storage.samples.store import Store
 from gazeline.storage.tables.from_store import table_of, with_angles, with_screen_points
 
 if TYPE_CHECKING:

@@ -5,7 +5,7 @@ This module does not import torch. `models.prediction` has the half that does.
 
 from collections.abc import Callable
 from statistics import NormalDist
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -13,7 +13,10 @@ from gazeline.geometry.angles import Floats
 from gazeline.geometry.mirroring import View
 from gazeline.geometry.patch import Image, equalise
 from gazeline.progress import track
-from gazeline.storage.samples.store import Rows, Store, in_batches
+from gazeline.storage.samples.rows import Rows, in_batches
+
+if TYPE_CHECKING:
+    from gazeline.storage.samples.store import Store
 
 COVERAGE = 0.9  # sigma is calibrated so that a normal interval holds this share of the errors
 SIGMAS_FOR_COVERAGE = NormalDist().inv_cdf(0.5 + COVERAGE / 2)
@@ -41,7 +44,9 @@ class Estimates(NamedTuple):
 Runtime = Callable[[Image, View, Floats], Estimates]
 
 
-def estimate_store(run: Runtime, store: Store, rows: Rows, *, landmarks: bool = False) -> Estimates:
+def estimate_store(
+    run: Runtime, store: "Store", rows: Rows, *, landmarks: bool = False
+) -> Estimates:
     """Run a model on some rows of a store, batch by batch.
 
     Landmarks would take most of the memory, so they are left empty unless they are asked for.

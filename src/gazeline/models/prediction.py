@@ -14,7 +14,8 @@ from gazeline.geometry.mirroring import View, mirror_gaze, mirror_images, mirror
 from gazeline.geometry.patch import Image
 from gazeline.models.estimates import COVERAGE, SIGMAS_FOR_COVERAGE, Estimates, estimate_store
 from gazeline.models.network import GazeNetwork, Output
-from gazeline.storage.samples.store import Rows, Store
+from gazeline.storage.samples.rows import Rows
+from gazeline.storage.samples.store import Store
 
 
 class Prediction(NamedTuple):

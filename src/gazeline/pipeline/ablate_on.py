@@ -11,7 +11,8 @@ from gazeline.progress import say
 from gazeline.storage.card import WEIGHTS
 from gazeline.storage.config import layout
 from gazeline.storage.config.settings import Params
-from gazeline.storage.samples.store import Store, subsample
+from gazeline.storage.samples.rows import subsample
+from gazeline.storage.samples.store import Store
 from gazeline.storage.tables.columns import TO_SCREEN
 from gazeline.storage.tables.parquet import write_parquet
 from gazeline.training.jobs import untrained_network

@@ -32,7 +32,8 @@ from gazeline.storage.card import CARD
 from gazeline.storage.config import layout
 from gazeline.storage.config.designs import DESIGNS
 from gazeline.storage.config.settings import Params
-from gazeline.storage.samples.store import Rows, Store
+from gazeline.storage.samples.rows import Rows
+from gazeline.storage.samples.store import Store
 from gazeline.storage.tables.columns import ANGLES
 from gazeline.storage.tables.delimited import write_delimited
 from gazeline.storage.tables.parquet import write_parquet

@@ -8,7 +8,8 @@ from gazeline.models.bundle import load_model
 from gazeline.storage.config import layout
 from gazeline.storage.config.settings import Params
 from gazeline.storage.samples.people import read_roles
-from gazeline.storage.samples.store import Store, subsample
+from gazeline.storage.samples.rows import subsample
+from gazeline.storage.samples.store import Store
 from gazeline.storage.tables.parquet import write_parquet
 
 _MAX_PRETRAINED = 50_000  # rows; they give only one figure, which more would not sharpen

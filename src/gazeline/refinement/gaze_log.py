@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from gazeline.errors import GazelineError
 from gazeline.geometry.angles import Floats
-from gazeline.storage.samples.store import Rows
+from gazeline.storage.samples.rows import Rows
 from gazeline.storage.tables.columns import (
     FRAME,
     PIXELS,

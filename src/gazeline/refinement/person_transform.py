@@ -17,7 +17,7 @@ from gazeline.geometry.angles import Floats
 from gazeline.refinement.field import FieldOfView
 from gazeline.refinement.gaze_log import Flags, Samples, group_rows
 from gazeline.refinement.state import Array, Saved
-from gazeline.storage.samples.store import Rows
+from gazeline.storage.samples.rows import Rows
 
 # The screen fills this much of a map, so that a history that is too wide can be seen to be.
 SCREEN_SHARE = 0.7

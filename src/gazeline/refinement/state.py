@@ -12,7 +12,7 @@ from pydantic import BaseModel, ConfigDict, Field, PlainSerializer, PlainValidat
 
 from gazeline.geometry.angles import Floats
 from gazeline.refinement.gaze_log import Codes, Flags, group_rows
-from gazeline.storage.samples.store import Rows
+from gazeline.storage.samples.rows import Rows
 
 
 def _to_array(values: Any) -> Floats:

@@ -10,7 +10,7 @@ import polars as pl
 from gazeline.geometry.angles import Floats, rotation, to_angles, to_vector
 from gazeline.geometry.screen import direction_deg, point_px
 from gazeline.refinement.gaze_log import HAS_PROFILE, Flags, group_rows
-from gazeline.storage.samples.store import subsample
+from gazeline.storage.samples.rows import subsample
 from gazeline.storage.tables.columns import (
     ANGLES,
     PIXELS,

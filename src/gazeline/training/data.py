@@ -14,7 +14,8 @@ from torch import Tensor
 from gazeline.geometry.angles import Floats
 from gazeline.geometry.mirroring import mirror_gaze, mirror_images
 from gazeline.models.prediction import to_input
-from gazeline.storage.samples.store import Rows, Store, in_batches, subsample
+from gazeline.storage.samples.rows import Rows, in_batches, subsample
+from gazeline.storage.samples.store import Store
 from gazeline.training.losses import Targets
 
 # A store stays on the GPU if it fits in this share of the free memory. A training has two stores,

@@ -26,7 +26,8 @@ from gazeline.storage.config import layout
 from gazeline.storage.config.designs import DESIGNS
 from gazeline.storage.config.settings import MODEL_NAMES, Optimise, Params
 from gazeline.storage.samples.people import read_roles
-from gazeline.storage.samples.store import Store, subsample
+from gazeline.storage.samples.rows import subsample
+from gazeline.storage.samples.store import Store
 from gazeline.training.checkpoint import Curve
 from gazeline.training.data import Eyes, HybridBatches
 from gazeline.training.distributed import is_leader, wait_for_all

@@ -13,7 +13,8 @@ from gazeline.geometry.eyeball import EYEBALL_CENTRE, IRIS_CENTRE
 from gazeline.geometry.patch import Image, Patch
 from gazeline.models.network import GazeNetwork
 from gazeline.models.prediction import estimate
-from gazeline.storage.samples.store import Rows, Store
+from gazeline.storage.samples.rows import Rows
+from gazeline.storage.samples.store import Store
 
 COLUMNS = 6
 TRUE_COLOUR = "#35a7ff"

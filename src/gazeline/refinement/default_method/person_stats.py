@@ -10,7 +10,7 @@ from gazeline.refinement.default_method.history import History, history_terms
 from gazeline.refinement.field import TINY, GazeRange, gaze_range, unwrap, unwrap_about_mean
 from gazeline.refinement.gaze_log import EYES, Codes, Flags, Samples, Unit
 from gazeline.refinement.state import RunningSums, group_sums
-from gazeline.storage.samples.store import subsample
+from gazeline.storage.samples.rows import subsample
 
 _OUTLIER_SDS = 4.5
 _MIN_SAMPLES = 3

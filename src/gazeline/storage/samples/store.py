@@ -18,10 +18,9 @@ from gazeline.geometry.eyeball import LANDMARK_COUNT
 from gazeline.geometry.mirroring import View
 from gazeline.geometry.patch import Image, Patch
 from gazeline.progress import say
+from gazeline.storage.samples.rows import Rows
 from gazeline.storage.samples.sample import Source, list_skipped
 from gazeline.storage.samples.shards import FORMAT_VERSION, INDEX, INFO, PATCHES, SCHEMA, Shard
-
-Rows = NDArray[np.intp]  # the numbers of samples in a store
 
 _MAX_MAPPED_SHARDS = 200  # each holds a file open, and macOS allows a process 256 by default
 
@@ -223,15 +222,3 @@ def log_summary(store: Store) -> Store:
     if store.skipped:
         say(f"Files skipped: {len(store.skipped)}\n{list_skipped(store.skipped)}")
     return store
-
-
-def subsample(rows: Rows, limit: int) -> Rows:
-    """Return `rows` or, if there are over `limit`, that many in order, by a fixed random draw."""
-    if len(rows) <= limit:
-        return rows
-    return np.sort(np.random.default_rng(0).choice(rows, limit, replace=False))
-
-
-def in_batches(rows: Rows, size: int) -> list[Rows]:
-    """Cut `rows` into consecutive batches of `size`, of which the last may be smaller."""
-    return [rows[start : start + size] for start in range(0, len(rows), size)]

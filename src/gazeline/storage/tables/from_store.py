@@ -10,7 +10,8 @@ import polars as pl
 
 from gazeline.geometry.angles import Floats
 from gazeline.geometry.screen import direction_deg, point_px
-from gazeline.storage.samples.store import Rows, Store, subsample
+from gazeline.storage.samples.rows import Rows, subsample
+from gazeline.storage.samples.store import Store
 from gazeline.storage.tables.columns import (
     ANGLES,
     FRAME,
