@@ -1,5 +1,6 @@
-"""This machine's cores and ports, and starting a server on it."""
+"""This machine's cores and ports, and starting a process on it."""
 
+import gc
 import os
 import signal
 import socket
@@ -57,3 +58,18 @@ def children_ignore_ctrl_c() -> Iterator[None]:
         yield
     finally:
         signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGINT})
+
+
+@contextmanager
+def quick_imports() -> Iterator[None]:
+    """Keep the garbage collector from the objects that the block makes, both now and at exit.
+
+    Imports make many objects and no garbage, and walking them is a third of a short stage's time.
+    Garbage from before the block is kept for good too, so this is only for gazeline's own programs.
+    """
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()

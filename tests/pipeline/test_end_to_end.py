@@ -10,14 +10,13 @@ import signal
 import socket
 import sqlite3
 import subprocess
-import time
 from contextlib import closing
 
 import numpy as np
 import polars as pl
 import pytest
 from drawn_face import DrawnFaceFinder
-from running import first_answer, mlflow_runs, started, watching_sockets
+from running import first_answer, mlflow_runs, started, until, watching_sockets
 from support import BIN, OWN_NETWORK, ROOT, TINY, command, write_crops, write_unityeyes
 
 import gazeline
@@ -28,11 +27,13 @@ from gazeline.refinement.transform_network import PersonTransform
 from gazeline.storage.card import read_card
 from gazeline.storage.params import set_params
 from gazeline.storage.samples.store import Store
-from gazeline.tracking.registry import fetched_model, list_models
+from gazeline.tracking.history import MlflowStore
+from gazeline.tracking.registry import fetched_model, list_models, promote
 from gazeline.workspace.create import init_workspace
 
 pytestmark = pytest.mark.xdist_group("end_to_end")
 
+FIRST_LINE = "Checking what is out of date\n"
 STEPS = ["predict_mean", "initial", "sc", "sc_vm", "pt", "refined"]
 # Without `dst_path`, MLflow loads a model where it lies, and then trips over the %20 in that path.
 LOAD_MODEL = """
@@ -255,6 +256,45 @@ def test_a_second_repro_runs_nothing(workspace):
     assert repro(workspace) == []
 
 
+def flow_count(folder):
+    with closing(sqlite3.connect(folder / ".prefect/prefect.db")) as database:
+        return database.execute("select count(*) from flow_run").fetchone()[0]
+
+
+def test_a_run_with_nothing_to_do_starts_no_flow_and_says_what_the_registry_holds(
+    workspace, tmp_path
+):
+    folder = shutil.copytree(workspace, tmp_path / "copy", symlinks=True)
+    promote(1, folder)
+    done = command(folder, "gazeline", "run")
+    assert done.stderr == f"{FIRST_LINE}Every stage is up to date\n"
+    assert json.loads((folder / "mlruns/decision.json").read_text())["champion"] == 1
+    assert flow_count(folder) == flow_count(workspace)
+
+    MlflowStore(folder).client.delete_model_version("gazeline", "1")
+    assert "deleted. There is no champion." in command(folder, "gazeline", "run").stdout
+
+
+@pytest.mark.slow
+def test_an_edited_flow_runs_even_if_no_stage_is_stale(workspace, tmp_path):
+    folder = shutil.copytree(workspace, tmp_path / "copy", symlinks=True)
+    with (folder / "flows/run.py").open("a") as flow:
+        flow.write("    print('My own step')\n")
+    done = command(folder, "gazeline", "run")
+    assert "My own step" in done.stdout
+    assert flow_count(folder) == flow_count(workspace) + 1
+
+
+@pytest.mark.slow
+def test_a_lost_mlflow_store_is_begun_again_by_publishing_alone(workspace, tmp_path):
+    folder = shutil.copytree(workspace, tmp_path / "copy", symlinks=True)
+    (folder / "mlruns/mlflow.db").unlink()
+    done = command(folder, "gazeline", "run")
+    assert "evaluate\n  up to date" in done.stderr
+    [(_, children)] = mlflow_runs(folder)[1]
+    assert len(children) == 4
+
+
 @pytest.mark.slow
 def test_a_fresh_run_by_plain_dvc_from_the_wheel_gives_the_same_bytes(
     workspace, tmp_path, wheel, monkeypatch
@@ -316,8 +356,9 @@ def test_the_ablation_adds_models_to_the_report_and_mlflow_and_tracks_their_code
     (folder / "mine.py").write_text(OWN_NETWORK.replace("return gaze", "return gaze.T"))
     for name, message in (("mine:Net", "must return"), ("hng", "No model 'hng'")):
         refused = command(folder, "gazeline", "ablate", name, check=False)
-        assert (refused.returncode, refused.stderr.count("\n")) == (2, 1)
-        assert message in refused.stderr
+        (line,) = refused.stderr.removeprefix(FIRST_LINE).splitlines()
+        assert refused.returncode == 2
+        assert message in line
     assert "mine" not in (folder / "params.yaml").read_text()
 
     (folder / "mine.py").write_text(OWN_NETWORK)
@@ -437,25 +478,26 @@ def test_a_proxy_is_not_asked_for_a_local_prefect_server_and_a_dead_one_is_named
         monkeypatch.setenv("no_proxy", "example.org")
         done = command(tiny_workspace(tmp_path), "gazeline", "run", check=False)
         assert not select.select([proxy], [], [], 0)[0]
-    assert done.stderr.count("\n") == 1
-    assert "unset PREFECT_API_URL" in done.stderr
+    (line,) = done.stderr.removeprefix(FIRST_LINE).splitlines()
+    assert "unset PREFECT_API_URL" in line
 
 
 @pytest.mark.slow
 def test_ctrl_c_stops_everything_cleanly_and_keeps_the_checkpoint(tmp_path):
-    tiny_workspace(tmp_path, **{"pretrain.epochs": 5000})
+    tiny_workspace(tmp_path, **{"pretrain.epochs": 50_000})
     # A test run in the background inherits an ignored SIGINT; a terminal's commands do not.
     inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
     options = {"cwd": tmp_path, "stderr": subprocess.PIPE, "text": True, "start_new_session": True}
     with subprocess.Popen([BIN / "gazeline", "run"], **options) as run:
         signal.signal(signal.SIGINT, inherited)
-        while run.poll() is None and not any(tmp_path.glob("work/checkpoints/*/*.safetensors")):
-            time.sleep(0.2)
-        time.sleep(1)
+        # The training is interrupted just as it opens its live run.
+        until(lambda: run.poll() is not None or (tmp_path / "mlruns/mlflow.db").exists())
         os.killpg(run.pid, signal.SIGINT)
         assert "Traceback" not in run.stderr.read()
     assert run.returncode == 130
     assert any(tmp_path.glob("work/checkpoints/pretrain/*.safetensors"))
+    (live,) = MlflowStore(tmp_path).search("")
+    assert (live.info.run_name, live.info.status) == ("pretrain", "FAILED")
     with closing(sqlite3.connect(tmp_path / ".prefect/prefect.db")) as database:
         assert database.execute("select state_type from flow_run").fetchall() == [("FAILED",)]
 

@@ -65,9 +65,16 @@ def outputs(folder):
 
 @pytest.fixture(scope="module")
 def finished(tmp_path_factory):
-    folder = fresh(tmp_path_factory.mktemp("finished") / "ws")
-    assert "Version 1 was promoted" in command(folder, "gazeline", "run").stdout
-    return folder
+    """The first of xdist's workers to need it runs it for all, so no test may write to it."""
+    own = tmp_path_factory.getbasetemp()
+    home = own.parent if "PYTEST_XDIST_WORKER" in os.environ else own
+    link = home / "finished"
+    with workspace_lock(home, wait=True, lock="finished.lock"):
+        if not link.exists():
+            folder = fresh(tmp_path_factory.mktemp("finished") / "ws")
+            assert "Version 1 was promoted" in command(folder, "gazeline", "run").stdout
+            link.symlink_to(folder)
+    return link.resolve()
 
 
 @pytest.fixture
@@ -141,7 +148,7 @@ def test_a_schedule_fires_by_itself_and_promotes_only_what_is_no_worse(copy, web
 
 def test_a_sigkill_in_each_kind_of_stage_changes_nothing(finished, tmp_path, rng):
     folder = fresh(tmp_path / "ws")
-    stages = command(finished, "dvc", "stage", "list", "--name-only").stdout.split()
+    stages = command(folder, "dvc", "stage", "list", "--name-only").stdout.split()
     # The first moment is Prefect's start. Of stages that share a script, one is enough.
     repeats = ("link", "@1", "predict_pretrained")
     moments = ["", *(stage for stage in stages if not stage.endswith(repeats))]
@@ -298,7 +305,6 @@ def test_a_fold_trains_on_two_devices_under_dvc(tmp_path):
     assert (process.returncode, log().count("kept epoch")) == (0, 2), log()
     assert addresses == {"127.0.0.1"}
     assert command(tmp_path, "dvc", "status", "--json", "train@0").stdout.strip() == "{}"
-    assert len(mlflow_runs(tmp_path)[1]) == 2
 
 
 def test_a_run_is_published_once_its_mlflow_server_is_back(copy, tmp_path):

@@ -24,7 +24,7 @@ def test_a_curve_is_live_and_a_resumed_one_repeats_nothing(tiny):
             return super().__getitem__(epochs)
 
     def interrupted():
-        with live_curve("0") as report:
+        with live_curve("0", after_s=0) as report:
             report("key", curve[:1])
             assert seen() == ("RUNNING", [1])
             report("key", PressesCtrlC(curve[:2]))
@@ -34,7 +34,7 @@ def test_a_curve_is_live_and_a_resumed_one_repeats_nothing(tiny):
         interrupted()
     signal.signal(signal.SIGINT, inherited)
     assert seen() == ("FAILED", [1, 2])  # Ctrl-C waits for the epoch that is being logged
-    with live_curve("0") as report:
+    with live_curve("0", after_s=0) as report:
         report("key", curve)
     assert seen() == ("FINISHED", [1, 2, 3])
 
@@ -43,7 +43,13 @@ def test_training_goes_on_without_its_server(tiny, capsys):
     with socket.socket() as closed:
         closed.bind(("127.0.0.1", 0))
         set_params(layout.PARAMS, {"tracking.uri": f"http://127.0.0.1:{closed.getsockname()[1]}"})
-        with live_curve("0") as report:
+        with live_curve("0", after_s=0) as report:
             for epoch in (1, 2):
                 report("key", [{"epoch": epoch}])
     assert capsys.readouterr().err.count("MLflow cannot be reached") == 1
+
+
+def test_a_short_training_leaves_its_curve_to_publishing(tiny):
+    with live_curve("0", after_s=3600) as report:
+        report("key", [{"epoch": 1}])
+    assert not layout.MLFLOW_DATABASE.exists()

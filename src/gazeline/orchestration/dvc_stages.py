@@ -10,8 +10,9 @@ from pathlib import Path
 
 from dvc.dependency import ParamsDependency
 from dvc.dvcfile import ProjectFile
-from dvc.exceptions import DvcException
-from dvc.repo import Repo
+from dvc.exceptions import DvcException, ReproductionError
+from dvc.repo import Repo, lock_repo
+from dvc.stage import Stage
 from dvc.stage.exceptions import StageCmdFailedError
 from dvc.stage.loader import StageLoader
 from ruamel.yaml import YAML
@@ -29,43 +30,78 @@ SPARE_LOCK = Path(".dvc/tmp/dvc.lock.whole")
 def open_repository(workspace: Path = Path()) -> Iterator[Repo]:
     """Yield the workspace as DVC sees it. DVC's errors become gazeline's."""
     logging.getLogger("dvc").setLevel(logging.ERROR)
-    try:
-        # As with `dvc --wait-for-lock`, stages take turns to write and otherwise run side by side.
-        with Repo(str(workspace), _wait_for_lock=True) as repository:
-            yield repository
-    except DvcException as error:
-        raise _as_gazeline_error(error) from None
+    # As with `dvc --wait-for-lock`, stages take turns to write and otherwise run side by side.
+    with _gazeline_errors(), Repo(str(workspace), _wait_for_lock=True) as repository:
+        yield repository
 
 
-def stage_graph() -> dict[str, list[str]]:
-    """Return each stage with those that it needs, in an order in which they can run.
+class Pipeline:
+    """The stages, read once as `dvc repro` reads them, since `dvc.lock` is slow to read.
 
-    Where the graph leaves a choice, the order is that of `dvc.yaml`.
+    Attributes:
+        graph: Each stage with those that it needs, in an order in which they can run. Where the
+            graph leaves a choice, the order is that of `dvc.yaml`.
     """
-    from networkx import lexicographical_topological_sort  # noqa: PLC0415 (stages never need it)
 
-    with open_repository() as repository:
+    def __init__(self, repository: Repo) -> None:
+        from networkx import lexicographical_topological_sort  # noqa: PLC0415 (no stage needs it)
+
         graph, stages = repository.index.graph, repository.index.stages
         ordered = lexicographical_topological_sort(graph.reverse(), key=stages.index)
-        return {stage.addressing: [need.addressing for need in graph[stage]] for stage in ordered}
+        self.graph: dict[str, list[str]] = {
+            stage.addressing: [need.addressing for need in graph[stage]] for stage in ordered
+        }
+        self._untried = {stage.addressing: stage for stage in stages}
+
+    def reproduce(self, name: str) -> bool:
+        """Do as `reproduce_stage` does."""
+        # A failed attempt leaves hashes in its stage that dvc.lock lacks, so a retry reads anew.
+        if name not in self._untried:
+            return reproduce_stage(name)
+        stage = self._untried.pop(name)
+        with _gazeline_errors(), lock_repo(stage.repo):
+            return _reproduce(stage)
 
 
-def reproduce_stage(stage: str) -> bool:
+def is_up_to_date(workspace: Path) -> bool:
+    """Tell whether `dvc repro` would run nothing. The caller must hold the workspace's lock."""
+    if not (workspace / layout.DVC_LOCK).exists():
+        return False
+    with crash_recovery(workspace), open_repository(workspace) as repository, lock_repo(repository):
+        repository.index.check_graph()
+        return not any(stage.changed() for stage in repository.index.stages)
+
+
+def reproduce_stage(name: str) -> bool:
     """Bring one stage up to date, and return False if it was already."""
-    with open_repository() as repository:
-        with repository.lock, suppress(FileNotFoundError), atomic_write(SPARE_LOCK) as aside:
-            shutil.copyfile(layout.DVC_LOCK, aside)
-        return bool(repository.reproduce(stage, single_item=True))
+    with open_repository() as repository, lock_repo(repository):
+        (stage,) = repository.stage.collect(name)
+        return _reproduce(stage)
+
+
+def _reproduce(stage: Stage) -> bool:
+    """Do what `dvc repro --single-item` does. The caller must hold DVC's lock."""
+    with suppress(FileNotFoundError), atomic_write(SPARE_LOCK) as aside:
+        shutil.copyfile(layout.DVC_LOCK, aside)
+    try:
+        with stage.repo.scm_context():
+            has_run = bool(stage.reproduce())
+            if has_run:
+                stage.dump(update_pipeline=False)
+    except Exception as error:
+        raise ReproductionError(f"failed to reproduce {stage.addressing!r}") from error
+    return has_run
 
 
 @contextmanager
-def crash_recovery() -> Iterator[None]:
+def crash_recovery(workspace: Path = Path()) -> Iterator[None]:
     """First mend what DVC left if it was killed. The caller must hold the workspace's lock."""
-    Path(".dvc/tmp/rwlock").unlink(missing_ok=True)
-    if SPARE_LOCK.exists() and layout.DVC_LOCK.exists() and _lock_is_cut_short():
-        SPARE_LOCK.replace(layout.DVC_LOCK)
+    lock, spare = workspace / layout.DVC_LOCK, workspace / SPARE_LOCK
+    (workspace / ".dvc/tmp/rwlock").unlink(missing_ok=True)
+    if spare.exists() and lock.exists() and _is_cut_short(lock, spare):
+        spare.replace(lock)
     yield
-    SPARE_LOCK.unlink(missing_ok=True)
+    spare.unlink(missing_ok=True)
 
 
 @contextmanager
@@ -106,14 +142,22 @@ def uncommitted_outputs(workspace: Path, stage_names: Collection[str]) -> list[s
     return paths
 
 
-def _lock_is_cut_short() -> bool:
+def _is_cut_short(lock: Path, spare: Path) -> bool:
     try:
-        stages = YAML(typ="safe").load(layout.DVC_LOCK)["stages"]
-        spare_stages = YAML(typ="safe").load(SPARE_LOCK)["stages"]
+        stages = YAML(typ="safe").load(lock)["stages"]
+        spare_stages = YAML(typ="safe").load(spare)["stages"]
         last = list(stages.values())[-1]
         return len(stages) < len(spare_stages) or any("size" not in out for out in last["outs"])
     except (YAMLError, KeyError, TypeError, IndexError, AttributeError):
         return True
+
+
+@contextmanager
+def _gazeline_errors() -> Iterator[None]:
+    try:
+        yield
+    except DvcException as error:
+        raise _as_gazeline_error(error) from None
 
 
 def _as_gazeline_error(error: DvcException) -> GazelineError:

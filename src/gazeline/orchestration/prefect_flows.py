@@ -9,20 +9,23 @@ from typing import Any
 
 from gazeline.errors import GazelineError, TransientError
 from gazeline.files import digest
-from gazeline.orchestration import dvc_stages, prefect_server
+from gazeline.machine import quick_imports
 from gazeline.orchestration.lock import LOCK_IS_HELD
 from gazeline.orchestration.reaper import search_path
 from gazeline.progress import say
 from gazeline.storage.config import layout
 from gazeline.storage.config.settings import Params
 
-# `prefect_server` has to make Prefect's settings before Prefect is imported.
-# isort: split
-from prefect import Flow, flow, get_run_logger, task
-from prefect.artifacts import create_markdown_artifact
-from prefect.cache_policies import NO_CACHE
-from prefect.client.schemas.objects import State
-from prefect.schedules import Cron, Interval, Schedule
+with quick_imports():
+    from gazeline.orchestration import dvc_stages, prefect_server
+
+    # `prefect_server` has to make Prefect's settings before Prefect is imported.
+    # isort: split
+    from prefect import Flow, flow, get_run_logger, task
+    from prefect.artifacts import create_markdown_artifact
+    from prefect.cache_policies import NO_CACHE
+    from prefect.client.schemas.objects import State
+    from prefect.schedules import Cron, Interval, Schedule
 
 __all__ = ["Flow", "flow", "reproduce_all", "run_as_flow", "serve_on_schedule", "show_result"]
 
@@ -37,7 +40,11 @@ def _is_worth_a_retry(_task: object, _run: object, state: State[Any]) -> bool:
 
 @task(task_run_name="{stage}", cache_policy=NO_CACHE, retry_condition_fn=_is_worth_a_retry)
 def reproduce(
-    stage: str, workspace: str, environment: Mapping[str, str], _after: object = ()
+    stage: str,
+    workspace: str,
+    environment: Mapping[str, str],
+    reproduce_stage: Callable[[str], bool] = dvc_stages.reproduce_stage,
+    _after: object = (),
 ) -> None:
     """Bring one stage up to date, and keep what it said as the task's log.
 
@@ -51,7 +58,7 @@ def reproduce(
         log = layout.stage_log(stage)
         log.unlink(missing_ok=True)
         try:
-            if not dvc_stages.reproduce_stage(stage):
+            if not reproduce_stage(stage):
                 say("  up to date")
         except GazelineError as error:
             last_line = _tail(log).rpartition("\n")[2]
@@ -66,14 +73,15 @@ def reproduce_all(params: Params, retry_delays_s: Sequence[float]) -> None:
     retried = reproduce.with_options(
         retries=len(retry_delays_s), retry_delay_seconds=list(retry_delays_s)
     )
-    with dvc_stages.crash_recovery():
+    with dvc_stages.crash_recovery(), dvc_stages.open_repository() as repository:
+        pipeline = dvc_stages.Pipeline(repository)
         if params.parallel == "none":
-            for stage in dvc_stages.stage_graph():
-                retried(stage, str(Path.cwd()), {})
+            for stage in pipeline.graph:
+                retried(stage, str(Path.cwd()), {}, pipeline.reproduce)
         else:
             from gazeline.orchestration.ray_runner import run_on_ray  # noqa: PLC0415 (an extra)
 
-            run_on_ray(retried, dvc_stages.stage_graph(), params)
+            run_on_ray(retried, pipeline.graph, params)
 
 
 def show_result(markdown: str) -> None:

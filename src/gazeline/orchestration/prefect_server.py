@@ -1,13 +1,16 @@
 """Prefect's settings and servers. Import this before Prefect itself."""
 
+import atexit
 import os
 import shutil
 import subprocess
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from urllib.parse import quote
+
+import httpx
 
 from gazeline.errors import GazelineError, TransientError
 from gazeline.machine import children_ignore_ctrl_c, require_free_port, reserve_port
@@ -16,6 +19,13 @@ from gazeline.storage.config import layout
 _HOME = layout.PREFECT.resolve()
 _UNFINISHED = _HOME / "unfinished"
 _START_S = 180
+_STOP_S = 30
+# A temporary server has no UI in which to offer block types, and saving a block registers its own.
+_TEMPORARY_SETTINGS = {
+    "PREFECT_UI_ENABLED": "false",
+    "PREFECT_SERVER_REGISTER_BLOCKS_ON_START": "false",
+    "PREFECT_SERVER_MEMOIZE_BLOCK_AUTO_REGISTRATION": "false",
+}
 
 # Prefect would put its folder into this URL as it is, where a ? or a %20 would misplace the file.
 _DATABASE_URL = f"sqlite+aiosqlite:///{quote(str(_HOME))}/prefect.db"
@@ -54,14 +64,15 @@ def connected() -> Iterator[None]:
 
 def _start_temporary_server() -> str:
     """Start a server that ends with this process, and return its address."""
-    from prefect.server.api.server import SubprocessASGIServer  # noqa: PLC0415 (slow to import)
-
-    # Prefect would draw one of 1,000 ports and bind it seconds later. Two workspaces that start
-    # together could draw the same one, and would then share a server until either of them ends.
-    server = SubprocessASGIServer(reserve_port())
-    with children_ignore_ctrl_c(), _first_start():  # so that it hears how the flow ended
-        server.start()
-    return server.api_url
+    port = reserve_port()
+    address = f"http://127.0.0.1:{port}/api"
+    command = [sys.executable, "-P", "-m", "gazeline.orchestration.temporary_server", str(port)]
+    with _first_start():
+        with children_ignore_ctrl_c():  # so that it hears how the flow ended
+            server = subprocess.Popen(command, env=os.environ | _TEMPORARY_SETTINGS)
+            atexit.register(_stop, server)  # by then, Prefect has sent its last logs and events
+        _wait_until_up(server, address)
+    return address
 
 
 @contextmanager
@@ -87,12 +98,11 @@ def scheduling_server(port: int) -> Iterator[str]:
                 stdout=subprocess.DEVNULL,
                 start_new_session=True,
             )
-            _wait_until_up(server)
+            _wait_until_up(server, address)
         try:
             yield address
         finally:
-            server.terminate()
-            server.wait()
+            _stop(server)
 
 
 @contextmanager
@@ -107,10 +117,20 @@ def _first_start() -> Iterator[None]:
     _UNFINISHED.unlink(missing_ok=True)
 
 
-def _wait_until_up(server: subprocess.Popen[bytes]) -> None:
+def _wait_until_up(server: subprocess.Popen[bytes], address: str) -> None:
     deadline_s = time.monotonic() + _START_S
-    with get_client(sync_client=True) as client:
-        while client.api_healthcheck() is not None:
-            if server.poll() is not None or time.monotonic() > deadline_s:
-                raise GazelineError("Prefect's server did not start. The cause is above.")
-            time.sleep(0.3)
+    with httpx.Client(trust_env=False) as client:
+        while server.poll() is None and time.monotonic() < deadline_s:
+            with suppress(httpx.TransportError):
+                if client.get(f"{address}/health").is_success:
+                    return
+            time.sleep(0.1)
+    raise GazelineError("Prefect's server did not start. The cause is above.")
+
+
+def _stop(server: subprocess.Popen[bytes]) -> None:
+    server.terminate()
+    try:
+        server.wait(_STOP_S)
+    except subprocess.TimeoutExpired:
+        server.kill()

@@ -9,9 +9,12 @@ import sys
 from contextlib import ExitStack
 
 from gazeline.errors import exit_on_error
+from gazeline.machine import quick_imports
 from gazeline.orchestration import stage_process
 from gazeline.storage.params import load_params
 from gazeline.workspace.upgrade import require_up_to_date
+
+_WITH_OPTIMISER = ("pretrain", "train", "train_pt", "ablate")
 
 
 def run_stage(name: str) -> None:
@@ -20,17 +23,35 @@ def run_stage(name: str) -> None:
     if stage:
         stage_process.keep_stage_log(stage)
     with exit_on_error(), ExitStack() as guards:
-        require_up_to_date()
-        if stage:
-            load_params()  # gazeline explains a bad value better than DVC does
-            guards.enter_context(stage_process.locked_stage())
-            guards.enter_context(stage_process.timed_stage(stage))
-            guards.enter_context(stage_process.unchanged_inputs(stage))
-        params = load_params()
-        # Imports make many objects and no garbage, and walking them is a third of a short stage.
-        gc.disable()
-        module = importlib.import_module(f"{__name__}.{name}")
-        gc.freeze()
-        gc.enable()
+        with quick_imports():
+            require_up_to_date()
+            if stage:
+                load_params()  # gazeline explains a bad value better than DVC does
+                guards.enter_context(stage_process.locked_stage())
+                guards.enter_context(stage_process.timed_stage(stage))
+                guards.enter_context(stage_process.unchanged_inputs(stage))
+            params = load_params()
+            _import_pyarrow_alone()
+            module = importlib.import_module(f"{__name__}.{name}")
+            if name in _WITH_OPTIMISER:
+                importlib.import_module("torch._dynamo")  # which torch's optimisers import late
         module.run(params, *sys.argv[1:])
         gc.freeze()
+
+
+class _PandasHider:
+    """An import hook under which pandas seems not to be installed."""
+
+    def find_spec(self, name: str, *_: object) -> None:
+        if name == "pandas":
+            raise ModuleNotFoundError(name)
+
+
+def _import_pyarrow_alone() -> None:
+    """Hide pandas while pyarrow looks for it, which it does once, or each stage would import it."""
+    hider = _PandasHider()
+    sys.meta_path.insert(0, hider)
+    try:
+        importlib.import_module("pyarrow").array([0])
+    finally:
+        sys.meta_path.remove(hider)

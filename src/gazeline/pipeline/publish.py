@@ -205,4 +205,7 @@ def _training(name: str, predictions: pl.DataFrame, ablation_key: str = "") -> T
         metrics["error_deg"] = mean_over_people(
             row_errors(predictions.filter(fold=int(name)), steps)
         )
-    return Training(layout.training_label(name, ablation_key), card["key"], card["curve"], metrics)
+    stage = {layout.PRETRAIN: "pretrain", layout.FINAL: "train_final"}.get(name, f"train@{name}")
+    duration_s = 0 if ablation_key else unpublished_work_s(stage)  # an ablation's share one stage
+    label = layout.training_label(name, ablation_key)
+    return Training(label, card["key"], card["curve"], metrics, duration_s)

@@ -130,8 +130,7 @@ def dump_yaml(document: Any) -> str:
 def parse_yaml(text: str, origin: str) -> Any:
     """Read YAML with its comments. `origin` names the text in an error."""
     try:
-        aliases = [event for event in _yaml().parse(text) if isinstance(event, AliasEvent)]
-        if len(aliases) > _MAX_ALIASES:
+        if _has_too_many_aliases(text):
             raise GazelineError(f"{origin} has over {_MAX_ALIASES} aliases. Write the values out.")
         return _yaml().load(text)
     except (YAMLError, ValueError, RecursionError) as error:
@@ -139,6 +138,12 @@ def parse_yaml(text: str, origin: str) -> Any:
         where = f", line {mark.line + 1}," if mark else ""
         problem = getattr(error, "problem", error)
         raise GazelineError(f"{origin}{where} is not valid YAML: {problem}.") from None
+
+
+def _has_too_many_aliases(text: str) -> bool:
+    if text.count("*") <= _MAX_ALIASES:  # each starts with one, so this saves a slow parse
+        return False
+    return sum(isinstance(event, AliasEvent) for event in _yaml().parse(text)) > _MAX_ALIASES
 
 
 def _read(path: Path) -> Any:

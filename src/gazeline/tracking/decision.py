@@ -5,6 +5,8 @@ from typing import Any
 
 Decision = Mapping[str, Any]  # docs/operation.md lists its keys
 
+CHAMPION = "champion"  # the alias of the version to use
+
 COMPARISON_HEADER = (
     "Against",
     "Shared samples",

@@ -25,6 +25,8 @@ from gazeline.tracking.location import (
     sqlite_uri,
 )
 
+Curve = Sequence[Mapping[str, float]]  # the figures of each epoch
+
 RUN_KEY, TRAINING_KEY = "gazeline.run_key", "gazeline.training_key"
 MAX_RUNS = 50_000  # the most that MLflow returns at once
 
@@ -80,7 +82,7 @@ class MlflowStore:
         metrics = [Metric(name, value, now_ms(), step) for name, value in values.items()]
         self.client.log_batch(run_id, metrics)
 
-    def log_curve(self, run_id: str, curve: Sequence[Mapping[str, float]]) -> None:
+    def log_curve(self, run_id: str, curve: Curve) -> None:
         """Log the epochs that the run lacks, so that a resumed training repeats none."""
         logged = self.client.get_run(run_id).data.metrics.get("epoch", 0)
         for entry in curve[int(logged) :]:

@@ -1,93 +1,43 @@
-"""Training curves in MLflow while the training runs. Training never waits for MLflow."""
+"""Training curves in MLflow while the training runs."""
 
-import signal
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
-from mlflow.utils.mlflow_tags import MLFLOW_PARENT_RUN_ID
+if TYPE_CHECKING:
+    from gazeline.tracking.history import Curve
 
-from gazeline.errors import TransientError
-from gazeline.progress import say
-from gazeline.tracking.history import TRAINING_KEY, MlflowStore, now_ms, reaching_mlflow
-
-Curve = Sequence[Mapping[str, float]]
+# MLflow takes two seconds to start, and nobody could watch a training that is shorter than this.
+_LIVE_AFTER_S = 10.0
 
 
 @contextmanager
-def live_curve(label: str) -> Iterator[Callable[[str, Curve], None]]:
+def live_curve(
+    label: str, after_s: float = _LIVE_AFTER_S
+) -> Iterator[Callable[[str, "Curve"], None]]:
     """Yield a function that takes a training's key and its curve so far, and logs the curve.
 
-    The run has no parent yet: publishing gives it one.
+    Nothing is logged in the first `after_s`. Publishing logs whatever is missing, and gives the
+    run its parent.
     """
-    run = _LiveRun(label)
+    started_s = time.time()
+    run = None
+
+    def report(key: str, curve: "Curve") -> None:
+        nonlocal run
+        if run is None:
+            if time.time() - started_s < after_s:
+                return
+            from gazeline.tracking.live_run import LiveRun  # noqa: PLC0415 (it imports MLflow)
+
+            run = LiveRun(label, started_s)
+        run.report(key, curve)
+
     status = "FAILED"
     try:
-        yield run.report
+        yield report
         status = "FINISHED"
     finally:
-        run.end(status)
-
-
-class _LiveRun:
-    """A training's run, which is opened at the end of its first epoch."""
-
-    def __init__(self, label: str) -> None:
-        self._label, self._started_ms = label, now_ms()
-        self._history: MlflowStore | None = None
-        self._run_id = ""
-        self._is_reachable = True
-
-    def report(self, key: str, curve: Curve) -> None:
-        if not self._is_reachable:
-            return
-        try:
-            with _deferred_ctrl_c(), reaching_mlflow():
-                history = self._history or self._open(key)
-                history.log_curve(self._run_id, curve)
-        except TransientError:
-            self._is_reachable = False
-            say("  MLflow cannot be reached, so it gets this curve when the run is published")
-
-    def end(self, status: str) -> None:
-        if self._history is not None:
-            with _deferred_ctrl_c(), suppress(TransientError), reaching_mlflow():
-                self._history.client.set_terminated(self._run_id, status)
-
-    def _open(self, key: str) -> MlflowStore:
-        """Take up the run of an interrupted training, or else begin one."""
-        history = MlflowStore.of_stage()
-        unpublished = [
-            run
-            for run in history.find(TRAINING_KEY, key)
-            if MLFLOW_PARENT_RUN_ID not in run.data.tags
-        ]
-        if unpublished:
-            run = unpublished[0]
-        else:
-            run = history.create(self._label, TRAINING_KEY, key, self._started_ms)
-        history.client.update_run(run.info.run_id, "RUNNING")
-        self._history, self._run_id = history, run.info.run_id
-        return history
-
-
-@contextmanager
-def _deferred_ctrl_c() -> Iterator[None]:
-    """Let the block finish before Ctrl-C takes effect, unless it is pressed twice.
-
-    Inside a transaction, it can make SQLAlchemy print a traceback and leave the database locked.
-    """
-    is_pending = False
-
-    def defer(*_: object) -> None:
-        nonlocal is_pending
-        is_pending = True
-        signal.signal(signal.SIGINT, previous_handler)
-
-    previous_handler = signal.getsignal(signal.SIGINT)
-    signal.signal(signal.SIGINT, defer)
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGINT, previous_handler)
-        if is_pending:
-            signal.raise_signal(signal.SIGINT)
+        if run is not None:
+            run.end(status)

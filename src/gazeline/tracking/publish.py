@@ -18,8 +18,7 @@ from gazeline.geometry.patch import Patch
 from gazeline.storage.card import WEIGHTS_HASH, read_card
 from gazeline.storage.config import layout
 from gazeline.tracking import pyfunc, registry
-from gazeline.tracking.history import RUN_KEY, TRAINING_KEY, MlflowStore, now_ms
-from gazeline.tracking.live import Curve
+from gazeline.tracking.history import RUN_KEY, TRAINING_KEY, Curve, MlflowStore, now_ms
 
 _MODEL_NEEDS = (
     "ai-edge-litert", "av", "numpy", "onnx", "onnxruntime", "opencv-python-headless", "openpyxl",
@@ -37,6 +36,7 @@ class Training:
     key: str
     curve: Curve
     metrics: Mapping[str, Any]
+    duration_s: float  # of its stage, for a training that has no run yet
 
 
 @dataclass(frozen=True)
@@ -187,8 +187,11 @@ def _add_child(
     if parent_id in by_parent:
         return
     original = by_parent.get(None) or next(iter(earlier), None)
-    started_ms = original.info.start_time if original else None
-    ended_ms = original.info.end_time if original else None
+    if original:
+        started_ms, ended_ms = original.info.start_time, original.info.end_time
+    else:
+        ended_ms = now_ms()
+        started_ms = ended_ms - round(1000 * training.duration_s)
     run = by_parent.get(None) or history.create(
         training.label, TRAINING_KEY, training.key, started_ms
     )

@@ -14,10 +14,9 @@ from mlflow.store.artifact.artifact_repository_registry import get_artifact_repo
 
 from gazeline.errors import GazelineError
 from gazeline.storage.card import CARD
-from gazeline.tracking.decision import Decision, decision_text, outcome
+from gazeline.tracking.decision import CHAMPION, Decision, decision_text, outcome
 from gazeline.tracking.history import MlflowStore, reaching_mlflow
 
-CHAMPION = "champion"
 DECISION, OUTCOME = "gazeline.decision", "gate"  # tags: the decision as JSON, and in a word
 
 # The artifacts of a run by which it is compared with, rebuilt or found by person.

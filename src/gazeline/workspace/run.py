@@ -1,5 +1,6 @@
 """Run a workspace's pipeline: what `gazeline run` calls."""
 
+import os
 import subprocess
 import sys
 from collections.abc import Mapping
@@ -12,18 +13,24 @@ from gazeline.errors import GazelineError, ReportedError
 from gazeline.files import read_json
 from gazeline.orchestration.lock import workspace_lock
 from gazeline.orchestration.reaper import reaped_environment
+from gazeline.progress import say
 from gazeline.storage.config import layout
+from gazeline.storage.config.settings import Params
 from gazeline.storage.outputs import rescue_user_files
 from gazeline.storage.params import load_params, set_params
-from gazeline.workspace.checks import check_run
-from gazeline.workspace.template import link_package
+from gazeline.tracking.standing import refresh_decision
+from gazeline.workspace.template import TEMPLATE, link_package, read_verbatim
 from gazeline.workspace.upgrade import upgrade_workspace
+
+_FLOW = "flows/run.py"
 
 
 def run_workspace(
     folder: Path | str = ".", changes: Mapping[str, object] | None = None
 ) -> dict[str, Any]:
     """Run whatever is stale in a workspace, under Prefect, and record the run in MLflow.
+
+    If nothing is stale, Prefect is not started.
 
     Args:
         folder: A workspace that `init_workspace` made, or a clone of one.
@@ -52,10 +59,30 @@ def run_workspace(
         )
     upgrade_workspace(folder)
     with lock_if_workspace(folder) as lock:
-        prepare(folder, changes)
-        run_script(folder, lock, ["flows/run.py"])
+        say("Checking what is out of date")
+        params = prepare(folder, changes)
+        if _needs_flow(folder):
+            run_script(folder, lock, [_FLOW])
+        else:
+            say("Every stage is up to date")
+            refresh_decision(folder, params.tracking)
     metrics: dict[str, Any] = read_json(folder / layout.METRICS)
     return metrics
+
+
+def _needs_flow(folder: Path) -> bool:
+    """Tell whether Prefect, which takes seconds to start, has anything to do or to record."""
+    from gazeline.orchestration.dvc_stages import is_up_to_date  # noqa: PLC0415 (slow to import)
+
+    if os.environ.get("PREFECT_API_URL"):  # the user's own server hears of every run
+        return True
+    flow = folder / _FLOW
+    if not flow.is_file() or read_verbatim(flow) != read_verbatim(TEMPLATE / _FLOW):
+        return True  # an edited flow may have steps that DVC does not know of
+    try:
+        return not is_up_to_date(folder)
+    except GazelineError:
+        return True  # the flow meets the same fault, and also retries it and tells the webhook
 
 
 def lock_if_workspace(folder: Path) -> AbstractContextManager[int]:
@@ -65,13 +92,16 @@ def lock_if_workspace(folder: Path) -> AbstractContextManager[int]:
     return workspace_lock(folder)
 
 
-def prepare(folder: Path, changes: Mapping[str, object]) -> None:
+def prepare(folder: Path, changes: Mapping[str, object]) -> Params:
     """Write `changes`, refuse what no run could do, and clear the way. The caller has the lock."""
+    from gazeline.workspace.checks import check_run  # noqa: PLC0415 (slow to import)
+
     params = set_params(folder / layout.PARAMS, changes, check=partial(check_run, folder))
     link_package(folder)
     rescue_user_files(folder)
     if not params.tracking.uri and not (folder / layout.MLFLOW_DATABASE).exists():
         (folder / layout.PUBLISHED).unlink(missing_ok=True)  # so that a lost history is begun again
+    return params
 
 
 def run_script(

@@ -1,15 +1,17 @@
 """What a workspace's flows call to run the pipeline. Import this before Prefect itself."""
 
 from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
-from gazeline.errors import TransientError, exit_on_error
-from gazeline.files import read_json, write_json
+from gazeline.errors import exit_on_error
+from gazeline.files import read_json
 from gazeline.orchestration.prefect_flows import reproduce_all, run_as_flow, show_result
 from gazeline.orchestration.webhook import notify, notifying_failure
 from gazeline.storage.config import layout
 from gazeline.storage.params import load_params
 from gazeline.tracking.decision import decision_text, standing_text
+from gazeline.tracking.standing import last_decision, refresh_decision
 
 
 def run_flow(steps: Callable[[], None]) -> None:
@@ -23,36 +25,17 @@ def run_stages(retry_delays_s: Sequence[float]) -> None:
 
     A stage whose fault may pass is tried again after each of `retry_delays_s`.
     """
-    before = _last_decision()
-    reproduce_all(load_params(), retry_delays_s)
-    decision = _last_decision()
-    if decision and decision == before:
-        decision = _with_present_standing(decision)
+    params, before = load_params(), last_decision(Path())
+    reproduce_all(params, retry_delays_s)
+    decision = last_decision(Path())
+    if decision == before:
+        decision = refresh_decision(Path(), params.tracking)
     elif decision and decision["is_new"]:
         if decision["promoted"]:
             notify("promoted", decision_text(decision), decision)
         elif decision.get("needs_review"):
             notify("needs_review", decision_text(decision), decision)
     show_result(_result_page(read_json(layout.METRICS), decision))
-
-
-def _last_decision() -> dict[str, Any] | None:
-    return read_json(layout.DECISION) if layout.DECISION.exists() else None
-
-
-def _with_present_standing(decision: dict[str, Any]) -> dict[str, Any]:
-    """Ask the registry again, since a person may have changed it after the run was published."""
-    # MLflow takes seconds to import, and is not needed here if a stage has just asked it.
-    from gazeline.tracking.history import MlflowStore, reaching_mlflow  # noqa: PLC0415
-    from gazeline.tracking.registry import standing  # noqa: PLC0415
-
-    try:
-        with reaching_mlflow():
-            present = standing(MlflowStore(), decision["version"])
-    except TransientError:
-        present = {"champion": None, "is_registered": None}
-    write_json(layout.DECISION, decision | present)
-    return decision | present
 
 
 def _result_page(metrics: Mapping[str, Any], decision: Mapping[str, Any] | None) -> str:
