@@ -1,15 +1,11 @@
-"""Time normalising and one epoch on a synthetic MPIIGaze and on one ten times as large.
+"""The dataset of speed_table.py: a synthetic MPIIGaze, which is normalised and trained on.
 
 Private memory leaves out the memory-mapped patches, which the system can drop. Linux only.
 """
 
-import argparse
-import multiprocessing
 import re
-import tempfile
 import threading
 import time
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -29,7 +25,7 @@ from gazeline.training.loop import Recipe, initial_state, train_epoch
 _PEOPLE, _DAY_FRAMES = 4, 250
 
 
-def write_days(folder: Path, samples: int) -> None:
+def write_days(folder: str, samples: int) -> None:
     """Write this many samples of noise in MPIIGaze's normalised layout."""
     rng = np.random.default_rng(0)
     eye = {
@@ -39,14 +35,14 @@ def write_days(folder: Path, samples: int) -> None:
     }
     names = np.array([f"{row:04d}.jpg" for row in range(_DAY_FRAMES)], object)
     for day in range(samples // (2 * _DAY_FRAMES)):
-        path = folder / f"Data/Normalized/p{day % _PEOPLE:02d}/day{day:05d}.mat"
+        path = Path(folder, f"data/Data/Normalized/p{day % _PEOPLE:02d}/day{day:05d}.mat")
         path.parent.mkdir(parents=True, exist_ok=True)
         savemat(path, {"data": {"left": eye, "right": eye}, "filenames": names})
 
 
-def measure(folder: Path) -> tuple[float, float, float]:
-    """Return the seconds to normalise and to train, and the peak of private memory in GB."""
-    peaks_kb = [0]
+def normalise_and_train(place: str) -> None:
+    """Train a tiny network for one epoch, and print the peak of private memory in GB."""
+    folder, peaks_kb = Path(place), [0]
 
     def watch() -> None:
         while True:
@@ -59,35 +55,10 @@ def measure(folder: Path) -> tuple[float, float, float]:
     one_eye = [next(labelled.render_eyes(params.synthesize, 0))]
     write_store(folder / "synthetic", labelled.SOURCE, one_eye)
 
-    started_s = time.perf_counter()
     dataset = open_dataset("mpiigaze", folder / "data", Request())
     store = build_store(dataset, Request(), folder / "store", folder / "shards")
-    between_s = time.perf_counter()
     real = Eyes(store, store.training_rows(store.roles))
     batches = HybridBatches(Eyes(Store(folder / "synthetic"), np.arange(1)), real, 256, 0)
     recipe = Recipe(params.train, params.loss, params.augment, params.compute, 0, 1)
     train_epoch(initial_state(HybridGazeNet("baseline", 4, 4), batches, recipe), batches, recipe, 0)
-    return between_s - started_s, time.perf_counter() - between_s, peaks_kb[0] / 1e6
-
-
-def main() -> None:
-    """Measure each size in a new process, and print its times beside the smaller one's."""
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--samples", type=int, default=400_000)
-    largest = parser.parse_args().samples
-    results = []
-    for samples in (largest // 10, largest):
-        pool = ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))
-        with tempfile.TemporaryDirectory() as scratch, pool:
-            write_days(Path(scratch, "data"), samples)
-            results.append(pool.submit(measure, Path(scratch)).result())
-        cut_s, train_s, peak_gb = results[-1]
-        ratios = np.divide(results[-1], results[0])
-        print(
-            f"{samples:,} samples: normalised in {cut_s:.1f} s ({ratios[0]:.1f}×), an epoch in "
-            f"{train_s:.1f} s ({ratios[1]:.1f}×), {peak_gb:.2f} GB of private memory"
-        )
-
-
-if __name__ == "__main__":
-    main()
+    print(peaks_kb[0] / 1e6)

@@ -1,6 +1,4 @@
-"""Time `gazeline predict` against a video's own length, and ONNX Runtime against eager torch."""
-# A command's peak memory starts from this process's, so gazeline is imported only after them.
-# ruff: noqa: PLC0415
+"""Time one frame of a video, and one eye in ONNX Runtime against eager torch."""
 
 import argparse
 import statistics
@@ -9,57 +7,22 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-import av
-from commands import seconds_and_gb
+import numpy as np
 
-_LOOPS = 10  # of the video, to see whether memory grows with its length
+from gazeline.geometry.mirroring import View
+from gazeline.inference.estimator import GazeEstimator
+from gazeline.inference.export import export_model
+from gazeline.inference.runtime import OnnxModel
+from gazeline.media.video import video_frames
+from gazeline.models.bundle import load_model
+from gazeline.models.prediction import estimate_patches
+
 _ROUNDS = 10
 _CALLS_PER_ROUND = 40
 
 
-def write_looped(video: Path, path: Path) -> tuple[int, float]:
-    """Write a video several times in a row, and return the frames and the seconds of one loop."""
-    with av.open(video) as source, av.open(path, "w") as looped:
-        stream = source.streams.video[0]
-        copy = looped.add_stream_from_template(stream)
-        for loop in range(_LOOPS):
-            source.seek(0)
-            for packet in source.demux(stream):
-                if packet.dts is None:  # the empty packet that ends a stream
-                    continue
-                packet.pts += loop * stream.duration
-                packet.dts += loop * stream.duration
-                packet.stream = copy
-                looped.mux(packet)
-        return stream.frames, float(stream.duration * stream.time_base)
-
-
-def time_commands(video: Path, model: Path, scratch: Path) -> None:
-    """Print the speed and peak memory of whole commands, from start to end."""
-    exported, long = scratch / "model.onnx", scratch / "long.mp4"
-    seconds_and_gb("export", model, "-o", exported)
-    frames, length_s = write_looped(video, long)
-    peaks_gb = []
-    for source, loops, model_path, model_kind in (
-        (video, 1, exported, "ONNX"),
-        (video, 1, model, "a folder"),
-        (long, _LOOPS, exported, "ONNX"),
-    ):
-        options = ("--model", model_path, "-o", scratch / "gaze.csv", "--force")
-        taken_s, peak_gb = seconds_and_gb("predict", source, *options)
-        peaks_gb.append(peak_gb)
-        print(
-            f"Command, {loops * frames} frames, from {model_kind}: "
-            f"{taken_s:.1f} s, {loops * length_s / taken_s:.2f}× as fast as it plays; "
-            f"{peak_gb:.3f} GB, {peak_gb / peaks_gb[0]:.2f}× the first"
-        )
-
-
 def time_frames(video: Path, exported: Path) -> None:
     """Print the time that one frame takes, with its decoding."""
-    from gazeline.inference.estimator import GazeEstimator
-    from gazeline.media.video import video_frames
-
     estimator = GazeEstimator(exported, allow_synthetic=True)
     taken_s, last_s = [], time.perf_counter()
     for frame in video_frames(video):
@@ -74,13 +37,6 @@ def time_frames(video: Path, exported: Path) -> None:
 
 def time_runtimes(model: Path, exported: Path) -> None:
     """Print the time that one eye takes in eager torch, and in ONNX Runtime."""
-    import numpy as np
-
-    from gazeline.geometry.mirroring import View
-    from gazeline.inference.runtime import OnnxModel
-    from gazeline.models.bundle import load_model
-    from gazeline.models.prediction import estimate_patches
-
     network, onnx = load_model(model)[0], OnnxModel(exported)
     patch = np.random.default_rng(0).integers(0, 256, (1, *onnx.patch.shape), np.uint8)
     view = View(np.zeros(1, bool), np.zeros(1))
@@ -115,7 +71,7 @@ def main() -> None:
     parser.add_argument("model", type=Path, help="a published model's folder")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        time_commands(arguments.video, arguments.model, Path(scratch))
+        export_model(arguments.model, Path(scratch, "model.onnx"))
         time_frames(arguments.video, Path(scratch, "model.onnx"))
         time_runtimes(arguments.model, Path(scratch, "model.onnx"))
 

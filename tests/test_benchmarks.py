@@ -9,28 +9,20 @@ from support import ROOT, command
 pytestmark = pytest.mark.slow
 
 
-def test_the_speed_benchmark_reports_each_loop_against_the_plain_one(tmp_path):
-    options = ("--width", 4, "--steps", 1, "--rounds", 1)
-    shown = command(tmp_path, "python", ROOT / "benchmarks/speed.py", *options).stdout
-    assert re.search(r"plain loop, fp32: \d+ images/s .* 1\.00×\ngazeline, fp32: \d+", shown)
+def test_the_speed_table_has_a_ratio_for_each_chosen_row(tmp_path):
+    names = ("refine_large", "training", "dataset_growth")
+    script = ROOT / "benchmarks/speed_table.py"
+    shown = command(tmp_path, "python", script, *names, "--trial").stdout
+    assert re.search(r"`refine` on 10,000 CSV rows.* polars: .*× the time \| [\d.]+ GB", shown)
+    assert re.search(r"The plain loop: \d+ images/s \| [\d.]+× the speed", shown)
+    assert re.search(r"\| 500 and 5,000 samples \| .* GB \| [\d.]+× \|", shown)
 
 
-def test_the_refinement_benchmark_reports_both_sizes(tmp_path):
-    options = ("--rows", 4000, "--people", 4, "--online")
-    shown = command(tmp_path, "python", ROOT / "benchmarks/refine.py", *options).stdout
-    assert re.search(r"400 rows: .* 1\.0×, .* GB\n4,000 rows: ", shown)
-
-
-def test_the_scale_benchmark_reports_both_sizes(tmp_path):
-    shown = command(tmp_path, "python", ROOT / "benchmarks/scale.py", "--samples", 5000).stdout
-    assert re.search(r"500 samples: .*\n5,000 samples: normalised in .* private memory", shown)
-
-
-def test_the_video_benchmarks_report_speed_memory_and_symmetry(portrait, tmp_path):
+def test_the_video_benchmarks_report_latency_and_symmetry(portrait, tmp_path):
     video = write_video(tmp_path / "a.mp4", [scene(portrait, (320, 180, 200))] * 5)
     model = write_model(tmp_path / "model")
     shown = command(tmp_path, "python", ROOT / "benchmarks/video.py", video, model).stdout
-    assert re.search(r"50 frames.* GB, [\d.]+× .*(?s:.*)95%(?s:.*)ONNX Runtime: .*×", shown)
+    assert re.search(r"A frame, .*95%(?s:.*)ONNX Runtime: .*×", shown)
     cv2.imwrite(str(tmp_path / "a.png"), scene(portrait, (320, 180, 200)))
     shown = command(tmp_path, "python", ROOT / "benchmarks/symmetry.py", "a.png", model).stdout
     assert re.search(r"mirrored: .* off by [\d.]+°\nrolled by 30°", shown)
