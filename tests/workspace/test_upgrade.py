@@ -178,6 +178,13 @@ def test_new_params_come_with_comments_and_old_behaviour_and_no_line_changes(tem
     assert read_yaml(after) == wanted | {"new": {"sizes": [1, 2]}}
 
 
+def test_a_null_param_is_added_in_its_own_section_even_after_a_blank_one(monkeypatch):
+    monkeypatch.setattr(merge, "ADDED_PARAMS", {"a.new": None})
+    old = "a:\n  blank:\n\nb:\n  c: 1\n"
+    merged, _ = merge.add_params(old, old, old.replace("a:\n", "a:\n  new: 3\n"))
+    assert merged == "a:\n  blank:\n  new: null\n\nb:\n  c: 1\n"
+
+
 def test_a_section_on_one_line_is_left_with_the_line_to_add(template):
     edit("params.yaml", "gate:\n  tolerance_deg: 0.1", "gate: {tolerance_deg: 0.1}")
     change(template, "params.yaml", "gate:\n", "gate:\n  share: 0.8\n")

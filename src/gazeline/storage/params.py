@@ -14,6 +14,7 @@ from pydantic_core import ErrorDetails
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 from ruamel.yaml.events import AliasEvent
+from ruamel.yaml.representer import RoundTripRepresenter, SafeRepresenter
 
 from gazeline.errors import GazelineError
 from gazeline.files import write_text
@@ -113,8 +114,16 @@ def parse_assignments(assignments: Iterable[str]) -> dict[str, object]:
     return changes
 
 
+class _Representer(RoundTripRepresenter):
+    """It writes None as `null`, where ruamel would leave a blank that looks like a lost value."""
+
+
+_Representer.add_representer(type(None), SafeRepresenter.represent_none)
+
+
 def _yaml() -> YAML:
     yaml = YAML()  # YAML 1.2, as DVC reads it: 1e-5 is a number
+    yaml.Representer = _Representer
     yaml.default_flow_style = None  # a list of plain values stays on one line
     yaml.width = 4096  # so that no line is wrapped
     return yaml

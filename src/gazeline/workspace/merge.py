@@ -146,9 +146,12 @@ def _lines_of(text: str, path: tuple[str, ...]) -> tuple[int, int, int]:
     node = YAML().compose(text)
     for name in path:
         key, node = next(pair for pair in node.value if pair[0].value == name)
+    last_key = key
     # A block's own end lies after the comments that follow it, so take that of its last value.
     while node.id != "scalar" and not node.flow_style:
-        node = node.value[-1][1] if node.id == "mapping" else node.value[-1]
+        last_key, node = node.value[-1] if node.id == "mapping" else (last_key, node.value[-1])
+    if node.value == "" and not node.style:  # a blank value is marked where the next key begins
+        node = last_key
     lines, first = text.splitlines(), key.start_mark.line
     while first > 0 and lines[first - 1].lstrip().startswith("#"):
         first -= 1
