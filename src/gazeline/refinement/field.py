@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from gazeline.geometry.angles import Floats, wrap_deg
-from gazeline.refinement.gaze_log import Flags, Samples, Unit
+from gazeline.refinement.gaze_log import Flags, Samples, Unit, take_rows
 from gazeline.refinement.state import Pair, Saved
 
 TINY = 1e-9  # stands in for a size or a deviation of zero, which could not be divided by
@@ -70,9 +70,10 @@ def gaze_range(points: Floats, kept: Flags, fits: Flags, unit: Unit) -> GazeRang
     kept = kept & np.isfinite(points).all(1)
     if not (kept & fits).any():
         return None
-    points, fits = unwrap_about_mean(points[kept], unit), fits[kept]
+    points, fits = unwrap_about_mean(take_rows(points, np.flatnonzero(kept)), unit), fits[kept]
+    mean = points.mean(0, where=fits[:, None])
     low, high = np.quantile(points, [_TRIMMED_SHARE, 1 - _TRIMMED_SHARE], axis=0)
-    return GazeRange(int(fits.sum()), points[fits].mean(0), low, high, points.std(0) + TINY)
+    return GazeRange(int(fits.sum()), mean, low, high, points.std(0) + TINY)
 
 
 def true_range(samples: Samples, unit: Unit) -> GazeRange | None:
@@ -108,12 +109,14 @@ def unwrap(points: Floats, near: Floats, unit: Unit) -> Floats:
     if unit != "deg":
         return points
     yaw_deg = wrap_deg(points[..., 1], near[..., 1])
-    return np.stack([points[..., 0], yaw_deg], -1)
+    points = points.astype(float)  # a copy, in the same layout
+    points[..., 1] = yaw_deg
+    return points
 
 
 def unwrap_about_mean(points: Floats, unit: Unit) -> Floats:
     """Bring the yaw of (N, 2) points within half a turn of their own circular mean."""
-    if unit != "deg":
+    if unit != "deg" or not (np.abs(points[:, 1]) > 90).any():
         return points
     directions = np.exp(1j * np.radians(points[:, 1]))
     mean_yaw_deg = np.degrees(np.angle(np.nansum(directions)))

@@ -141,6 +141,11 @@ def group_rows(keys: Codes) -> list[Rows]:
     return np.split(order, np.flatnonzero(np.diff(keys[order])) + 1)
 
 
+def take_rows(values: NDArray[Any], rows: Codes) -> NDArray[Any]:
+    """Return `values[rows]` with each column contiguous, which makes sums many times faster."""
+    return np.asarray(values.T.take(rows, axis=-1).T)
+
+
 def _rows_by_name(names: pl.Series) -> dict[str, pl.Series]:
     rows = (
         names.to_frame("name").with_row_index().group_by("name", maintain_order=True).agg("index")
@@ -162,7 +167,7 @@ def _read_samples(
     def pairs(prefix: str) -> Floats:
         if quantities not in quantities_in(table.columns, prefix):
             return np.broadcast_to(np.nan, scale.shape)
-        return np.asarray(table.select(named(prefix, quantities)).to_numpy() / scale)
+        return np.divide(table.select(named(prefix, quantities)).to_numpy(), scale, order="F")
 
     def column(name: str, values: pl.Expr, default: object) -> NDArray[Any]:
         if name not in table.columns:
@@ -200,23 +205,28 @@ def _read_samples(
 
 
 def _frame_codes(table: pl.DataFrame) -> Codes:
-    """Give each row the number of its frame's first row."""
+    """Give the same code to the rows of one frame."""
     moment = [name for name in ("image", "time_s") if name in table.columns]
-    if "eye" not in table.columns or not moment:
+    if "eye" not in table.columns or not moment or table.is_empty():
         return np.arange(len(table), dtype=np.int32)
     keys = pl.struct(pl.col("^(person|session|image|time_s)$"))
     has_moment = pl.any_horizontal(pl.col(moment).is_not_null())
-    frames = table.select(frame=keys.hash(), eye="eye", has_moment=has_moment).with_row_index()
+    own_row = pl.int_range(pl.len(), dtype=pl.UInt64)
+    frames = table.select(frame=pl.when(has_moment).then(keys.hash()).otherwise(own_row), eye="eye")
     # Times start again in each trial of some logs, and a frame has each eye once.
-    frames = frames.with_columns(repeat=pl.int_range(pl.len()).over("frame", "eye"))
-    first_row = pl.col("index").min().over("frame", "repeat")
-    codes = pl.when("has_moment").then(first_row).otherwise("index")
-    return frames.select(codes).to_series().to_numpy()
+    if frames.select(pl.struct("frame", "eye").hash().n_unique()).item() < len(frames):
+        repeat = pl.col("frame").cum_count().over("frame", "eye")
+        frames = frames.with_columns(frame=pl.struct("frame", repeat=repeat).hash())
+    codes = frames["frame"].rle_id()
+    if frames["frame"].n_unique() <= codes[-1]:  # some frame's rows are not adjacent
+        codes = frames["frame"].rank("dense")
+    return codes.to_numpy()
 
 
 def _take(values: NDArray[Any], rows: slice | Rows) -> NDArray[Any]:
     """Index the rows, and keep an absent column as a broadcast value."""
-    is_broadcast = len(values) > 0 and values.strides[0] == 0
-    if is_broadcast and not isinstance(rows, slice):
+    if isinstance(rows, slice):
+        return values[rows]
+    if len(values) > 0 and values.strides[0] == 0:
         return np.broadcast_to(values[0], (len(rows), *values.shape[1:]))
-    return values[rows]
+    return take_rows(values, rows)

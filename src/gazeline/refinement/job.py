@@ -115,7 +115,8 @@ class RefinementJob:
     ) -> Outcome:
         """Return the outcome for every row, in the table's order and units."""
         count = len(self.table)
-        whole = Outcome(np.empty((count, 2)), np.empty(count, np.uint8), np.empty(count, np.uint8))
+        shifts = np.empty((count, 2), order="F")
+        whole = Outcome(shifts, np.empty(count, np.uint8), np.empty(count, np.uint8))
         self.missed_targets, self.used_transform = {}, False
         helps: dict[int, bool] = {}  # by the identity of a reference, which people may share
         for name in track(self._histories.people, "refining"):

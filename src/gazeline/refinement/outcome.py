@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from gazeline.geometry.angles import Floats, wrap_deg
 from gazeline.refinement.field import TINY, unwrap_about_mean
-from gazeline.refinement.gaze_log import Codes, GazeLog, Samples, Unit
+from gazeline.refinement.gaze_log import Codes, GazeLog, Samples, Unit, take_rows
 from gazeline.refinement.state import group_sums
 from gazeline.storage.tables.columns import Quantities, named, quantities_in, unit_of
 
@@ -162,10 +162,11 @@ def summarise_people(log: GazeLog, outcome: Outcome) -> pl.DataFrame:
         has_point = np.isfinite(shifts[:, 0])
         corrected = has_point & np.isin(hold, [*_CORRECTED, Reason.ONE_AXIS, Reason.MOSTLY])
         mean_shift = np.nansum(shifts, 0) / max(has_point.sum(), 1)
-        trusted = outcome.distrust[rows] == Reason.NONE
+        trusted = np.flatnonzero(outcome.distrust[rows] == Reason.NONE)
         points = log.samples.points[rows] * log.scale[rows]
         eye_sessions = log.samples[rows].eye_session
-        gain = _gain(points[trusted], shifts[trusted], eye_sessions[trusted], log.unit)
+        points, moves = take_rows(points, trusted), take_rows(shifts, trusted)
+        gain = _gain(points, moves, eye_sessions[trusted], log.unit)
         reason = Reason.LOST
         if has_point.any():
             reason = Reason(int(np.bincount(hold[has_point]).argmax()))
@@ -182,7 +183,8 @@ def _gain(points: Floats, shifts: Floats, eye_sessions: Codes, unit: Unit) -> Fl
         return np.ones(2)
     points = unwrap_about_mean(points, unit)
     points = points - points[0]
-    terms = np.hstack([np.ones((len(points), 1)), points, shifts, points**2, points * shifts])
+    pairs = (points, shifts, points**2, points * shifts)
+    terms = np.vstack([np.ones(len(points)), *(pair.T for pair in pairs)]).T
     count, *sums = np.hsplit(group_sums(eye_sessions, terms), [1, 3, 5, 7])
     point_sums, shift_sums, squares, products = sums
     means = point_sums / np.maximum(count, 1)

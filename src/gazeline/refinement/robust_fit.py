@@ -54,7 +54,7 @@ def robust_fit(predicted: Floats, true: Floats, *, min_outlier: float = 0.0) -> 
         min_outlier = max(min_outlier, _OUTLIER_SHARE_OF_DISTANCE * float(np.median(distances)))
 
     # Least squares would be drawn toward a missed target, so medians find those first.
-    gains = [np.ones(2)]
+    gains: list[Floats] = [np.ones(2)]
     if len(true) >= _MIN_TARGETS_FOR_GAIN:
         gains.append(_median_gain(predicted[first] - predicted[second], true[first] - true[second]))
     starts = []

@@ -102,8 +102,8 @@ class Moments:
 
 def moment_terms(points: Floats, counted: Flags) -> Floats:
     """Return (N, 5) terms: 1, the point and its square, or zeros for a row that is not counted."""
-    points = np.where(counted[:, None], points, 0)
-    return np.hstack([counted[:, None], points, points**2])
+    columns = np.where(counted, points.T, 0)
+    return np.vstack([counted, *columns, *columns**2]).T
 
 
 def group_sums(groups: Codes, values: Floats) -> Floats:

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from gazeline.geometry.angles import Floats
-from gazeline.refinement.gaze_log import EYE_SIGNS, Codes, Flags, Samples, group_rows
+from gazeline.refinement.gaze_log import EYE_SIGNS, Codes, Flags, Samples, group_rows, take_rows
 from gazeline.refinement.state import Moments, RunningSums, moment_terms
 
 _FIXATION_RADIUS = 0.15  # in within-person SDs
@@ -60,7 +60,7 @@ def history_terms(
         return terms
     for of_eye in group_rows(samples.eye[trusted_rows]):
         rows = trusted_rows[of_eye]
-        eye, own = samples.eye[rows[0]], points[rows]
+        eye, own = samples.eye[rows[0]], take_rows(points, rows)
         position, counts, step = _follow_fixations(own / within_sd, f"fixation {eye}", sums)
         starts = position == 0
         terms[rows, :5] = moment_terms(own, counts)
@@ -74,9 +74,8 @@ def history_terms(
 
     if not sums.online:
         trusted_rows = trusted_rows[np.argsort(samples.frame[trusted_rows], kind="stable")]
-    is_second, halves = _pair_eyes(
-        samples.frame[trusted_rows], samples.eye[trusted_rows], points[trusted_rows], sums
-    )
+    frames, eyes = samples.frame[trusted_rows], samples.eye[trusted_rows]
+    is_second, halves = _pair_eyes(frames, eyes, take_rows(points, trusted_rows), sums)
     terms[trusted_rows[is_second], _HALF_DIFFERENCE] = moment_terms(halves, is_second[is_second])
     return terms
 
@@ -90,28 +89,45 @@ def _follow_fixations(points: Floats, name: str, sums: RunningSums) -> tuple[Cod
     """
     # The state is the last fixation's first point, and the lengths of the last fixations.
     state = sums.sums.get(name, np.array([np.nan, np.nan] + [np.inf] * _RECENT_FIXATIONS + [0]))
-    first_x, first_y = state[:2].tolist()
-    start_rows = []
-    for row, (x, y) in enumerate(zip(points[:, 0].tolist(), points[:, 1].tolist(), strict=True)):
-        if not (abs(x - first_x) <= _FIXATION_RADIUS and abs(y - first_y) <= _FIXATION_RADIUS):
-            first_x, first_y = x, y
-            start_rows.append(row)
 
     # Fixation 0 is the one that was under way, and began before these rows.
-    bounds = np.array([-int(state[-1]), *start_rows, len(points)])
+    bounds = np.concatenate([[-int(state[-1])], _start_rows(points, state[:2]), [len(points)]])
     lengths = np.diff(bounds)
     fixation = np.repeat(np.arange(len(lengths)), lengths)[int(state[-1]) :]
     position = np.arange(len(points)) - bounds[fixation]
-    first_points = np.vstack([state[:2], points[bounds[1:-1]]])
-    step = np.nan_to_num(points - first_points[fixation - (position == 0)])
+    first_points = np.vstack([state[:2], take_rows(points, bounds[1:-1])])
+    step = points - take_rows(first_points, fixation - (position == 0))
+    step[0] = np.nan_to_num(step[0])  # the very first fixation has none before it
 
     # Offline, the first fixations are compared with the last ones.
     earlier = state[2:-1] if sums.online else np.resize(lengths[::-1], _RECENT_FIXATIONS)
     all_lengths = np.append(earlier, lengths)
-    longest_before = sliding_window_view(all_lengths, _RECENT_FIXATIONS).max(1)
+    recent_lengths = sliding_window_view(all_lengths[:-1], _RECENT_FIXATIONS)
+    longest_before = np.ones(len(lengths))
+    is_long = lengths > 1  # a first row always counts
+    longest_before[is_long] = recent_lengths[is_long].max(1)
     if sums.online:
         sums.sums[name] = np.append(first_points[-1], all_lengths[-_RECENT_FIXATIONS - 1 :])
     return position, position < longest_before[fixation], step
+
+
+def _start_rows(points: Floats, first_point: Floats) -> Codes:
+    """Return the rows that start a fixation, given the first point of the one under way."""
+    # A step that is wider than a fixation surely starts one. That spares the loop most rows of a
+    # noisy log: it needs only the other rows, and the starts just before them.
+    steps = np.abs(np.diff(points, axis=0))
+    starts = np.append(False, np.maximum(steps[:, 0], steps[:, 1]) > 2 * _FIXATION_RADIUS)
+    rows = np.flatnonzero(~starts | np.append(~starts[1:], True))
+    found = []
+    first_x, first_y = first_point.tolist()
+    radius = _FIXATION_RADIUS
+    columns = (values[rows].tolist() for values in (starts, points[:, 0], points[:, 1]))
+    for row, is_sure, x, y in zip(rows.tolist(), *columns, strict=True):
+        if is_sure or not (abs(x - first_x) <= radius and abs(y - first_y) <= radius):
+            first_x, first_y = x, y
+            found.append(row)
+    starts[found] = True
+    return np.flatnonzero(starts)
 
 
 def _pair_eyes(
@@ -119,9 +135,9 @@ def _pair_eyes(
 ) -> tuple[Flags, Floats]:
     """Flag the rows that follow their frame's other eye, and give half of left less right."""
     last = sums.sums.get("last eye", np.full(4, np.nan))
-    rows = np.vstack([last, np.column_stack([frames, EYE_SIGNS[eyes], points])])
+    columns = np.column_stack([last, np.vstack([frames, EYE_SIGNS[eyes], *points.T])])
     if sums.online:
-        sums.sums["last eye"] = rows[-1].copy()
-    is_second = (rows[1:, 0] == rows[:-1, 0]) & (rows[1:, 1] * rows[:-1, 1] == -1)
-    first, second = rows[:-1][is_second], rows[1:][is_second]
-    return is_second, second[:, 1:2] * (second[:, 2:] - first[:, 2:]) / 2
+        sums.sums["last eye"] = columns[:, -1].copy()
+    all_frames, signs, all_points = columns[0], columns[1], columns[2:]
+    is_second = (all_frames[1:] == all_frames[:-1]) & (signs[1:] * signs[:-1] == -1)
+    return is_second, (signs[1:] * np.diff(all_points) / 2).compress(is_second, axis=1).T

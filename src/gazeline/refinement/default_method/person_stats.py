@@ -8,7 +8,7 @@ from gazeline.geometry.angles import Floats
 from gazeline.refinement.default_method.correction import MAX_SIGMAS
 from gazeline.refinement.default_method.history import History, history_terms
 from gazeline.refinement.field import TINY, GazeRange, gaze_range, unwrap, unwrap_about_mean
-from gazeline.refinement.gaze_log import EYES, Codes, Flags, Samples, Unit
+from gazeline.refinement.gaze_log import EYES, Codes, Flags, Samples, Unit, take_rows
 from gazeline.refinement.state import RunningSums, group_sums
 from gazeline.storage.samples.rows import subsample
 
@@ -55,7 +55,8 @@ def person_stats(samples: Samples, unit: Unit) -> PersonStats | None:
     trusted &= ~(sigmas > MAX_SIGMAS * sigma)
     if trusted.sum() < _MIN_SAMPLES:
         return None
-    samples = samples[np.flatnonzero(trusted)]
+    if not trusted.all():
+        samples = samples[np.flatnonzero(trusted)]
     points = unwrap_about_mean(samples.points, unit)
     # The rows to fit on are judged apart, since they may be most, and all at one place.
     trusted = _inliers(points, samples.fits) | _inliers(points, ~samples.fits)
@@ -67,8 +68,9 @@ def person_stats(samples: Samples, unit: Unit) -> PersonStats | None:
 
     terms = history_terms(samples, points, trusted, own_range.sd, RunningSums(online=False))
     counted = np.flatnonzero(terms[:, 0])
+    points, truth = take_rows(points, counted), take_rows(samples.truth, counted)
     eye_sessions, groups = np.unique(samples.eye_session[counted], return_inverse=True)
-    sessions = History(group_sums(groups, terms[counted]))
+    sessions = History(group_sums(groups, take_rows(terms, counted)))
     eye_groups = np.unique(eye_sessions % len(EYES), return_inverse=True)[1]
     eyes = History(group_sums(eye_groups, sessions.sums))
     stats = PersonStats(
@@ -83,7 +85,7 @@ def person_stats(samples: Samples, unit: Unit) -> PersonStats | None:
         fit_point=fit_point,
         visits=max(int((np.diff(fits, prepend=False) & fits).sum()), 1),
     )
-    return _with_errors(stats, points[counted], samples.truth[counted], groups, eye_sessions, unit)
+    return _with_errors(stats, points, truth, groups, eye_sessions, unit)
 
 
 def truth_stats(samples: Samples, unit: Unit) -> PersonStats | None:
@@ -112,10 +114,11 @@ def _with_errors(
     kept = _inliers(errors, np.isfinite(errors).all(1))
     if kept.sum() < _MIN_SAMPLES:
         return stats
-    values = np.column_stack([kept, errors, points])
+    values = np.vstack([kept, *errors.T, *points.T]).T
     values[~kept] = 0
     sums = group_sums(groups, values)
-    centred = (values - (sums / np.maximum(sums[:, :1], 1))[groups])[kept]
+    means = take_rows(sums / np.maximum(sums[:, :1], 1), groups)
+    centred = take_rows(values - means, np.flatnonzero(kept))
     errors, points = centred[:, 1:3], centred[:, 3:]
     gain = 1 - (errors * points).sum(0) / ((points**2).sum(0) + TINY)
     # Where the truth hardly moves, the variance is noise, and shows no gain.
@@ -127,7 +130,7 @@ def _inliers(values: Floats, rows: Flags) -> Flags:
     """Flag those of `rows` that are not outliers among them."""
     if not rows.any():
         return rows
-    some = values[subsample(np.flatnonzero(rows), _MAX_QUANTILE_SAMPLES)]
+    some = take_rows(values, subsample(np.flatnonzero(rows), _MAX_QUANTILE_SAMPLES))
     low, median, high = np.quantile(some, [0.1, 0.5, 0.9], axis=0)
     reach = _OUTLIER_SDS * (high - low) / 2.56  # that range is 2.56 normal SDs wide
     is_near = (np.abs(values - median) <= reach) | (reach < TINY)

@@ -244,10 +244,14 @@ def _unlike_reference(reference: Reference, cohort: People) -> str:
     if len(cohort) < MIN_PEOPLE:
         return _elsewhere(reference, cohort)
     seen, by_chance = fitting.bare_reference(reference.field, cohort), _by_chance(reference, cohort)
+    # Variation is itself estimated from these people. This is Student's t over z, to first order.
+    by_chance *= 1 + (_MISMATCH_STANDARD_ERRORS**2 + 1) / (4 * (reference.people + len(cohort)))
     limit = max(np.exp(by_chance / 2), _MIN_BETWEEN_SD_RATIO)
     if (seen.between_sd > limit * reference.between_sd).any():
         return _DIFFERENT_PLACES
-    log_limit = np.maximum(by_chance * reference.log_sd_variation, np.log(_MIN_WITHIN_SD_RATIO))
+    # A few people may happen to be alike, so the group that varies more says what chance can do.
+    variation = np.maximum(reference.log_sd_variation, seen.log_sd_variation)
+    log_limit = np.maximum(by_chance * variation, np.log(_MIN_WITHIN_SD_RATIO))
     if (np.abs(np.log(seen.within_sd / reference.within_sd)) > log_limit).any():
         return "their gaze spreads differently; check the units, the screen and the task"
     return _elsewhere(reference, cohort)

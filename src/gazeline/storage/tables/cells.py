@@ -111,13 +111,16 @@ def with_floats(table: pl.DataFrame, names: Iterable[str], path: Path) -> pl.Dat
     """Convert those of the named columns that exist to floats of any size, or null if missing."""
     names = _present(table, names)
     texts = [name for name in names if table[name].dtype == pl.String]
-    if any(table[name].str.contains(r",\d+$").any() for name in texts):
+    floats = table.select(pl.col(texts).cast(pl.Float64, strict=False))
+    plain = [name for name in texts if floats[name].null_count() == table[name].null_count()]
+    if any(table[name].str.contains(r",\d+$").any() for name in texts if name not in plain):
         # Beside decimal commas, even in another column, a point may set thousands apart.
         for name in texts:
             if not name.endswith("_deg"):
                 cell = pl.col(name)
                 is_doubtful = cell.str.contains(_MAYBE_THOUSANDS) & ~cell.str.contains(",")
                 refuse(table, is_doubtful, name, _AMBIGUOUS, path)
+    table = table.with_columns(floats[name] for name in plain)
     for name in names:
         if not table[name].dtype.is_numeric():
             table = _parse_numbers(table.cast({name: pl.String}), name, path)
@@ -153,6 +156,8 @@ def with_flags(table: pl.DataFrame, names: Iterable[str], path: Path) -> pl.Data
 
 def with_eye_sides(table: pl.DataFrame, path: Path) -> pl.DataFrame:
     """Spell the column `eye` as "left" and "right"."""
+    if table["eye"].dtype == pl.String and table["eye"].is_in(["left", "right"]).all():
+        return table
     eye = pl.col("eye").cast(pl.String).str.to_lowercase()
     refuse(table, ~eye.is_in(list(_EYES)), "eye", "is neither left nor right", path)
     return table.with_columns(eye.replace(_EYES))
@@ -189,10 +194,6 @@ def _present(table: pl.DataFrame, names: Iterable[str]) -> list[str]:
 
 def _parse_numbers(table: pl.DataFrame, name: str, path: Path) -> pl.DataFrame:
     """Parse a text column that may have decimal commas, thousands, minus signs or "NA"."""
-    numbers = table[name].cast(pl.Float64, strict=False)
-    if numbers.null_count() == table[name].null_count():
-        return table.with_columns(numbers)
-
     cell = pl.col(name)
     is_missing = cell.str.to_lowercase().is_in(_MISSING)
     text: pl.Expr = pl.when(~is_missing).then(cell.str.replace("\N{MINUS SIGN}", "-"))

@@ -118,11 +118,14 @@ def parse_body(
         table = pl.read_csv(text, separator=delimiter, infer_schema=False)
     except pl.exceptions.ComputeError:
         raise _LongRowError(f"{path} has a row with more cells than there are names.") from None
-    table = table.select(pl.all().str.strip_chars().replace("", None))
+    if not body.isascii() or any(mark in body for mark in ' \t\r"' if mark != delimiter):
+        table = table.select(pl.all().str.strip_chars().replace("", None))
     has_cells = pl.any_horizontal(pl.col(numbers[1:]).is_not_null()) | (pl.first() != _FENCE)
-    table = table.with_columns(pl.int_range(pl.len()).add(first_row).alias(ROW)).filter(has_cells)
-    long_rows = table.drop_nulls(surplus)[ROW]
-    if len(long_rows):
+    table = table.with_row_index(ROW, offset=first_row).select(*numbers, ROW)
+    if not table.select(has_cells.fill_null(False).all()).item():
+        table = table.filter(has_cells)
+    if table[surplus].count() > 0:
+        long_rows = table.drop_nulls(surplus)[ROW]
         raise GazelineError(
             f"{path}, row {long_rows[0]}: more cells than the header has names. "
             "Name every column, and quote cells that hold the delimiter."

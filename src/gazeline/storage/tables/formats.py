@@ -9,7 +9,6 @@ from gazeline.errors import GazelineError
 from gazeline.storage.tables.cells import ROW
 from gazeline.storage.tables.delimited import read_csv_cells, write_delimited
 from gazeline.storage.tables.parquet import write_parquet
-from gazeline.storage.tables.workbook import read_workbook, write_workbook
 
 SUFFIXES = (".parquet", ".csv", ".tsv", ".xlsx")
 TEXT_SUFFIX = ".txt"  # trackers write it; it is read as CSV is, and never written
@@ -40,6 +39,8 @@ def read_cells(path: Path, keys: Sequence[str]) -> pl.DataFrame:
                 message = f"{path} is not a whole Parquet file. Write it again."
                 raise GazelineError(message) from None
         case ".xlsx":
+            from gazeline.storage.tables.workbook import read_workbook  # noqa: PLC0415 (slow)
+
             return read_workbook(path, keys)
         case _:
             return read_csv_cells(path, keys)
@@ -55,6 +56,8 @@ def write_table(table: pl.DataFrame | pl.LazyFrame, path: Path) -> None:
     if names := table.lazy().select(needs_parquet).collect_schema().names():
         raise GazelineError(f"{path} cannot hold the column {names[0]}. Write .parquet.")
     if suffix == ".xlsx":
+        from gazeline.storage.tables.workbook import write_workbook  # noqa: PLC0415 (slow)
+
         write_workbook(table.lazy().collect(), path)
     else:
         write_delimited(table, path, "\t" if suffix == ".tsv" else ",")

@@ -124,8 +124,9 @@ def _read_log(
     else:
         table = read_cells(path, [*KNOWN, *of_exports, *map(tidy, columns.values())])
     table = _with_our_columns(table, columns, path, screen_px)
-    if path.suffix.lower() != ".parquet" and _has_decimal_commas(table, {*NUMBERS, *of_exports}):
-        others = table.select(pl.selectors.string().exclude(KNOWN)).columns
+    others = table.select(pl.selectors.string().exclude(KNOWN)).columns
+    is_text = path.suffix.lower() != ".parquet"
+    if others and is_text and _has_decimal_commas(table, {*NUMBERS, *of_exports}):
         table = cells.with_decimal_points(table, others)
     if "person" not in table.columns:
         name = cells.name_of(path)
