@@ -9,7 +9,12 @@ from dvc.repo import Repo
 from running import started, until, wait_until_idle
 
 from gazeline.errors import ReportedError, TransientError
-from gazeline.orchestration.dvc_stages import reproduce_stage
+from gazeline.orchestration.dvc_stages import (
+    Pipeline,
+    is_up_to_date,
+    open_repository,
+    reproduce_stage,
+)
 from gazeline.orchestration.reaper import search_path
 
 ENDLESS_STAGE = """
@@ -18,6 +23,14 @@ from gazeline.orchestration.stage_process import locked_stage
 with locked_stage():
     print("working", flush=True)
     time.sleep(600)
+"""
+
+KILLED_THE_FIRST_TIME = """
+import pathlib, signal
+pathlib.Path("out.txt").write_text("as before")
+if not pathlib.Path("tried").exists():
+    pathlib.Path("tried").touch()
+    signal.raise_signal(signal.SIGKILL)
 """
 
 
@@ -48,6 +61,21 @@ def test_a_killed_stage_is_worth_a_retry_and_an_interrupted_or_failed_one_is_not
     script.write_text(code)
     with pytest.raises(error, match=message):
         reproduce_stage("only")
+
+
+def test_a_stage_that_was_killed_after_writing_its_output_is_run_again(script):
+    with Path("dvc.yaml").open("a") as file:
+        file.write("    deps: [stage.py]\n    outs: [out.txt]\n")
+    script.write_text("open('out.txt', 'w').write('as before')")
+    reproduce_stage("only")
+    script.write_text(KILLED_THE_FIRST_TIME)
+    with open_repository() as repository:
+        pipeline = Pipeline(repository)
+        with pytest.raises(TransientError):
+            pipeline.reproduce("only")
+        assert not is_up_to_date()
+        assert pipeline.reproduce("only")
+    assert is_up_to_date()
 
 
 def test_a_stage_ends_when_plain_dvc_is_killed(script):

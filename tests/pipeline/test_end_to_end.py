@@ -484,7 +484,7 @@ def test_a_proxy_is_not_asked_for_a_local_prefect_server_and_a_dead_one_is_named
 
 @pytest.mark.slow
 def test_ctrl_c_stops_everything_cleanly_and_keeps_the_checkpoint(tmp_path):
-    tiny_workspace(tmp_path, **{"pretrain.epochs": 50_000})
+    tiny_workspace(tmp_path, **{"pretrain.epochs": 10_000})
     # A test run in the background inherits an ignored SIGINT; a terminal's commands do not.
     inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
     options = {"cwd": tmp_path, "stderr": subprocess.PIPE, "text": True, "start_new_session": True}

@@ -63,11 +63,9 @@ class Pipeline:
             return _reproduce(stage)
 
 
-def is_up_to_date(workspace: Path) -> bool:
+def is_up_to_date() -> bool:
     """Tell whether `dvc repro` would run nothing. The caller must hold the workspace's lock."""
-    if not (workspace / layout.DVC_LOCK).exists():
-        return False
-    with crash_recovery(workspace), open_repository(workspace) as repository, lock_repo(repository):
+    with crash_recovery(), open_repository() as repository, lock_repo(repository):
         repository.index.check_graph()
         return not any(stage.changed() for stage in repository.index.stages)
 
@@ -94,14 +92,13 @@ def _reproduce(stage: Stage) -> bool:
 
 
 @contextmanager
-def crash_recovery(workspace: Path = Path()) -> Iterator[None]:
+def crash_recovery() -> Iterator[None]:
     """First mend what DVC left if it was killed. The caller must hold the workspace's lock."""
-    lock, spare = workspace / layout.DVC_LOCK, workspace / SPARE_LOCK
-    (workspace / ".dvc/tmp/rwlock").unlink(missing_ok=True)
-    if spare.exists() and lock.exists() and _is_cut_short(lock, spare):
-        spare.replace(lock)
+    Path(".dvc/tmp/rwlock").unlink(missing_ok=True)
+    if SPARE_LOCK.exists() and layout.DVC_LOCK.exists() and _lock_is_cut_short():
+        SPARE_LOCK.replace(layout.DVC_LOCK)
     yield
-    spare.unlink(missing_ok=True)
+    SPARE_LOCK.unlink(missing_ok=True)
 
 
 @contextmanager
@@ -142,10 +139,10 @@ def uncommitted_outputs(workspace: Path, stage_names: Collection[str]) -> list[s
     return paths
 
 
-def _is_cut_short(lock: Path, spare: Path) -> bool:
+def _lock_is_cut_short() -> bool:
     try:
-        stages = YAML(typ="safe").load(lock)["stages"]
-        spare_stages = YAML(typ="safe").load(spare)["stages"]
+        stages = YAML(typ="safe").load(layout.DVC_LOCK)["stages"]
+        spare_stages = YAML(typ="safe").load(SPARE_LOCK)["stages"]
         last = list(stages.values())[-1]
         return len(stages) < len(spare_stages) or any("size" not in out for out in last["outs"])
     except (YAMLError, KeyError, TypeError, IndexError, AttributeError):

@@ -61,7 +61,7 @@ def run_workspace(
     with lock_if_workspace(folder) as lock:
         say("Checking what is out of date")
         params = prepare(folder, changes)
-        if _needs_flow(folder):
+        if _needs_flow(folder, lock):
             run_script(folder, lock, [_FLOW])
         else:
             say("Every stage is up to date")
@@ -70,19 +70,23 @@ def run_workspace(
     return metrics
 
 
-def _needs_flow(folder: Path) -> bool:
+def _needs_flow(folder: Path, lock: int) -> bool:
     """Tell whether Prefect, which takes seconds to start, has anything to do or to record."""
-    from gazeline.orchestration.dvc_stages import is_up_to_date  # noqa: PLC0415 (slow to import)
-
     if os.environ.get("PREFECT_API_URL"):  # the user's own server hears of every run
         return True
     flow = folder / _FLOW
     if not flow.is_file() or read_verbatim(flow) != read_verbatim(TEMPLATE / _FLOW):
         return True  # an edited flow may have steps that DVC does not know of
-    try:
-        return not is_up_to_date(folder)
-    except GazelineError:
-        return True  # the flow meets the same fault, and also retries it and tells the webhook
+    if not (folder / layout.DVC_LOCK).exists():
+        return True
+    # DVC gets a process of its own, since importing it replaces the caller's standard output. If
+    # it fails there, the flow meets the same fault, and explains it, retries and tells the webhook.
+    command = [sys.executable, "-P", "-m", "gazeline.orchestration.staleness"]
+    with reaped_environment(lock) as environment:
+        asked = subprocess.run(
+            command, cwd=folder, env=environment, capture_output=True, check=False
+        )
+    return asked.returncode != 0
 
 
 def lock_if_workspace(folder: Path) -> AbstractContextManager[int]:
