@@ -41,9 +41,6 @@ def test_the_reference_comes_before_the_tables_truth_and_that_before_the_screen(
     [
         (screen_log().drop(TRUTH), {}, "Choose one:\n  --reference TABLE"),
         (screen_log(1), {}, "Choose one"),
-        (screen_log(1), {"reference": "cohort"}, "too few people(?!(?s:.)*cohort)"),
-        (gaze_log().drop(TRUTH), {"reference": "shipped"}, "not cross-validated.*\nNothing says"),
-        (gaze_log().drop(TRUTH), {"screen_px": (800, 600)}, "Choose one"),
         (screen_log(), {"reference": gaze_log()}, "same units: true_x_px and true_y_px"),
         (screen_log().drop("x_px"), {}, "--column x_px=GazeX"),
         (screen_log(), {"fit_on": ("trial", "cross")}, "needs the column trial"),
@@ -55,6 +52,21 @@ def test_the_reference_comes_before_the_tables_truth_and_that_before_the_screen(
 def test_what_cannot_be_done_is_explained(table, arguments, message):
     with pytest.raises(GazelineError, match=message):
         refine(table, **arguments)
+
+
+@pytest.mark.parametrize(
+    ("people", "arguments", "words"),
+    [
+        (1, {"reference": "cohort"}, "more people"),
+        (4, {"screen_px": (800, 600)}, "--screen had no effect"),
+        (4, {"reference": "shipped"}, "--reference had no effect"),
+    ],
+)
+def test_a_reference_that_shows_nothing_leaves_the_values_and_gets_advice(people, arguments, words):
+    result = refine(gaze_log(people).drop(TRUTH), **arguments)
+    assert_array_equal(result.table.select(named("refined_")), result.table.select(ANGLES))
+    assert words in result.remarks[-1]
+    assert ("--reference cohort" in result.remarks[0]) == (people > 1)
 
 
 @METHODS

@@ -59,12 +59,6 @@ NO_REFERENCE = """Nothing says where these people really looked, so nothing was 
   --screen WxH         assume that everyone looked, on average, at the screen's centre (for pixels)
 Or give the table true_… columns for other people, or for rows marked in a calibration column."""
 
-_SMALL_COHORT = """--reference cohort compares each person with the others, and the log has too \
-few people with gaze, so nothing was done. Give several people's logs at once, or instead:
-  --reference TABLE    other people's predictions and truth, from the same set-up
-  --screen WxH         assume that everyone looked, on average, at the screen's centre (for pixels)
-Or give the table true_… columns for rows marked in a calibration column."""
-
 EMPTY_MODEL = (
     "--reference had no effect. That model was not cross-validated on people, so it does not know "
     "where they look, or how its errors differ between them."
@@ -140,7 +134,7 @@ def refine(
         The refined `table`, a summary of its `people`, and `remarks` on what was assumed.
 
     Raises:
-        GazelineError: A file cannot be read, a column is missing, or there is no reference.
+        GazelineError: A file cannot be read, a column is missing, or no reference is given.
 
     Example:
         Refine a folder of logs against a pilot study that has truth:
@@ -166,18 +160,16 @@ def refine(
         raise GazelineError(f"No row has a prediction in {' and '.join(job.quantities)}.")
 
     outcome = job.refine(settings, online=online, transform=network)
-    is_empty_model = reference is not None and given is None
-    # `predict` and then `refine` is a first try, which should end in a table and in advice.
-    if (outcome.hold == Reason.NO_REFERENCE).all() and not is_video:
-        if job.references.by_cohort:
-            raise GazelineError(_SMALL_COHORT)
-        raise GazelineError(f"{EMPTY_MODEL}\n{NO_REFERENCE}" if is_empty_model else NO_REFERENCE)
+    # Whoever names a reference, or tries `refine` after `predict`, gets a table and advice.
+    is_asked = reference is not None or screen_px is not None or is_video
+    if (outcome.hold == Reason.NO_REFERENCE).all() and not is_asked:
+        raise GazelineError(NO_REFERENCE)
     if online and _times_run_backward(table):
         say("Times run backward in places. Online, each row is refined from the rows above it.")
 
     remarks = remarks_on(job, outcome, for_paper=method == "paper", is_video=is_video)
     remarks += describe_lost(count_lost(as_given, table, job.quantities))
-    if is_empty_model:
+    if reference is not None and given is None:
         remarks.append(EMPTY_MODEL)
     if transform is not None and not job.used_transform:
         remarks.append(UNUSED_TRANSFORM)
