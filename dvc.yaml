@@ -227,7 +227,7 @@ stages:
       cmd: python3 stages/ablate.py ${key}
       params: ["ablation.${key}", seed, compute, model.initial_weights, model.views,
                model.backbone, model.head_pose, model.width, model.decoder_width,
-               loss, augment, pretrain, train, train_on]
+               model.synthetic_scale, loss, augment, pretrain, train, train_on]
       deps: [work/samples, work/split.json, work/synthetic, work/backbone.safetensors,
              "${item.code}", stages/ablate.py,
              "${src}/pipeline/ablate.py", "${src}/files.py", "${src}/geometry/angles.py",

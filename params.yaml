@@ -52,6 +52,10 @@ model:
   # backbone and widths: shipped, a folder, or a registered version such as models:/gazeline/3
   initial_weights: random
   initial_path: src/gazeline/shipped  # what DVC watches: that model's folder, or else this one
+  # A model has learnt from synthetic eyes already, and more of them hold back its learning of real
+  # ones. So with such a start, this scales pretrain.epochs, train.synthetic_share and the weights of
+  # the heatmap, radius, landmark and group losses, and its square scales pretrain.learning_rate
+  synthetic_scale: 0.1
   backbone: resnet18  # or resnet10, which is lighter
   head_pose: false    # whether head pose is an input, where it is known; the paper does without
   # Test-time augmentation: 1 is none; 2 averages each eye with its mirror image, which training

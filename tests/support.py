@@ -24,6 +24,7 @@ TINY = {
     "normalize.demo_frames": 12,
     "split.folds": 2,
     "synthesize.count": 40,
+    "model.initial_weights": "random",
     "model.width": 4,
     "model.decoder_width": 4,
     "pretrain.epochs": 2,

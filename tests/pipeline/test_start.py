@@ -118,6 +118,14 @@ def test_a_network_that_starts_from_the_shipped_one_answers_as_it_does(tiny, hea
     assert network.sigma_scale.tolist() == [1, 1]
 
 
+def test_a_start_is_pretrained_briefly_and_gently(people):
+    params = start_from(PACKED, **{"pretrain.epochs": 15})
+    start = untrained_network(params, "")[0].backbone.conv1.weight
+    moved = train("pretrain", params).backbone.conv1.weight - start
+    assert len(read_json(layout.network("pretrain") / CARD)["curve"]) == 2
+    assert 0 < moved.abs().max() < params.pretrain.learning_rate / 4
+
+
 def test_a_network_that_learns_no_kappa_does_not_inherit_one(tiny):
     params = start_from("shipped", **{"loss.learns_kappa": False, "model.name": "baseline"})
     assert untrained_network(params, "")[0].kappa_deg.tolist() == [0, 0]

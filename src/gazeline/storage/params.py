@@ -36,6 +36,7 @@ ADDED_PARAMS: dict[str, object] = {
     "model.backbone": "resnet18",
     "model.head_pose": False,
     "model.initial_path": SHIPPED_PATH,
+    "model.synthetic_scale": 0.1,
     "loss.landmark_weight": 0,
     "loss.group_weight": 0,
     "loss.head_pose_weight": 0,

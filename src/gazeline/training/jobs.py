@@ -1,11 +1,13 @@
 """Set up, run and save a workspace's trainings: pretraining, each fold's, and the final one."""
 
 import hashlib
+import math
 import shutil
 import statistics
 from collections.abc import Callable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -86,6 +88,8 @@ def train(
         ablation_key: A key of `params.ablation`, to train that model in place of `model.name`.
         keep_checkpoint: Whether the last checkpoint stays once the network has been saved.
     """
+    if params.model.starts_from_model:
+        params = with_less_synthetic(params)
     if name == layout.PRETRAIN:
         job = _pretraining_job(params, ablation_key)
     else:
@@ -110,6 +114,27 @@ def train(
             shutil.rmtree(checkpoint.parent)
     wait_for_all()
     return job.network
+
+
+def with_less_synthetic(params: Params) -> Params:
+    """Scale every part that synthetic eyes play in training by `model.synthetic_scale`."""
+    scale, loss = params.model.synthetic_scale, params.loss
+    return replace(
+        params,
+        pretrain=replace(
+            params.pretrain,
+            epochs=math.ceil(scale * params.pretrain.epochs),
+            learning_rate=scale**2 * params.pretrain.learning_rate,
+        ),
+        train=replace(params.train, synthetic_share=scale * params.train.synthetic_share),
+        loss=replace(
+            loss,
+            heatmap_weight=scale * loss.heatmap_weight,
+            radius_weight=scale * loss.radius_weight,
+            landmark_weight=scale * loss.landmark_weight,
+            group_weight=scale * loss.group_weight,
+        ),
+    )
 
 
 def untrained_network(params: Params, ablation_key: str) -> tuple[GazeNetwork, str]:
@@ -151,7 +176,8 @@ def _network_from_start(name: str, params: Params) -> HybridGazeNet:
             f"{start.name} reads other patches than {name}. Set model.initial_weights to random."
         )
     own = {"name": name, "views": params.model.views, "head_pose": params.model.head_pose}
-    network = HybridGazeNet(**(start.architecture | own))
+    architecture: dict[str, Any] = start.architecture | own
+    network = HybridGazeNet(**architecture)
     weights = load_file(layout.BACKBONE)
     del weights["sigma_scale"]  # each training calibrates its own
     if not params.loss.learns_kappa:

@@ -14,6 +14,7 @@ from gazeline.storage.config.settings import MODEL_NAMES
 OtherDatasets = Sequence[tuple[str, Path | str]]  # each as its reader's name and its folder
 
 _MIN_PEOPLE = 3  # one each to train, validate and test on
+_SHIPPED_DESIGN = "hgn_uncertainty"  # as a start, it would lend its geometry to any other design
 
 
 def first_params(
@@ -46,8 +47,8 @@ def first_params(
         return {**of_dataset, **of_preset, **of_model, **(paper_recipe or {})}
     if preset == "quick" and dataset == "demo":  # which is quicker still
         return {**of_dataset, **of_model}
-    if dataset == "recordings" and not paper_recipe:  # those models read other patches
-        of_model = choices["from_shipped_model"]
+    if dataset != "demo" and of_dataset.get("model.name", _SHIPPED_DESIGN) == _SHIPPED_DESIGN:
+        of_preset |= choices["from_shipped_model"][preset]
     return {**of_preset, **of_dataset, **of_model}
 
 

@@ -21,6 +21,7 @@ presets:
   paper:
     synthesize.count: 2000
     model.views: 1
+    model.head_pose: false
     model.width: 64
     model.decoder_width: 64
     loss.heatmap_weight: 5
@@ -77,14 +78,28 @@ presets:
       gaze:
         tuning_people: ["0002", "0008", "0013", "0019", "0024", "0030", "0036", "0041", "0047", "0053"]
 
-# For the dataset recordings, since a team has too few people to train a network from the beginning.
+# What `quick` and `full` change for HybridGazeNet on real eyes, which starts from the shipped model.
 from_shipped_model:
-  model.initial_weights: shipped
-  model.head_pose: true
+  quick: &from_shipped
+    synthesize.count: 8000
+    model.initial_weights: shipped
+    model.views: 4
+    augment.camera: true
+    train.epochs: 6
+    train.batch_size: 128
+    train.optimiser: muon
+    train.learning_rate: 0.004
+    train.weight_decay: 0.2
+    train.averaged_share: 0.3
+  full:
+    <<: *from_shipped
+    synthesize.count: 20000
+    train.epochs: 16
 
 # For initnet and face_resnet, whose patches the renderer does not draw.
 without_synthetic_eyes:
   synthesize.count: 1
+  model.head_pose: false
   train.synthetic_share: 0
   augment.blend: 0
 

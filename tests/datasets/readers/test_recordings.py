@@ -190,7 +190,8 @@ def test_eyes_that_do_not_follow_their_targets_are_refused(tmp_path, faults, rea
     ("preset", "model", "start"),
     [
         ("quick", None, ("shipped", True)),
-        ("full", "hgn", ("shipped", True)),
+        ("full", None, ("shipped", True)),
+        ("quick", "baseline", ("random", True)),
         ("paper", None, ("random", False)),
         ("quick", "initnet", ("random", False)),
     ],

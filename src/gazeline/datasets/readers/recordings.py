@@ -34,6 +34,7 @@ SOURCE = Source(
 )
 DEFAULTS = {
     "split.folds": 3,  # a team has few people, and may yet lose one
+    "model.head_pose": True,
     **gaze_range(pitch_deg=(-35, 10), yaw_deg=35, head_pitch_deg=25, head_yaw_deg=25),
 }
 

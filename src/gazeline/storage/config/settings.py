@@ -160,6 +160,7 @@ class Model(Section):
     views: Literal[1, 2, 4]
     initial_weights: str = bounded(min_length=1)
     initial_path: str = bounded(min_length=1)
+    synthetic_scale: float = bounded(gt=0, le=1)
     width: int = bounded(ge=1, le=256)
     decoder_width: int = bounded(ge=1, le=512)
 
