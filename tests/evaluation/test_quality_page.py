@@ -156,6 +156,12 @@ def test_users_text_stays_text_and_the_page_needs_no_other_file(page_of):
     assert set(re.findall(r'(?:href|src)="(#|data:|.)', page)) == {"#", "data:"}
 
 
+def test_a_caveat_that_ends_the_others_is_said_once(page_of):
+    table = cohort().with_columns(caveat=pl.lit("Guessed: the screen."))
+    page = page_of(spoilt(table, caveat=pl.lit("p3: No fit was made. Guessed: the screen.")))
+    assert "<li>Guessed: the screen.</li><li>p3: No fit was made.</li>" in page
+
+
 def test_a_persons_share_of_the_page_does_not_grow_with_their_rows(page_of):
     assert len(page_of(cohort(people=10, frames=500))) < 10 * 8000
 

@@ -206,9 +206,12 @@ def _is_synthetic(table: pl.DataFrame) -> bool:
 
 
 def _caveats(table: pl.DataFrame) -> list[str]:
+    """Return each caveat once. A recording's own ends with the common one, which is cut off."""
     if "caveat" not in table.columns:
         return []
-    return [str(caveat) for caveat in table["caveat"].drop_nulls().unique().sort()]
+    caveats = [str(caveat) for caveat in table["caveat"].drop_nulls().unique().sort()]
+    shortest = min(caveats, key=len, default="")
+    return [caveat.removesuffix(f" {shortest}") for caveat in caveats]
 
 
 def _complete_rows(

@@ -189,4 +189,4 @@ def _require_enough_places(
     missed = [f"({x:g}, {y:g})" for x, y in places_px if (x, y) not in fixations]
     if missed:
         listed = ", ".join(missed[:_MAX_PLACES_NAMED])
-        say(f"{name}: no open eyes were seen at {len(missed)} of the places: {listed}. {hint}")
+        say(f"{name}: too few frames are valid at {len(missed)} of the places: {listed}. {hint}")
