@@ -8,6 +8,7 @@ around the camera, so the camera stands at the middle of this screen.
 import argparse
 import itertools
 from collections.abc import Iterator
+from fractions import Fraction
 from pathlib import Path
 
 import av
@@ -45,8 +46,11 @@ _NOISE_LEVELS = 3  # the camera's standard deviation, of 255
 _SUPERSAMPLING = 3  # faces are composed larger than the frame, and then scaled down
 
 
-def build(data: Path, folder: Path, count: int = 10) -> None:
-    """Write the videos and targets of `count` people, from columbia/ and faces/ in `data`."""
+def build(data: Path, folder: Path, count: int = 10, step: int = 1) -> None:
+    """Write the videos and targets of `count` people, from columbia/ and faces/ in `data`.
+
+    Only one frame in every `step` is drawn, which lowers the videos' rate.
+    """
     host = _host_face(data / "faces")
     corners_px = read_corners(data / "columbia")
     folder.mkdir(parents=True, exist_ok=True)
@@ -60,7 +64,7 @@ def build(data: Path, folder: Path, count: int = 10) -> None:
             band = np.array(cv2.imread(str(data / "columbia" / person / f"{name}.jpg"), 0))
             faces.append(_paste(band, corners_px[name].mean(axis=1), host))
         video = folder / f"p{person}.mp4"
-        _write_video(video, _frames(faces, rng))
+        _write_video(video, _frames(faces, rng, step), Fraction(_RATE_HZ, step))
         _targets(shown_deg).write_csv(targets_path(video))
 
 
@@ -96,9 +100,9 @@ def _paste(band: Image, eyes_px: Floats, host: Floats) -> Floats:
     return cv2.resize(mask * eyes + (1 - mask) * host, _FRAME_PX, interpolation=cv2.INTER_AREA)
 
 
-def _frames(faces: list[Floats], rng: np.random.Generator) -> Iterator[Image]:
+def _frames(faces: list[Floats], rng: np.random.Generator, step: int) -> Iterator[Image]:
     """Yield each face for the time of one target, a little late, with sway and noise."""
-    for number in range(len(faces) * _FRAMES_PER_TARGET):
+    for number in range(0, len(faces) * _FRAMES_PER_TARGET, step):
         face = faces[max(number - _REACTION_FRAMES, 0) // _FRAMES_PER_TARGET]
         sway_px = _SWAY_PX * np.sin(np.array([1.3, 0.7]) * number / _RATE_HZ)
         shift = np.column_stack([np.eye(2), sway_px])
@@ -107,9 +111,9 @@ def _frames(faces: list[Floats], rng: np.random.Generator) -> Iterator[Image]:
         yield noisy.round().clip(0, 255).astype(np.uint8)
 
 
-def _write_video(path: Path, frames: Iterator[Image]) -> None:
+def _write_video(path: Path, frames: Iterator[Image], rate_hz: Fraction) -> None:
     with av.open(path, "w") as video:
-        stream = video.add_stream("libx264", _RATE_HZ, {"preset": "veryfast", "crf": "20"})
+        stream = video.add_stream("libx264", rate_hz, {"preset": "veryfast", "crf": "20"})
         stream.width, stream.height = _FRAME_PX
         stream.thread_count = 1  # the encoder's result depends on its number of threads
         for frame in frames:
@@ -132,8 +136,9 @@ def main() -> None:
     parser.add_argument("data", type=Path, help="the folder that holds columbia/ and faces/")
     parser.add_argument("folder", type=Path, help="where to write the recordings")
     parser.add_argument("--people", type=int, default=10, choices=range(1, len(PEOPLE) + 1))
+    parser.add_argument("--step", type=int, default=1, help="keep one frame in so many")
     arguments = parser.parse_args()
-    build(arguments.data, arguments.folder, arguments.people)
+    build(arguments.data, arguments.folder, arguments.people, arguments.step)
 
 
 if __name__ == "__main__":
