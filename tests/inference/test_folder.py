@@ -15,6 +15,7 @@ from numpy.testing import assert_allclose
 from polars.testing import assert_frame_equal
 
 from gazeline.errors import GazelineError
+from gazeline.evaluation.table import evaluate_table
 from gazeline.geometry.angles import angular_error_deg
 from gazeline.geometry.camera import Camera
 from gazeline.inference import readings
@@ -22,6 +23,7 @@ from gazeline.inference.calibration import calibrate
 from gazeline.inference.predict import predict
 from gazeline.inference.rig import Rig
 from gazeline.media.recordings import find_recordings
+from gazeline.storage.tables.formats import write_table
 from gazeline.storage.tables.logs import read_table
 
 RIG = Rig.of(screen_mm=(520, 292))  # The size in pixels is in the targets' tables.
@@ -245,6 +247,16 @@ def test_the_command_gives_the_same_table_from_several_processes_and_a_report(
     assert "Left-out error" in done.stdout
     assert "=bo" in Path("a.html").read_text(encoding="utf-8")
     assert_frame_equal(read_table(Path("a.parquet")), run(study)[1], check_exact=True)
+
+
+def test_the_table_is_judged_alike_in_every_format(study, run, tmp_path):
+    _, table = run(study)
+    wanted = evaluate_table(table)
+    for name in ("saved.csv", "saved.xlsx"):
+        write_table(table, tmp_path / name)
+        found = evaluate_table(tmp_path / name)
+        assert found["screen"]["error_cm"] == pytest.approx(wanted["screen"]["error_cm"], rel=1e-3)
+        assert found["quality"]["median"] == pytest.approx(wanted["quality"]["median"], abs=0.01)
 
 
 def test_workers_need_no_guard_in_a_script_and_end_when_it_is_killed(tmp_path):

@@ -106,8 +106,9 @@ def screen_errors(table: pl.DataFrame, steps: Mapping[str, str]) -> dict[str, ob
     if not has_points or not has_screen or row_errors(table, steps, PIXELS).is_empty():
         return None
     # The columns keep their names, so that they are scored as pixels are.
+    prefixes = ("true_", *steps.values())
     in_cm = table.with_columns(
-        pl.col(f"^.*{name}$") * pl.col(size_mm) / pl.col(size_px) / 10
+        pl.col([prefix + name for prefix in prefixes]) * pl.col(size_mm) / pl.col(size_px) / 10
         for name, size_mm, size_px in zip(PIXELS, SCREEN_MM, SCREEN, strict=True)
     )
     scores: dict[str, object] = {}
