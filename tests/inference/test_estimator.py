@@ -179,6 +179,16 @@ def test_half_a_face_gives_the_gaze_of_its_one_eye(new_estimator):
     assert face.yaw_deg == pytest.approx(face.right_yaw_deg)
 
 
+@pytest.mark.parametrize(
+    ("turn_rad", "sides"), [(0.85, ["left"]), (-0.85, ["right"]), (0.55, ["left", "right"])]
+)
+def test_a_head_turned_well_aside_is_read_by_its_near_eye(new_estimator, turn_rad, sides):
+    (face,) = new_estimator().estimate(draw_heads(Head(320, 180, 200, turn=(0, turn_rad, 0))))
+    assert [eye.side for eye in face.eyes] == sides
+    # The gaze starts at that eye, which is nearer than the middle of the head, at 461 mm.
+    assert (face.origin_z_mm < 450) == (len(sides) == 1)
+
+
 def test_a_real_face_is_followed_half_out_of_the_frame(new_real_estimator, portrait):
     estimator = new_real_estimator()
     assert estimator.estimate(portrait[1200:])[0].note == "no face found"

@@ -1,5 +1,7 @@
 """The commands use the shipped model by default. Its answers are held only to wide margins."""
 
+import itertools
+
 import cv2
 import polars as pl
 import pytest
@@ -10,6 +12,7 @@ from support import ROOT
 from gazeline.geometry.angles import angular_error_deg, roll
 from gazeline.inference.estimator import GazeEstimator
 from gazeline.inference.runtime import OnnxModel
+from gazeline.media.video import video_frames
 from gazeline.storage.card import SHIPPED_MODEL
 
 
@@ -58,3 +61,26 @@ def test_it_reads_a_real_face_alike_when_that_is_mirrored_or_rolled(portrait):
     assert angular_error_deg(direction_deg(image[:, ::-1]), (pitch_deg, -yaw_deg)) < 6
     rolled = cv2.warpAffine(image, cv2.getRotationMatrix2D((249.5, 249.5), -45, 1), (500, 500))
     assert angular_error_deg(direction_deg(rolled), roll((pitch_deg, yaw_deg), 45)) < 6
+
+
+def faces_in(video, count):
+    """Return the faces in each of a video's first frames."""
+    frames = itertools.islice(video_frames(video), count)
+    return [faces for _, faces in GazeEstimator().estimate_frames(frames)]
+
+
+def test_lowered_eyes_are_no_blink_and_look_down(shared, face_model):
+    for _, girl in faces_in(shared / "faces/looking-down.mp4", 5):
+        assert girl.blink is False
+        assert girl.pitch_deg < -5
+
+
+def test_a_boy_in_half_profile_looks_where_his_near_eye_does(shared, face_model):
+    for boy, _, _ in faces_in(shared / "faces/ear-as-faces.mp4", 3):
+        assert (boy.valid, boy.left_yaw_deg) == (True, None)
+        assert boy.yaw_deg < -35
+
+
+def test_a_change_of_resolution_keeps_the_person(shared, face_model):
+    seen = faces_in(shared / "faces/resolution-change.mkv", 10)
+    assert [(face.track, face.valid) for (face,) in seen] == [(1, True)] * 10

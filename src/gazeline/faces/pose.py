@@ -16,7 +16,9 @@ _MIN_EYE_SPAN_PX = 15  # between the outer corners
 _MAX_REPROJECTION_ERROR = 0.25  # as a share of that span
 
 _MIN_PX_PER_MM = 0.35  # an eye is then 9 px wide
-_MAX_TURN_DEG = 60  # further than this, the nose starts to hide the far eye
+_MAX_TURN_DEG = 60  # further than this, not even the near eye is trusted
+# Up to 30°, the far eye is read as well as the near one. At 45° it can be tens of degrees off.
+_MAX_YAW_FOR_FAR_EYE_DEG = 40
 
 
 @dataclass(frozen=True)
@@ -95,6 +97,14 @@ class Face:
     def is_too_small(self) -> bool:
         """Return whether the eyes have too few pixels for their gaze to be read."""
         return bool(self.camera.matrix[0, 0] / self.head.centre_mm(None)[2] < _MIN_PX_PER_MM)
+
+    def readable_eyes(self, eyes: list[str]) -> list[str]:
+        """Return `eyes`, or just the near one of two if the head is turned well to one side."""
+        if len(eyes) == 2:
+            _, yaw_deg = head_angles_deg(self.view(None).rotation @ self.head.rotation)
+            if abs(yaw_deg) > _MAX_YAW_FOR_FAR_EYE_DEG:
+                return ["left"] if yaw_deg > 0 else ["right"]
+        return eyes
 
     def view(self, eye: str | None) -> Normalisation:
         """Return the virtual camera that looks at the left or right eye or, for None, the face."""

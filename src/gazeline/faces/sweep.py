@@ -35,8 +35,8 @@ class Sweep:
         windows = []
         for window in itertools.islice(self._windows, count):
             thumbnail, last = _thumbnail(image, window), self._thumbnails.get(window)
-            may_skip = last is not None and self._skips[window] < _MAX_SKIPS
-            if may_skip and not _has_changed(cv2.absdiff(thumbnail, last), window, known):
+            is_still = last is not None and not _has_changed(last, thumbnail, window, known)
+            if is_still and self._skips[window] < _MAX_SKIPS:
                 self._skips[window] += 1
             else:
                 self._thumbnails[window], self._skips[window] = thumbnail, 0
@@ -61,9 +61,9 @@ def _thumbnail(image: Image, window: Window) -> Image:
     return np.asarray(cv2.resize(sampled, size, interpolation=cv2.INTER_AREA), np.uint8)
 
 
-def _has_changed(difference: Image, window: Window, known: Sequence[Mesh]) -> bool:
+def _has_changed(before: Image, now: Image, window: Window, known: Sequence[Mesh]) -> bool:
     """Return whether two thumbnails differ in enough cells that no known face covers."""
-    rows, columns = np.nonzero(difference.max(axis=2) > _MIN_CHANGE)
+    rows, columns = np.nonzero(cv2.absdiff(before, now).max(axis=2) > _MIN_CHANGE)
     cell_px = window.side_px / _THUMBNAIL_CELLS
     changed_px = (np.column_stack([columns, rows]) + 0.5) * cell_px + window[:2]
     for mesh in known:

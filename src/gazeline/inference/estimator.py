@@ -32,7 +32,7 @@ from gazeline.media.video import Frame
 T = TypeVar("T")
 _Meshes = dict[int, Mesh | None]  # by the face's number; a track whose face is hidden has None
 
-# Two eyes that look at one thing are estimated this far apart in about one frame of a hundred.
+# Two eyes that look at one thing are estimated this far apart in a few frames of a hundred.
 _MAX_DISAGREEMENT_DEG = 18
 
 _SYNTHETIC_REFUSAL = """\
@@ -236,7 +236,9 @@ class GazeEstimator:
         if face.is_too_small:
             return FaceGaze(**cells, note="face too small")
 
-        sides = mesh.eyes_inside(image) if self.model.patch.region == "eye" else ["face"]
+        sides = ["face"]
+        if self.model.patch.region == "eye":
+            sides = face.readable_eyes(mesh.eyes_inside(image))
         eyes = estimate_eyes(self.model, image, face, sides)
         state = eye_state(image, mesh)
         note = self._reason_to_distrust(state, face, eyes)

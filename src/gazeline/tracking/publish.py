@@ -132,7 +132,7 @@ def register_model(history: MlflowStore, run: Run, model: Path, tags: Mapping[st
             loader_module=pyfunc.LOADER_MODULE,
             data_path=str(model),
             code_paths=[str(PACKAGE)],
-            signature=False,  # type: ignore[arg-type]  # or MLflow would infer one
+            signature=False,  # or MLflow would infer one
             input_example=pyfunc.example(patch),
             pip_requirements=[f"{name}=={version(name).split('+')[0]}" for name in _MODEL_NEEDS],
             registered_model_name=history.name,
