@@ -129,7 +129,7 @@ def refine_small(bench: Bench) -> Iterator[Row]:
 
 
 def training(bench: Bench) -> Iterator[Row]:
-    sizes = ("--width", bench.size(64, 4), "--steps", bench.size(6, 1), "--rounds", 1)
+    sizes = ("--width", bench.size(64, 4), "--steps", bench.size(4, 1), "--rounds", 1)
     usage = measure("python", ROOT / "benchmarks/speed.py", *sizes)
     plain, *_, best = re.findall(r", (\w+): (\d+ images/s) .*, ([\d.]+×)", usage.output)
     precision, rate, ratio = best
@@ -197,7 +197,7 @@ def growth_row(work: str, size: int, unit: str, run: Callable[[int], Usage]) -> 
 
 
 def video_growth(bench: Bench) -> Iterator[Row]:
-    clip_frames = bench.size(100, 2)
+    clip_frames = bench.size(75, 2)
 
     def run(frames: int) -> Usage:
         return bench.predict(bench.clip(clip_frames, frames // clip_frames))
@@ -213,7 +213,7 @@ def picture_growth(bench: Bench) -> Iterator[Row]:
             shutil.copyfile(bench.data / "faces/portrait.jpg", folder / f"{number}.jpg")
         return bench.predict(folder)
 
-    yield growth_row("`predict` on a folder", bench.size(15, 1), "pictures", run)
+    yield growth_row("`predict` on a folder", bench.size(10, 1), "pictures", run)
 
 
 def dataset_growth(bench: Bench) -> Iterator[Row]:
@@ -223,7 +223,7 @@ def dataset_growth(bench: Bench) -> Iterator[Row]:
         usage = call("scale.normalise_and_train", folder)
         return replace(usage, peak_gb=float(usage.output.split()[-1]))
 
-    yield growth_row("Normalising, and an epoch", bench.size(5000, 500), "samples", run)
+    yield growth_row("Normalising, and an epoch", bench.size(3000, 500), "samples", run)
 
 
 def refine_growth(bench: Bench) -> Iterator[Row]:
