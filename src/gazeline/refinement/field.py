@@ -8,8 +8,10 @@ import numpy as np
 from gazeline.geometry.angles import Floats, wrap_deg
 from gazeline.refinement.gaze_log import Flags, Samples, Unit, take_rows
 from gazeline.refinement.state import Pair, Saved
+from gazeline.storage.samples.rows import subsample
 
 TINY = 1e-9  # stands in for a size or a deviation of zero, which could not be divided by
+MAX_QUANTILE_SAMPLES = 5000  # more would take time, and change next to nothing
 
 _TRIMMED_SHARE = 0.005  # at each end, so that a few wrong labels do not stretch the field
 
@@ -72,7 +74,8 @@ def gaze_range(points: Floats, kept: Flags, fits: Flags, unit: Unit) -> GazeRang
         return None
     points, fits = unwrap_about_mean(take_rows(points, np.flatnonzero(kept)), unit), fits[kept]
     mean = points.mean(0, where=fits[:, None])
-    low, high = np.quantile(points, [_TRIMMED_SHARE, 1 - _TRIMMED_SHARE], axis=0)
+    some = take_rows(points, subsample(np.arange(len(points)), MAX_QUANTILE_SAMPLES))
+    low, high = np.quantile(some, [_TRIMMED_SHARE, 1 - _TRIMMED_SHARE], axis=0)
     return GazeRange(int(fits.sum()), mean, low, high, points.std(0) + TINY)
 
 

@@ -14,6 +14,8 @@ from gazeline.geometry.angles import Floats
 from gazeline.refinement.gaze_log import Codes, Flags, group_rows
 from gazeline.storage.samples.rows import Rows
 
+_FEW_GROUPS = 3  # up to this many, a matrix product sums them faster than counting does
+
 
 def _to_array(values: Any) -> Floats:
     return np.array(values, float)
@@ -107,5 +109,9 @@ def moment_terms(points: Floats, counted: Flags) -> Floats:
 
 
 def group_sums(groups: Codes, values: Floats) -> Floats:
-    """Return the (G, F) sums of (N, F) values, in groups that are numbered from 0."""
+    """Return the (G, F) sums of (N, F) finite values, in groups that are numbered from 0."""
+    count = int(groups.max(initial=-1)) + 1
+    if count <= _FEW_GROUPS:
+        is_member = (groups == np.arange(count)[:, None]).astype(float)
+        return np.asarray(np.einsum("gn,nf->gf", is_member, values))
     return np.column_stack([np.bincount(groups, column) for column in values.T]).astype(float)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from gazeline.geometry.angles import Floats
-from gazeline.refinement.default_method.history import History, history_terms
+from gazeline.refinement.default_method.history import History, add_eye_pairs, history_terms
 from gazeline.refinement.default_method.reference import Level, Reference
 from gazeline.refinement.default_method.spill import spill
 from gazeline.refinement.field import TINY
@@ -50,6 +50,7 @@ def correct(samples: Samples, reference: Reference, sums: RunningSums, min_histo
     offsets = points - reference.centre - EYE_SIGNS[samples.eye, None] * reference.eye_centre
     trusted = (reasons == Reason.NONE) & samples.fits
     terms = history_terms(samples, offsets, trusted, reference.within_sd, sums)
+    add_eye_pairs(terms, samples, offsets, trusted, sums)
     counted = terms[:, 0] > 0
     # From here on, an array has a row for each eye in each session or, online, for each sample.
     eye_sessions, terms, to_rows = sums.condense(samples.eye_session, terms)

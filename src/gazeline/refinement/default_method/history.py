@@ -71,13 +71,21 @@ def history_terms(
         # A row that only repeats a value shows nothing of the tracker's precision.
         jitters = counts & ~starts & ((step[:, 0] != 0) | (step[:, 1] != 0))
         terms[rows[jitters], _JITTER] = moment_terms(step[jitters] * within_sd, counts[jitters])
+    return terms
 
+
+def add_eye_pairs(
+    terms: Floats, samples: Samples, points: Floats, trusted: Flags, sums: RunningSums
+) -> None:
+    """Fill in the terms of `History.half_difference`, which `history_terms` leaves at 0."""
+    trusted_rows = np.flatnonzero(trusted)
+    if not samples.eye[trusted_rows].any():
+        return
     if not sums.online:
         trusted_rows = trusted_rows[np.argsort(samples.frame[trusted_rows], kind="stable")]
     frames, eyes = samples.frame[trusted_rows], samples.eye[trusted_rows]
     is_second, halves = _pair_eyes(frames, eyes, take_rows(points, trusted_rows), sums)
     terms[trusted_rows[is_second], _HALF_DIFFERENCE] = moment_terms(halves, is_second[is_second])
-    return terms
 
 
 def _follow_fixations(points: Floats, name: str, sums: RunningSums) -> tuple[Codes, Flags, Floats]:

@@ -7,14 +7,20 @@ import numpy as np
 from gazeline.geometry.angles import Floats
 from gazeline.refinement.default_method.correction import MAX_SIGMAS
 from gazeline.refinement.default_method.history import History, history_terms
-from gazeline.refinement.field import TINY, GazeRange, gaze_range, unwrap, unwrap_about_mean
+from gazeline.refinement.field import (
+    MAX_QUANTILE_SAMPLES,
+    TINY,
+    GazeRange,
+    gaze_range,
+    unwrap,
+    unwrap_about_mean,
+)
 from gazeline.refinement.gaze_log import EYES, Codes, Flags, Samples, Unit, take_rows
 from gazeline.refinement.state import RunningSums, group_sums
 from gazeline.storage.samples.rows import subsample
 
 _OUTLIER_SDS = 4.5
 _MIN_SAMPLES = 3
-_MAX_QUANTILE_SAMPLES = 5000
 
 
 @dataclass(frozen=True)
@@ -70,7 +76,7 @@ def person_stats(samples: Samples, unit: Unit) -> PersonStats | None:
     counted = np.flatnonzero(terms[:, 0])
     points, truth = take_rows(points, counted), take_rows(samples.truth, counted)
     eye_sessions, groups = np.unique(samples.eye_session[counted], return_inverse=True)
-    sessions = History(group_sums(groups, take_rows(terms, counted)))
+    sessions = History(group_sums(samples.eye_session, terms)[eye_sessions])
     eye_groups = np.unique(eye_sessions % len(EYES), return_inverse=True)[1]
     eyes = History(group_sums(eye_groups, sessions.sums))
     stats = PersonStats(
@@ -130,7 +136,7 @@ def _inliers(values: Floats, rows: Flags) -> Flags:
     """Flag those of `rows` that are not outliers among them."""
     if not rows.any():
         return rows
-    some = take_rows(values, subsample(np.flatnonzero(rows), _MAX_QUANTILE_SAMPLES))
+    some = take_rows(values, subsample(np.flatnonzero(rows), MAX_QUANTILE_SAMPLES))
     low, median, high = np.quantile(some, [0.1, 0.5, 0.9], axis=0)
     reach = _OUTLIER_SDS * (high - low) / 2.56  # that range is 2.56 normal SDs wide
     is_near = (np.abs(values - median) <= reach) | (reach < TINY)

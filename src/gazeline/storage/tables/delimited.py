@@ -115,13 +115,18 @@ def parse_body(
     surplus = numbers[-1]
     text = f"{delimiter.join(numbers)}\n{body}".encode()
     try:
-        table = pl.read_csv(text, separator=delimiter, infer_schema=False)
+        table = pl.read_csv(
+            text,
+            separator=delimiter,
+            infer_schema=False,
+            row_index_name=ROW,
+            row_index_offset=first_row,
+        ).select(*numbers, ROW)
     except pl.exceptions.ComputeError:
         raise _LongRowError(f"{path} has a row with more cells than there are names.") from None
     if not body.isascii() or any(mark in body for mark in ' \t\r"' if mark != delimiter):
-        table = table.select(pl.all().str.strip_chars().replace("", None))
+        table = table.with_columns(pl.col(numbers).str.strip_chars().replace("", None))
     has_cells = pl.any_horizontal(pl.col(numbers[1:]).is_not_null()) | (pl.first() != _FENCE)
-    table = table.with_row_index(ROW, offset=first_row).select(*numbers, ROW)
     if not table.select(has_cells.fill_null(False).all()).item():
         table = table.filter(has_cells)
     if table[surplus].count() > 0:
