@@ -105,9 +105,11 @@ def predict(
 
     from gazeline.inference.estimator import GazeEstimator
     from gazeline.inference.predict import predict
-    from gazeline.storage.outputs import check_output, check_report
+    from gazeline.storage.outputs import check_output, check_outside_stage_outputs, check_report
 
     check_output(output, force=force, inputs=[])  # before the seconds that a model may take to load
+    if overlay:
+        check_outside_stage_outputs(overlay)
     if report:
         check_report(report, force=force)
     rig = _rig(camera, screen, screen_mm, camera_at, screen_pose, mirrored=mirrored)
