@@ -99,6 +99,16 @@ def test_an_unlike_cohort_is_held_back(table, why, online):
     assert any(why in remark for remark in result.remarks)
 
 
+def test_three_labelled_people_who_happen_to_be_alike_hold_no_cohort_back():
+    number = pl.col("person").str.slice(1).cast(int)
+    table = gaze_log(9, 100, bias_deg=0)
+    pitch_bias_deg = number.replace_strict(range(9), [-1, 0, 1, -2, 2, 5, 6, 8, 12])
+    yaw_gain = number.replace_strict(range(9), [1.0, 1, 1, 0.9, 1.1, 1.35, 1.4, 1.6, 1.9])
+    table = table.with_columns(pl.col("pitch_deg") + pitch_bias_deg, YAW * yaw_gain)
+    job = RefinementJob(table.filter(number >= 3), table.filter(number < 3))
+    assert job.references.of(None, online=False).cohort_mismatch == ""
+
+
 def test_lost_wild_and_unsure_rows_come_back_untrusted_and_shape_nothing():
     row = pl.int_range(pl.len())
     table = gaze_log(6).with_columns(sigma_pitch_deg=1.0, sigma_yaw_deg=1.0 + 9 * (row == 1))

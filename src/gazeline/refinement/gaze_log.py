@@ -167,7 +167,8 @@ def _read_samples(
     def pairs(prefix: str) -> Floats:
         if quantities not in quantities_in(table.columns, prefix):
             return np.broadcast_to(np.nan, scale.shape)
-        return np.divide(table.select(named(prefix, quantities)).to_numpy(), scale, order="F")
+        values = table.select(named(prefix, quantities)).to_numpy()
+        return np.asarray(np.divide(values, scale, order="F"))
 
     def column(name: str, values: pl.Expr, default: object) -> NDArray[Any]:
         if name not in table.columns:

@@ -145,7 +145,7 @@ def with_original_flags(table: pl.DataFrame) -> pl.DataFrame:
     notes = pl.col("note").cast(pl.String)
     if _OUR_NOTES in table.columns:
         ours = pl.col(_OUR_NOTES).cast(pl.String)
-        own = pl.when(notes.ne_missing(ours)).then(notes)
+        own: pl.Expr = pl.when(notes.ne_missing(ours)).then(notes)
     else:
         ending = f"(?:^|; )({_ANY_NOTE}(?:; {_ANY_NOTE})?)$"  # 0.1 added its reasons to a note
         ours, own = notes.str.extract(ending), notes.str.replace(ending, "").replace("", None)

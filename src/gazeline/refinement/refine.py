@@ -245,7 +245,7 @@ def _refined_columns(table: pl.DataFrame, job: RefinementJob, outcome: Outcome) 
     refined = refined.select(named("refined_", job.quantities))
     if not video_table.is_from_video(table):
         return refined
-    is_moved = (np.abs(outcome.shifts) > 0).any(1)
+    is_moved = np.asarray((np.abs(outcome.shifts) > 0).any(1))
     return video_table.refined_columns(table, job.quantities, refined.to_numpy(), is_moved)
 
 

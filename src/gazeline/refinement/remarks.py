@@ -34,7 +34,8 @@ def remarks_on(
 ) -> list[str]:
     """Return a sentence for each kind of correction that was really made, or held back."""
     has_point = np.isfinite(outcome.shifts[:, 0])
-    reasons = {Reason(code) for code in np.flatnonzero(np.bincount(outcome.hold[has_point]))}
+    codes = np.flatnonzero(np.bincount(outcome.hold[has_point])).tolist()
+    reasons = {Reason(code) for code in codes}
     references = job.references
     doubts_model = references.of_model is not None and not (for_paper or references.is_models_setup)
     remarks = []

@@ -42,7 +42,8 @@ _SHARE_WITHIN_ONE_SD = 0.68  # of a normal distribution
 def bare_reference(field: FieldOfView, people: People = ()) -> Reference:
     """Return a reference that finds no bias, and knows only how widely these people look."""
     within_sd = _ASSUMED_WITHIN_SD * field.size
-    log_sds = means = np.zeros((0, 2))
+    means: Floats = np.zeros((0, 2))
+    log_sds = means
     sigmas = _column(people, "sigma")
     if people:
         log_sds = np.log(_column(people, "within_sd"))
@@ -80,7 +81,7 @@ def labelled_reference(field: FieldOfView, paired: People, truths: People) -> Re
         fixations = _offsets(
             [*paired, *truths], "session_fixations" if name == "session" else "fixations", 1
         )
-        is_known = np.isfinite(habits).all(1)
+        is_known = np.asarray(np.isfinite(habits).all(1))
         if not is_known.any():
             continue
         biases, habits = biases[is_known[: len(biases)]], habits[is_known]

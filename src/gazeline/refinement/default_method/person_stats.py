@@ -117,7 +117,7 @@ def _with_errors(
 ) -> PersonStats:
     """Add the biases and the gain, from rows that each belong to one of the `eye_sessions`."""
     errors = points - unwrap(truth, points, unit)
-    kept = _inliers(errors, np.isfinite(errors).all(1))
+    kept = _inliers(errors, np.asarray(np.isfinite(errors).all(1)))
     if kept.sum() < _MIN_SAMPLES:
         return stats
     values = np.vstack([kept, *errors.T, *points.T]).T

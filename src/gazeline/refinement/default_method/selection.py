@@ -7,10 +7,11 @@ from typing import TypeVar
 
 import numpy as np
 
+from gazeline.geometry.angles import Floats
 from gazeline.refinement.default_method import fitting
 from gazeline.refinement.default_method.fitting import People
 from gazeline.refinement.default_method.person_stats import PersonStats, person_stats, truth_stats
-from gazeline.refinement.default_method.reference import MIN_PEOPLE, ZEROS, Level, Reference
+from gazeline.refinement.default_method.reference import MIN_PEOPLE, ZEROS, Level, Reference, shrunk
 from gazeline.refinement.field import ALL_DIRECTIONS, FieldOfView, GazeRange, field_of, true_range
 from gazeline.refinement.gaze_log import GazeLog
 
@@ -139,7 +140,7 @@ class References:
         centre, variance, count = fitting.cohort_moments(field, cohort)
         if len(cohort) >= _MIN_PEOPLE_TO_SHOW_LIKENESS and not _unlike_reference(model, cohort):
             self.is_models_setup = True
-            shift = fitting.shrunk(model.field.unwrap(centre) - model.centre, variance / count)
+            shift = shrunk(model.field.unwrap(centre) - model.centre, variance / count)
             return model.model_copy(update={"centre": model.centre + shift}), ""
 
         reference = fitting.cohort_reference(field, cohort, centre_is_given=False)
@@ -232,7 +233,7 @@ def _elsewhere(reference: Reference, cohort: People) -> str:
         return ""
     means = reference.field.unwrap(np.vstack([person.offsets.person for person in cohort]))
     # A shift past the between-person SD would add more error than the correction removes.
-    limit = max(_by_chance(reference, cohort), 1) * reference.between_sd
+    limit = max(_by_chance(reference, cohort), 1) * _between_sd(reference, cohort)
     limit = np.maximum(limit, _MIN_SHIFT * reference.within_sd)
     if (np.abs(np.median(means, 0) - reference.centre) > limit).any():
         return "their gaze is centred elsewhere; check the camera's position and the screen's size"
@@ -255,6 +256,14 @@ def _unlike_reference(reference: Reference, cohort: People) -> str:
     if (np.abs(np.log(seen.within_sd / reference.within_sd)) > log_limit).any():
         return "their gaze spreads differently; check the units, the screen and the task"
     return _elsewhere(reference, cohort)
+
+
+def _between_sd(reference: Reference, cohort: People) -> Floats:
+    """Return the larger of the two groups' SDs, since a few people may happen to be alike."""
+    if len(cohort) < MIN_PEOPLE:
+        return reference.between_sd
+    seen = fitting.bare_reference(reference.field, cohort)
+    return np.maximum(reference.between_sd, seen.between_sd)
 
 
 def _by_chance(reference: Reference, cohort: People) -> float:
