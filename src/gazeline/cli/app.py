@@ -68,7 +68,7 @@ def init(
     ] = "demo",
     data: Annotated[Path | None, Option(help="The dataset's folder.")] = None,
     preset: Annotated[
-        str, Option(metavar="NAME", help="The training recipe: quick, full or paper.")
+        str, Option(metavar="NAME", help="The training recipe: quick, full, imagenet or paper.")
     ] = "quick",
     model: Annotated[
         str | None, Option(metavar="NAME", help="A model in place of the dataset's usual one.")

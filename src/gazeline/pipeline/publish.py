@@ -84,7 +84,7 @@ def _write_model(
 
 def _people_trained_on(params: Params, final_card: dict[str, Any]) -> list[str]:
     """Return a hash for each person whose eyes the final model, or its start, has seen."""
-    hashes = set()
+    hashes: set[str] = set()
     for folder in (layout.SAMPLES, *map(layout.train_on, params.train_on)):
         hashes.update(map(person_hash, Store(folder).roles))
     if "start" in final_card:

@@ -6,7 +6,6 @@ most CPUs.
 """
 
 from collections.abc import Iterable
-from typing import Any
 
 import torch
 from torch import Tensor
@@ -29,7 +28,7 @@ class Muon(torch.optim.Adam):
         self._kernel_decay = weight_decay
 
     @torch.no_grad()
-    def step(self, closure: Any = None) -> None:
+    def step(self, closure: None = None) -> None:  # type: ignore[override]
         """Take one step. The convolutions' gradients are used up."""
         (group,) = self.param_groups
         torch.nn.utils.clip_grad_norm_(group["params"], _MAX_GRADIENT_NORM, foreach=True)

@@ -40,7 +40,8 @@ def init_workspace(
         folder: Where to make it. It may exist and hold the data, but none of a workspace's files.
         dataset: The name of a dataset's reader, such as "columbia", or "demo" for rendered people.
         data: The dataset's folder. The demo needs none.
-        preset: "quick", "full" or "paper", which sets the network's size and training length.
+        preset: "quick", "full", "imagenet", "paper" or "shipped", which sets the network, its start
+            and the training's length.
         model: A built-in model's name, in place of the dataset's usual one.
         train_on: More datasets to train on, each as its reader's name and its folder.
         test_on: Datasets on which to test the final model, likewise.

@@ -48,7 +48,7 @@ def first_params(
     if preset == "quick" and dataset == "demo":  # which is quicker still
         return {**of_dataset, **of_model}
     if dataset != "demo" and of_dataset.get("model.name", _SHIPPED_DESIGN) == _SHIPPED_DESIGN:
-        of_preset |= choices["from_shipped_model"][preset]
+        of_preset |= choices["from_shipped_model"].get(preset, {})
     return {**of_preset, **of_dataset, **of_model}
 
 

@@ -6,7 +6,7 @@ presets:
     pretrain.epochs: 8
     train.epochs: 14
     train_pt.steps: 300
-  full:
+  full: &full
     synthesize.count: 60000
     model.initial_weights: imagenet
     model.views: 4
@@ -18,6 +18,7 @@ presets:
     train.batch_size: 128
     train.learning_rate: 0.0013
     train_pt.steps: 300
+  imagenet: *full  # which keeps those settings for every model
   paper:
     synthesize.count: 2000
     model.views: 1

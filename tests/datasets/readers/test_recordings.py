@@ -192,6 +192,7 @@ def test_eyes_that_do_not_follow_their_targets_are_refused(tmp_path, faults, rea
         ("quick", None, ("shipped", True)),
         ("full", None, ("shipped", True)),
         ("quick", "baseline", ("random", True)),
+        ("imagenet", None, ("imagenet", True)),
         ("paper", None, ("random", False)),
         ("quick", "initnet", ("random", False)),
     ],

@@ -376,7 +376,7 @@ class Ship(Section):
 class Params(Section):
     """The whole of `params.yaml`."""
 
-    preset: Literal["quick", "full", "paper", "shipped"]
+    preset: Literal["quick", "full", "imagenet", "paper", "shipped"]
     compute: Compute
     normalize: Normalize
     split: Split
