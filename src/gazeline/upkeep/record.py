@@ -14,9 +14,11 @@ from gazeline.storage.config.settings import MODELS_PATH, Params
 from gazeline.storage.samples.shards import Shard
 from gazeline.storage.samples.store import Store
 from gazeline.storage.tables.parquet import write_parquet
+from gazeline.tracking.model_uri import SHIPPED_NAME
 from gazeline.tracking.registry import PEOPLE, PREDICTIONS
 
 WORKSPACE, PACKAGES = "workspace", "requirements.txt"
+START = "start.safetensors"  # in the workspace's archive, if the run started from a user's model
 
 _PARTS = "parts.json"  # the recordings that were read, since a person may have more by now
 _FILES = (layout.PARAMS, layout.DVC_LOCK, layout.FOLDS, layout.FORGOTTEN)
@@ -39,6 +41,9 @@ def write_record(folder: Path, params: Params, predictions: pl.DataFrame) -> Non
         for path in (*_FILES, *map(Path, (*_PIPELINE, *own_networks))):
             _copy(path, Path(scratch, path))
         _copy(PACKAGE, Path(scratch, "src/gazeline"))
+        # A folder's model is replaced by its workspace's next run, and a version may be deleted.
+        if params.model.starts_from_model and params.model.initial_weights != SHIPPED_NAME:
+            _copy(layout.BACKBONE, Path(scratch, START))
         shutil.make_archive(str(folder / WORKSPACE), "zip", scratch)
 
 

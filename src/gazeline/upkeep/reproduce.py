@@ -19,7 +19,7 @@ from gazeline.storage.outputs import check_outside_stage_outputs
 from gazeline.storage.samples.people import add_forgotten
 from gazeline.tracking.history import MlflowStore, downloaded, reaching_mlflow
 from gazeline.tracking.registry import RECORD, find_version
-from gazeline.upkeep.record import PACKAGES, WORKSPACE, installed_packages, recorded_names
+from gazeline.upkeep.record import PACKAGES, START, WORKSPACE, installed_packages, recorded_names
 from gazeline.workspace.run import run_script
 from gazeline.workspace.template import TEMPLATE, template_files
 from gazeline.workspace.upgrade import try_upgrade
@@ -82,6 +82,18 @@ def _restore_conditions(folder: Path, workspace: Path, recorded: set[str]) -> No
             names |= {prefix + person.part for person in present if person.part}
             add_forgotten(folder, names - recorded)
     yaml.dump(params, folder / layout.PARAMS)
+    if (folder / START).exists():
+        _use_recorded_start(folder)
+
+
+def _use_recorded_start(folder: Path) -> None:
+    """Have the stage `backbone` copy the record's start, since it could not find that model."""
+    yaml = YAML()
+    pipeline = yaml.load(folder / "dvc.yaml")
+    stage = pipeline["stages"]["backbone"]
+    stage["cmd"] = f"cp {START} {layout.BACKBONE}"
+    stage["deps"] = [START, str(layout.LINKED)]
+    yaml.dump(pipeline, folder / "dvc.yaml")
 
 
 def _output_hashes(folder: Path) -> dict[str, str]:
