@@ -68,10 +68,10 @@ def init(
     ] = "demo",
     data: Annotated[Path | None, Option(help="The dataset's folder.")] = None,
     preset: Annotated[
-        str, Option(metavar="NAME", help="The training recipe: quick, full, imagenet or paper.")
+        str, Option(metavar="NAME", help="The recipe: quick, full, imagenet, paper or shipped.")
     ] = "quick",
     model: Annotated[
-        str | None, Option(metavar="NAME", help="A model in place of the dataset's usual one.")
+        str | None, Option(metavar="NAME", help="A network, such as hgn, in place of the usual.")
     ] = None,
     train_on: Annotated[
         list[str] | None, Option(metavar="NAME=PATH", help="Another dataset to train on too.")

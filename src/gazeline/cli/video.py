@@ -1,4 +1,4 @@
-"""The commands that put a trained model to use."""
+"""The commands that put a model to use."""
 
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -179,7 +179,9 @@ def calibrate(
 
 def export(
     output: Annotated[Path, Option("--output", "-o", help="An .onnx file.")],
-    model: Annotated[str, Argument(help="A folder, or models:/gazeline@champion.")] = "shipped",
+    model: Annotated[
+        str, Argument(help="A folder, models:/gazeline@champion or shipped.")
+    ] = "shipped",
     force: Force = False,
 ) -> None:
     """Write a model as one ONNX file, from eye patches to directions."""

@@ -55,7 +55,7 @@ def calibrate(
             this model alone.
         rig: The camera and the screen. It must have `screen_px`, unless the targets state it.
         person: The person's name. By default it is the recording's.
-        allow_synthetic: Whether to accept a model that was trained on synthetic eyes alone.
+        allow_synthetic: Whether to accept the demo's model, which is far off on real eyes.
         face_model: As for `GazeEstimator`.
 
     Returns:

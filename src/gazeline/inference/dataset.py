@@ -25,8 +25,8 @@ def predict_dataset(
 ) -> pl.DataFrame:
     """Return a model's predictions for every readable sample of a dataset.
 
-    The patches are cut as the model's card says. A model like the demo's, which no real eye has
-    shaped, is accepted, so that its error on real ones can be measured.
+    The patches are cut as the model's card says. Even the demo's model is accepted, so that its
+    error on real eyes can be measured.
 
     Args:
         folder: The dataset's folder.

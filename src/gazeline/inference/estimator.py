@@ -59,13 +59,13 @@ class GazeEstimator:
         person: A name. With it, only one person is followed, the largest face at first. By default
             it is the profile's person and, without a profile, every face is followed.
         smooth: Whether to steady a video's valid results with a One-Euro filter.
-        allow_synthetic: Whether to accept a model that no real eye has shaped, as the demo's.
+        allow_synthetic: Whether to accept the demo's model, which is far off on real eyes.
         face_model: The path of `face_landmarker.task`, or another `FaceFinder`. By default it is
             the file that `GAZELINE_FACE_MODEL` names, or else it is downloaded once.
 
     Raises:
-        GazelineError: A file is missing or damaged, the model has seen only synthetic eyes, or the
-            profile was made with another model.
+        GazelineError: A file is missing or damaged, the model is the demo's, or the profile was
+            made with another model.
 
     Example:
         Print where on the screen each face in an RGB frame looks::

@@ -11,8 +11,8 @@ from gazeline.tracking.model_uri import local_model
 def export_model(folder: Path | str, path: Path | str) -> None:
     """Write a published model as one ONNX file, whole or not at all.
 
-    The file can be used wherever the folder can. It holds the model's card and its person
-    transform, and `predict` needs no torch for it.
+    The file serves `predict`, `calibrate` and `refine` as the folder does. It holds the model's
+    card and its person transform, and `predict` needs no torch for it.
 
     Args:
         folder: A published model's folder, the name `shipped`, or a URI in the current workspace's

@@ -115,7 +115,8 @@ def refine(
 
     Args:
         tables: The log, as a polars table, or as one or more files, folders or wildcards. It has
-            `person`, and `pitch_deg` and `yaw_deg` or `x_px` and `y_px`.
+            `person`, and `pitch_deg` and `yaw_deg` or `x_px` and `y_px`. A file may instead be one
+            person's, or a known tracker's export.
         reference: What shows where people really look: other people's log with `true_…` columns,
             the gazeline model that made the predictions (a folder, an `.onnx` file or a registry
             URI), or "cohort" for the mean of the log's own people. With None, the truth of the

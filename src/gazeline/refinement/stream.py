@@ -64,7 +64,8 @@ class Stream:
     which could be evidence of a bias, or be unlike the reference.
 
     Args:
-        reference: Other people's log with `true_…` columns, or a gazeline model, as for `refine`.
+        reference: Other people's log with `true_…` columns or, for the paper's method, a gazeline
+            model, as for `refine`.
         screen_px: The screen's width and height. With no reference, the default method
             corrects only gaze that spills off it, and two eyes that disagree.
         method: "default" or "paper".

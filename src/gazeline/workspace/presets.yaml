@@ -18,7 +18,7 @@ presets:
     train.batch_size: 128
     train.learning_rate: 0.0013
     train_pt.steps: 300
-  imagenet: *full  # which keeps those settings for every model
+  imagenet: *full  # unlike `full`, it never starts from the shipped model
   paper:
     synthesize.count: 2000
     model.views: 1
