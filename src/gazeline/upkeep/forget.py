@@ -21,6 +21,7 @@ from gazeline.storage.outputs import rescue_user_files
 from gazeline.storage.params import load_params, set_params
 from gazeline.storage.samples.people import add_forgotten, forgotten_people
 from gazeline.tracking.history import reaching_mlflow
+from gazeline.tracking.model_uri import SHIPPED_NAME
 from gazeline.tracking.purge import RecordedRun, recorded_runs
 from gazeline.workspace.upgrade import try_upgrade
 
@@ -97,7 +98,7 @@ def forget_person(
         erase_name(workspace, found.name)
         for run in runs:
             run.purge()
-    return list(_out_of_reach(found, workspace, cache, silent_servers))
+    return list(_out_of_reach(found, params, workspace, cache, silent_servers))
 
 
 def _identify(person: str, params: Params, runs: list[RecordedRun], workspace: Path) -> _Person:
@@ -149,12 +150,18 @@ def _leave_folds(person: str, params: Params, workspace: Path) -> None:
 
 
 def _out_of_reach(
-    person: _Person, workspace: Path, cache: CacheRemains, silent_servers: list[str]
+    person: _Person, params: Params, workspace: Path, cache: CacheRemains, silent_servers: list[str]
 ) -> Iterator[str]:
     folders = sorted(person.folders - {RENDERER_PATH})
     if folders:
         yield f"their images and labels in {', '.join(folders)}, which gazeline never changes"
     yield from _left_with_dvc(cache, folders, workspace)
+    start = params.model.initial_weights
+    if params.model.starts_from_model and start != SHIPPED_NAME:
+        yield (
+            f"the start {start}, its copies and the models trained from it: if it has seen them, "
+            "set model.initial_weights to another"
+        )
     for server in silent_servers:
         yield f"the runs on {server}, which did not answer: forget them again when it does"
     for variable in ("PREFECT_API_URL", "PREFECT_HOME"):
