@@ -10,7 +10,7 @@ def test_git_ignores_what_commands_write_and_none_of_the_project(tmp_path):
     written = ["inspect.html", "gaze.mp4", "me.jpg", "gaze.csv", "profile.json", "drawn/a.jpg"]
     project = ["README.md", "LICENSE", "Makefile", "pyproject.toml", "constraints.txt", ".ci/run"]
     project += ["dvc.yaml", "dvc.lock", "params.yaml", "forgotten.txt", ".dvcignore", ".dvc/config"]
-    folders = ("benchmarks", "docs", "experiments", "flows", "src", "stages", "tests")
+    folders = ("benchmarks", "docs", "flows", "src", "stages", "tests")
     project += [f"{folder}/new.py" for folder in folders]
     shutil.copy(ROOT / ".gitignore", tmp_path)
     written.append("mlruns/mlflow.db")

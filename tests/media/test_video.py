@@ -82,7 +82,10 @@ def test_a_cut_video_gives_its_frames_and_then_says_where_it_broke(
     with pytest.raises(GazelineError, match="cut short") as error:
         frames.extend(video_frames(path))
     frames = [frame for frame in frames if frame.image is not None]
-    assert len(frames) == pytest.approx(60 * kept_share, abs=6)
+    # The frames' sizes, and so the number that are left, depend on the encoder's threads.
+    with av.open(str(path)) as video:
+        packets = [packet for packet in video.demux() if packet.size]
+    assert 10 < len(packets) - 2 <= len(frames) <= len(packets) < 60
     assert f"after frame {len(frames) - 1}, at {frames[-1].time_s:.2f} s" in str(error.value)
 
 

@@ -335,7 +335,7 @@ def test_a_refinement_param_retrains_nothing_and_mlflow_is_whole_and_not_doubled
     [
         ("training/losses.py", {"pretrain", "train", "train_final", "publish"}),
         ("refinement/validity.py", {"calibrate", "transform", "publish"}),
-        ("storage/tables/workbook.py", {"publish"}),
+        ("cli/printing.py", {"publish"}),
     ],
 )
 def test_edited_code_makes_only_its_stages_stale(workspace, tmp_path, file, stale):

@@ -183,8 +183,9 @@ def test_another_dataset_scores_the_final_model_with_a_caveat_and_the_ablation_b
     assert not layout.RESCUED.exists()
     params = set_params(layout.PARAMS, {"ablation": {}})
     ablate_on.run(params, "other")
+    (layout.ABLATION_FILES / "mine.tex").touch()
     evaluate.run(params)
-    assert not layout.ABLATION_FILES.exists()
+    assert [path.name for path in layout.ABLATION_FILES.iterdir()] == ["mine.tex"]
 
 
 def test_a_vanished_person_stops_the_run_and_keeps_their_shard_unless_forgotten(own):

@@ -137,7 +137,8 @@ def test_a_damaged_file_is_refused_by_name(folder, name, change, message):
 def test_a_run_refuses_a_wrong_or_incomplete_folder_before_any_stage(folder, params, tmp_path):
     def check(path):
         settings = replace(params.synthesize, source="mesh", path=str(path))
-        check_run(tmp_path / "workspace", replace(params, synthesize=settings))
+        augment = replace(params.augment, camera=True)
+        check_run(tmp_path / "workspace", replace(params, synthesize=settings, augment=augment))
 
     check(folder)
     with pytest.raises(GazelineError, match=f"holds no face model.*FaceXModel.*{facekit.COMMIT}"):
@@ -228,6 +229,7 @@ def test_the_scanned_lids_follow_the_gaze_and_a_blink_shuts_them(scanned_region,
 
 def test_the_stage_stores_the_eyes_with_facekits_credit(tiny, made_up_folder):
     source = {"source": "mesh", "path": str(made_up_folder), "count": 8, "gazes_per_person": 4}
+    tiny = replace(tiny, augment=replace(tiny.augment, camera=True))
     synthesize.run(replace(tiny, synthesize=replace(tiny.synthesize, **source)))
     store = Store(layout.SYNTHETIC)
     assert (store.source.name, store.source.synthetic, store.source.licence) == (

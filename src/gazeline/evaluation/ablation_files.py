@@ -59,6 +59,13 @@ def write_ablation_files(comparisons: Mapping[str, Comparison], folder: Path) ->
             figure.savefig(path, format="pdf", metadata={"CreationDate": None})
 
 
+def remove_ablation_files(folder: Path) -> None:
+    """Delete what `write_ablation_files` wrote, and leave any other file in that folder."""
+    for path in list(folder.glob("*")):
+        if re.fullmatch(r"table\.(csv|tex)|\d+(-\w+)*\.(png|pdf)", path.name, re.ASCII):
+            path.unlink()
+
+
 def _table(comparisons: Mapping[str, Comparison]) -> pl.DataFrame:
     rows = []
     for dataset, comparison in comparisons.items():

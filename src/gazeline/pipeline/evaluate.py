@@ -1,11 +1,9 @@
 """Gather the folds' predictions, score them, and write the plots and the report."""
 
-import shutil
-
 import numpy as np
 import polars as pl
 
-from gazeline.evaluation.ablation_files import write_ablation_files
+from gazeline.evaluation.ablation_files import remove_ablation_files, write_ablation_files
 from gazeline.evaluation.labels import (
     LABELS,
     PREFIXES,
@@ -59,7 +57,7 @@ def run(params: Params) -> None:
     for name, plot in plots.items():
         write_delimited(plot.with_columns(dataset=pl.lit(label)), layout.PLOTS / f"{name}.csv")
     # DVC leaves the plots' folder as it is, and the files of a dropped ablation would go stale.
-    shutil.rmtree(layout.ABLATION_FILES, ignore_errors=True)
+    remove_ablation_files(layout.ABLATION_FILES)
     comparisons = ablation_comparisons(metrics)
     if comparisons:
         write_ablation_files(comparisons, layout.ABLATION_FILES)

@@ -186,6 +186,12 @@ def test_eyes_that_do_not_follow_their_targets_are_refused(tmp_path, faults, rea
     assert reason in skipped.reason
 
 
+def test_someone_in_a_second_folder_too_is_no_test_person(good, tmp_path):
+    again = shutil.copytree(good, tmp_path / "again")
+    with pytest.raises(GazelineError, match="is in both"):
+        init_workspace(tmp_path / "ws", "recordings", good, test_on=[("recordings", again)])
+
+
 @pytest.mark.parametrize(
     ("preset", "model", "start"),
     [

@@ -122,7 +122,7 @@ def find(folder: Path, request: Request) -> Dataset:
         SOURCE,
         people,
         list(PATCHES.values()),
-        cohort=str(folder.resolve()),
+        cohort=SOURCE.name,  # a team names its own people, so one name in two folders is one person
         defaults=DEFAULTS,
         notice=notice,
         max_skipped_share=_MAX_SKIPPED_SHARE,
