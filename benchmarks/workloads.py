@@ -61,10 +61,11 @@ def write_full_model(folder: str) -> None:
 
     from gazeline.models.bundle import save_model
     from gazeline.models.hybrid_gaze_net import HybridGazeNet
+    from gazeline.storage.card import SHIPPED, read_card
     from gazeline.storage.samples.sample import Source
 
     torch.manual_seed(0)
-    network = HybridGazeNet("hgn_uncertainty", width=64, decoder_width=32, views=4)
+    network = HybridGazeNet(**read_card(SHIPPED)["architecture"] | {"views": 4})
     source = Source("untrained", False, "nobody", "MIT")
     facts = {"training_data": asdict(source), "more_training_data": [], "refinement": None}
     save_model(network, Path(folder), facts)

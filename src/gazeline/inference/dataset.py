@@ -63,7 +63,7 @@ def predict_dataset(
     with scratch_for_eyes() as scratch:
         store = build_store(opened, request, Path(scratch, "store"), Path(scratch, "shards"))
         if network.is_synthetic:
-            say("This model has seen only synthetic eyes. Expect large errors on real ones.")
+            say("This model was tested on only synthetic eyes. Expect large errors on real ones.")
         if network.card["training_data"].get("digest") == store.digest:
             say("This model was trained on these very samples, so its error here flatters it.")
         table = gaze_table(network.estimate, store, np.arange(len(store)))

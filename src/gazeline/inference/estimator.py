@@ -36,7 +36,7 @@ _Meshes = dict[int, Mesh | None]  # by the face's number; a track whose face is 
 _MAX_DISAGREEMENT_DEG = 18
 
 _SYNTHETIC_REFUSAL = """\
-This model has seen only synthetic eyes, and is far off on real ones.
+This model was made and tested with only synthetic eyes, and is far off on real ones.
 Name no model, to use the one that ships with gazeline. Or train one:
   gazeline init ws --dataset columbia --data PATH && cd ws && gazeline run
 PATH is Columbia Gaze, unpacked, from https://www.cs.columbia.edu/CAVE/databases/columbia_gaze/
@@ -125,7 +125,7 @@ class GazeEstimator:
         """Return what `caveat` would be with another rig."""
         caveat = rig.caveat
         if self.model.is_synthetic:
-            caveat = f"{caveat} The model has seen only synthetic eyes.".strip()
+            caveat = f"{caveat} The model was tested on only synthetic eyes.".strip()
         return caveat if caveat else None
 
     def plain(self, person: str) -> "GazeEstimator":

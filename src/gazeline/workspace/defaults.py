@@ -47,8 +47,10 @@ def first_params(
         return {**of_dataset, **of_preset, **of_model, **(paper_recipe or {})}
     if preset == "quick" and dataset == "demo":  # which is quicker still
         return {**of_dataset, **of_model}
-    if dataset != "demo" and of_dataset.get("model.name", _SHIPPED_DESIGN) == _SHIPPED_DESIGN:
-        of_preset |= choices["from_shipped_model"].get(preset, {})
+    is_shipped_design = of_dataset.get("model.name", _SHIPPED_DESIGN) == _SHIPPED_DESIGN
+    if dataset != "demo" and is_shipped_design and preset in choices["from_shipped_model"]:
+        of_preset |= choices["from_shipped_model"][preset]
+        of_dataset |= choices["wide_range"]
     return {**of_preset, **of_dataset, **of_model}
 
 

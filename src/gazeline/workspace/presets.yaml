@@ -97,6 +97,14 @@ from_shipped_model:
     synthesize.count: 20000
     train.epochs: 16
 
+# With that start, these replace the dataset's own range. Otherwise the network would forget every
+# direction that the dataset lacks, as it does all pitches beyond ±12° on Columbia.
+wide_range:
+  synthesize.pitch_deg: [-45, 40]
+  synthesize.yaw_deg: [-45, 45]
+  synthesize.head_pitch_deg: [-30, 30]
+  synthesize.head_yaw_deg: [-40, 40]
+
 # For initnet and face_resnet, whose patches the renderer does not draw.
 without_synthetic_eyes:
   synthesize.count: 1
