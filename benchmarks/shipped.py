@@ -22,7 +22,7 @@ from gazeline.storage.samples.sample import Sample
 TUNING = ["0002", "0008", "0013", "0019", "0024", "0030", "0036", "0041", "0047", "0053"]
 TUNING += ["s00", "s02"]
 UT_RANGE_DEG = (18, 25)  # of pitch and yaw; UT's rebuilt labels are less sure further out
-FAR_PITCH_DEG = 12  # Columbia's pitches are 0° and ±10°
+STEEP_PITCH_DEG = 30  # far beyond Columbia's pitches, which are 0° and ±10°
 
 FOUND = ["pitch_deg", "yaw_deg"]
 TRUE = ["true_pitch_deg", "true_yaw_deg"]
@@ -83,11 +83,11 @@ def coverage(eyes: pl.DataFrame) -> str:
     return f"the 90% interval holds {pitch:.0%} of pitches and {yaw:.0%} of yaws"
 
 
-def far_pitches(frames: pl.DataFrame) -> str:
-    """Describe how many pitches lie beyond Columbia's range, as a sign of snapping to it."""
-    pitches_deg = frames.select("pitch_deg", "true_pitch_deg").to_numpy()
-    found, true = (np.abs(pitches_deg) > FAR_PITCH_DEG).mean(0)
-    return f"{found:.0%} of estimates and {true:.0%} of true pitches lie beyond ±{FAR_PITCH_DEG}°"
+def steep_pitches(eyes: pl.DataFrame) -> str:
+    """Describe the median estimate of steep gaze, which shows the range that a model has."""
+    down = eyes.filter(pl.col("true_pitch_deg") < -STEEP_PITCH_DEG)["pitch_deg"].to_numpy()
+    up = eyes.filter(pl.col("true_pitch_deg") > STEEP_PITCH_DEG)["pitch_deg"].to_numpy()
+    return f"beyond ±{STEEP_PITCH_DEG}°, it reads {np.median(down):.0f}° and {np.median(up):.0f}°"
 
 
 def main() -> None:
@@ -115,7 +115,7 @@ def main() -> None:
         print("   ", coverage(posed.filter(is_member)))
         frames = both_eyes(ut.filter(is_member), UT_RANGE_DEG)
         print("  UT Multiview, both eyes:", summary(frames, ["person", "session"], has_raw=False))
-        print("   ", far_pitches(frames))
+        print("   ", steep_pitches(ut.filter(is_member)))
 
     if not options.tuning:
         eyes = read_eyes("table", options.data / "mpiigaze-p00", only_tuning=False)
