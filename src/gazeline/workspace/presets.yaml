@@ -97,8 +97,8 @@ from_shipped_model:
     synthesize.count: 20000
     train.epochs: 16
 
-# With that start, these replace the dataset's own range. Otherwise the network would forget every
-# direction that the dataset lacks, as it does all pitches beyond ±12° on Columbia.
+# With that start, these replace the dataset's own range. They slow the network's forgetting of
+# directions that the dataset lacks.
 wide_range:
   synthesize.pitch_deg: [-45, 40]
   synthesize.yaw_deg: [-45, 45]
