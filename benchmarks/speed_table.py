@@ -129,7 +129,7 @@ def refine_small(bench: Bench) -> Iterator[Row]:
 
 
 def training(bench: Bench) -> Iterator[Row]:
-    sizes = ("--width", bench.size(64, 4), "--steps", bench.size(4, 1), "--rounds", 1)
+    sizes = ("--width", 4, "--steps", 1, "--rounds", 1) if bench.is_trial else ()
     usage = measure("python", ROOT / "benchmarks/speed.py", *sizes)
     plain, *_, best = re.findall(r", (\w+): (\d+ images/s) .*, ([\d.]+×)", usage.output)
     precision, rate, ratio = best
