@@ -6,9 +6,6 @@ import time
 from collections.abc import Iterable, Iterator
 from datetime import timedelta
 from operator import length_hint
-from typing import TypeVar
-
-T = TypeVar("T")
 
 # A task reports about ten times, within these bounds on the time between two reports.
 _REPORTS = 10
@@ -22,7 +19,7 @@ def say(message: str) -> None:
         print(message, file=sys.stderr, flush=True)
 
 
-def track(items: Iterable[T], label: str, count: int = 0) -> Iterator[T]:
+def track[T](items: Iterable[T], label: str, count: int = 0) -> Iterator[T]:
     """Yield `items`, and now and then print the share that is done and the time that is left.
 
     `count` is the number of items, for an iterable that has no length.

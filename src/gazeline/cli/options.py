@@ -10,6 +10,7 @@ from gazeline.errors import GazelineError
 
 READERS = "columbia, eve, gazehub, mpiifacegaze, mpiigaze, recordings, table, utmultiview or xgaze."
 
+# Typer does not look inside a `type` statement, so options are plain assignments.
 OutputTable = Annotated[
     Path, Option("--output", "-o", help="A .parquet, .csv, .tsv or .xlsx file.")
 ]

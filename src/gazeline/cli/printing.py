@@ -28,7 +28,7 @@ from gazeline.tracking.decision import outcome, standing_text
 if TYPE_CHECKING:
     from gazeline.inference.sessions import Outcome
 
-Result = Mapping[str, Any]
+type Result = Mapping[str, Any]
 
 
 def show_run(metrics: Result) -> None:
@@ -178,7 +178,7 @@ def show_faces(notes: Mapping[str, Counter[str | None]]) -> None:
     _show_table(["Person", "Rows", "Valid"], rows, text_column="The others")
 
 
-def show_recordings(outcomes: Sequence["Outcome"]) -> None:
+def show_recordings(outcomes: Sequence[Outcome]) -> None:
     """Print each recording's counts of rows, its errors at its targets, and what to beware of."""
     rows = []
     for each in outcomes:

@@ -193,7 +193,7 @@ def export(
     say(f"Wrote {output}")
 
 
-def _show_summary(summary: "Summary", caveat: str | None) -> None:
+def _show_summary(summary: Summary, caveat: str | None) -> None:
     from gazeline.cli.printing import show_faces, show_recordings
 
     if summary.recordings:
@@ -204,7 +204,7 @@ def _show_summary(summary: "Summary", caveat: str | None) -> None:
             say(caveat)
 
 
-def _write_report(summary: "Summary", report: Path, *, force: bool) -> None:
+def _write_report(summary: Summary, report: Path, *, force: bool) -> None:
     """Write the page of data quality. Its failure must not hide that the table was written."""
     from gazeline.cli.printing import show_quality
     from gazeline.evaluation.table import evaluate_table
@@ -254,7 +254,7 @@ def _rig(
     screen_pose: Path | None,
     *,
     mirrored: bool | None,
-) -> "Rig":
+) -> Rig:
     from gazeline.inference.rig import Rig
 
     return Rig.of(

@@ -52,7 +52,7 @@ def open_hdf5(path: Path) -> Iterator[h5py.File]:
     try:
         with h5py.File(require_file(path), "r", locking=False) as file:
             yield file
-    except (OSError, RuntimeError):
+    except OSError, RuntimeError:
         raise damaged(path) from None
 
 
@@ -87,5 +87,5 @@ def open_zip(path: Path) -> Iterator[zipfile.ZipFile]:
         with zipfile.ZipFile(require_file(path)) as archive:
             require_size(path, sum(member.file_size for member in archive.infolist()))
             yield archive
-    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError):
+    except zipfile.BadZipFile, zlib.error, EOFError, RuntimeError:
         raise damaged(path) from None

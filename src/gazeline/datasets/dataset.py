@@ -20,7 +20,7 @@ from gazeline.geometry.screen import Screen
 from gazeline.storage.samples.sample import Role, Sample, Skipped, Source
 from gazeline.storage.samples.shards import MAX_SKIPPED_SHARE
 
-Items = Iterator[Sample | Skipped]
+type Items = Iterator[Sample | Skipped]
 
 # The usual normalisation puts a camera with a focal length of 960 px at 600 mm. Its eye images are
 # 60 px wide and its face images 224 px, which is this much of the face.

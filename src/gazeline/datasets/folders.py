@@ -9,7 +9,7 @@ from pathlib import Path
 from gazeline.errors import GazelineError
 from gazeline.media.paths import ARCHIVE_PATTERN, is_hidden, require_folder
 
-Layout = Sequence[str]  # a regular expression for the name at each depth
+type Layout = Sequence[str]  # a regular expression for the name at each depth
 
 _IMAGE_SUFFIXES = (".jpg", ".png")
 _SEARCH_LEVELS = 3  # How far above and below a wrong folder the right one is looked for.

@@ -13,7 +13,7 @@ from gazeline.evaluation.pages.figures import ablation_figure
 from gazeline.files import atomic_write, write_text
 from gazeline.storage.tables.delimited import write_delimited
 
-Comparison = Mapping[str, Any]  # what `ablation.compare_models` returns, and any `caveat`
+type Comparison = Mapping[str, Any]  # what `ablation.compare_models` returns, and any `caveat`
 
 _CSV_SCHEMA = {
     **dict.fromkeys(("dataset", "model"), pl.String),

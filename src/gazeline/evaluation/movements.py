@@ -52,7 +52,7 @@ def to_pymovements(
     columns: ColumnMap | None = None,
     trials: Sequence[str] = (),
     refined: bool = True,
-) -> "pymovements.Gaze":
+) -> "pymovements.Gaze":  # noqa: UP037, since inspect.signature evaluates a bare name
     """Return a table's points of gaze as a `pymovements.Gaze`, ready for detecting events.
 
     Each person, session and eye is a trial of its own. The samples are interpolated to a constant

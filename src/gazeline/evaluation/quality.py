@@ -33,8 +33,8 @@ from gazeline.storage.tables.columns import (
     quantities_in,
 )
 
-Unit = Literal["deg", "px"]
-Groups = NDArray[np.integer[Any]]  # the number of each row's group, from 0
+type Unit = Literal["deg", "px"]
+type Groups = NDArray[np.integer[Any]]  # the number of each row's group, from 0
 
 _OPTIONS = {"screen_px": "--screen", "screen_mm": "--screen-mm", "distance_mm": "--distance-mm"}
 _PAUSE_S = 1.0  # after a longer gap, a target in the same place counts as shown anew

@@ -22,7 +22,7 @@ from gazeline.storage.tables.columns import (
 from gazeline.storage.tables.logs import ColumnMap, read_logs_as_given
 from gazeline.storage.tables.lost import sample_rows
 
-Size = tuple[float, float]  # a width and a height
+type Size = tuple[float, float]  # a width and a height
 
 GEOMETRY = (*SCREEN, *SCREEN_MM, DISTANCE)
 _ARGUMENTS = {"screen_px": SCREEN, "screen_mm": SCREEN_MM, "distance_mm": (DISTANCE,)}

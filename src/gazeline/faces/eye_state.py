@@ -15,7 +15,7 @@ from gazeline.faces.mesh import EYE_CORNERS, IRIS_CENTRES, LOWER_LIDS, UPPER_LID
 from gazeline.geometry.angles import Floats
 from gazeline.geometry.patch import Image
 
-EyeState = Literal["open", "closed", "hidden"]
+type EyeState = Literal["open", "closed", "hidden"]
 
 # Open eyes have an aspect ratio of about 0.3. Between these two, they may be lowered or closing.
 _NARROW_ASPECT_RATIO = 0.17

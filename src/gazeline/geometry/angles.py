@@ -8,9 +8,9 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-Floats = NDArray[np.floating[Any]]
+type Floats = NDArray[np.floating[Any]]
 # Whether gaze labels were stretched by the zoom of camera normalisation. See `normalisation`.
-Convention = Literal["unscaled", "scaled"]
+type Convention = Literal["unscaled", "scaled"]
 
 
 def to_vector(angles_deg: ArrayLike) -> Floats:

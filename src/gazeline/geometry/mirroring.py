@@ -8,7 +8,7 @@ The `mirror_` functions take NumPy arrays or torch tensors, and torch is never i
 """
 
 from dataclasses import dataclass
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,16 +17,14 @@ from gazeline.geometry.angles import Floats, roll, rotation, to_angles, to_vecto
 from gazeline.geometry.eyeball import MIRRORED_LANDMARKS
 from gazeline.geometry.patch import WIDTH_PX
 
-Array = TypeVar("Array", bound=Any)  # a NumPy array or a torch tensor
 
-
-def mirror_images(images: Array, chosen: Any = None) -> Array:
+def mirror_images[Array: Any](images: Array, chosen: Any = None) -> Array:
     """Mirror an (N, H, W) or (N, H, W, 3) array of patches, or an (N, C, H, W) tensor."""
     mirrored = images[:, :, ::-1] if isinstance(images, np.ndarray) else images.flip(-1)
     return cast(Array, _select(chosen, mirrored, images))
 
 
-def mirror_gaze(gaze_deg: Array, chosen: Any = None) -> Array:
+def mirror_gaze[Array: Any](gaze_deg: Array, chosen: Any = None) -> Array:
     """Mirror (N, 2) directions, which changes the sign of their yaw.
 
     >>> mirror_gaze(np.array([[5, 20], [5, 20]]), np.array([False, True])).tolist()
@@ -36,7 +34,7 @@ def mirror_gaze(gaze_deg: Array, chosen: Any = None) -> Array:
     return cast(Array, _select(chosen, mirrored_deg, gaze_deg))
 
 
-def mirror_landmarks(landmarks_px: Array, chosen: Any = None) -> Array:
+def mirror_landmarks[Array: Any](landmarks_px: Array, chosen: Any = None) -> Array:
     """Mirror (N, 10, 2) landmarks of the grey eye patch. The iris's edge stays clockwise."""
     signs = _constant([-1, 1], like=landmarks_px)
     shift_px = _constant([WIDTH_PX - 1, 0], like=landmarks_px)

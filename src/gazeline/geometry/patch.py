@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from gazeline.geometry.angles import Floats
 
-Image = NDArray[np.uint8]
+type Image = NDArray[np.uint8]
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from collections.abc import Generator, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -29,7 +29,6 @@ from gazeline.inference.smoothing import OneEuroFilter
 from gazeline.media.images import MAX_PIXELS, as_rgb
 from gazeline.media.video import Frame
 
-T = TypeVar("T")
 _Meshes = dict[int, Mesh | None]  # by the face's number; a track whose face is hidden has None
 
 # Two eyes that look at one thing are estimated this far apart in a few frames of a hundred.
@@ -128,7 +127,7 @@ class GazeEstimator:
             caveat = f"{caveat} The model was tested on only synthetic eyes.".strip()
         return caveat if caveat else None
 
-    def plain(self, person: str) -> "GazeEstimator":
+    def plain(self, person: str) -> GazeEstimator:
         """Return an estimator that follows one person, with no profile, smoothing or screen."""
         rig = Rig(lens=self.rig.lens, mirrored=self.rig.mirrored)
         return GazeEstimator(
@@ -263,7 +262,7 @@ class GazeEstimator:
         return None
 
 
-def _one_behind(items: Iterable[T]) -> Iterator[T]:
+def _one_behind[T](items: Iterable[T]) -> Iterator[T]:
     """Yield each item once the next is taken. If taking one fails, the last still comes first."""
     waiting: list[T] = []
     try:

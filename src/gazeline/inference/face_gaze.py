@@ -23,7 +23,7 @@ from gazeline.geometry.screen import Screen, point_px, point_sigma_px
 from gazeline.inference.runtime import OnnxModel
 from gazeline.storage.tables.columns import ANGLES, PIXELS, named
 
-Cells = dict[str, float | None]  # values by the name of their column
+type Cells = dict[str, float | None]  # values by the name of their column
 
 
 class Ray(NamedTuple):

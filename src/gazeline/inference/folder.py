@@ -28,7 +28,8 @@ from gazeline.progress import say, track
 from gazeline.storage.tables.columns import DISTANCE
 from gazeline.storage.tables.formats import write_table
 
-SetUp = tuple[Sequence[Target], Rig]  # a recording's targets, and the rig that it was made with
+# A recording's targets, and the rig that it was made with.
+type SetUp = tuple[Sequence[Target], Rig]
 
 
 def predict_recordings(

@@ -18,7 +18,7 @@ FORMAT_VERSION = 1
 
 _MAX_BYTES = 16 * 2**20
 
-Pair = tuple[float, float]
+type Pair = tuple[float, float]
 
 
 class Correction(Record):
@@ -68,7 +68,7 @@ class Profile(Record):
             if content["format_version"] > FORMAT_VERSION:
                 raise GazelineError(f"{path} is from a newer gazeline. Upgrade to read it.")
             return cls.model_validate(content)
-        except (ValueError, KeyError, TypeError):
+        except ValueError, KeyError, TypeError:
             raise GazelineError(f"{path} is damaged, or is no profile. Calibrate again.") from None
 
     def save(self, path: Path | str) -> None:

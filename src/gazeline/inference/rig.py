@@ -16,15 +16,15 @@ from gazeline.media.screen_setup import (
     stated_pose,
 )
 
-Pixels = Annotated[float, Field(ge=100, lt=10**6)]
-Point = tuple[float, float, float]
+type Pixels = Annotated[float, Field(ge=100, lt=10**6)]
+type Point = tuple[float, float, float]
 
 
 def _as_camera(value: Any) -> Camera:
     return value if isinstance(value, Camera) else Camera.from_json(value)
 
 
-StoredCamera = Annotated[Camera, PlainValidator(_as_camera), PlainSerializer(Camera.to_json)]
+type StoredCamera = Annotated[Camera, PlainValidator(_as_camera), PlainSerializer(Camera.to_json)]
 
 
 class Record(BaseModel):

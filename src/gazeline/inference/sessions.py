@@ -81,7 +81,7 @@ def tabulate(
         fits: list[TargetFit | None] = [None] * len(sessions)
         shared = profile.corrections
     else:
-        fits = list(map(_fit, sessions, outcomes))
+        fits = list(map(_fit, sessions, outcomes, strict=True))
         shared = fit_corrections([fit.directions for fit in fits if fit and fit.helps])
 
     for session, fit, outcome in zip(sessions, fits, outcomes, strict=True):

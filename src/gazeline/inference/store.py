@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from gazeline.models.network import GazeNetwork
 
 
-def predict_rows(network: "GazeNetwork", store: Store, rows: Rows) -> pl.DataFrame:
+def predict_rows(network: GazeNetwork, store: Store, rows: Rows) -> pl.DataFrame:
     """Return the gaze table that a torch network gives for `rows` of a store."""
     # This is imported late, so that `gaze_table` serves an ONNX file without torch.
     from gazeline.models.prediction import estimate_patches  # noqa: PLC0415

@@ -21,9 +21,9 @@ from gazeline.media.targets import require_same_direction
 from gazeline.refinement.robust_fit import robust_fit
 
 # For each point of the screen, the eyes in each frame in which the person looked at it.
-Fixations = Mapping[Pair, Sequence[Sequence[Eye]]]
+type Fixations = Mapping[Pair, Sequence[Sequence[Eye]]]
 # By side and point, an eye's predicted and true direction, as one (2, 2) array.
-Directions = Mapping[str, Mapping[Pair, Floats]]
+type Directions = Mapping[str, Mapping[Pair, Floats]]
 
 _MIN_OUTLIER_DEG = 3.0  # a smaller residual is a webcam's usual error, and not a missed target
 _POOR_DEG = 5.0  # At 60 cm this is 5 cm, or half of the step between nine targets on a laptop.

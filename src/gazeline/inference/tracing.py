@@ -67,7 +67,7 @@ class _PatchesToGaze(nn.Module):
 
 def _trace(network: GazeNetwork) -> onnx.ModelProto:
     module = _PatchesToGaze(network).eval()
-    module.to(memory_format=torch.contiguous_format)  # type: ignore[call-overload]
+    module.to(memory_format=torch.contiguous_format)
     patches = torch.zeros(2, *network.patch.shape, dtype=torch.uint8)
     is_right = torch.zeros(2, dtype=torch.bool)
     inputs = dict(zip(INPUTS, (patches, is_right), strict=True))

@@ -9,7 +9,6 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor
-from typing import TypeVar
 
 import cv2
 import joblib
@@ -17,14 +16,11 @@ import joblib
 from gazeline.errors import TransientError
 from gazeline.machine import core_count, limit_cores
 
-Task = TypeVar("Task")
-Result = TypeVar("Result")
-
 _IDLE_S = 5  # after which a process ends, and gives its memory back
 _WATCH_INTERVAL_S = 0.2
 
 
-def in_processes(
+def in_processes[Task, Result](
     work: Callable[[Task], Result], tasks: Sequence[Task], workers: int
 ) -> Iterator[Result]:
     """Yield the result of each task as it is done. A single worker is this process itself."""

@@ -16,7 +16,7 @@ from gazeline.geometry.camera import Camera
 from gazeline.media.matlab import read_matlab
 from gazeline.media.paths import require_file
 
-Entries = dict[str, Any]
+type Entries = dict[str, Any]
 
 # These are the names that each entry goes by, in lower case and without underscores.
 _MATRIX = ("cameramatrix", "k", "mtx", "intrinsics")
@@ -54,7 +54,7 @@ def read_camera(path: Path) -> Camera:
         is_camera_matrix = min(matrix[0, 0], matrix[1, 1]) > 0 and matrix[2].tolist() == [0, 0, 1]
         if not is_camera_matrix or len(distortion) not in _DISTORTION_LENGTHS:
             raise ValueError
-    except (ValueError, TypeError, OverflowError):
+    except ValueError, TypeError, OverflowError:
         raise GazelineError(
             f"{path} needs a 3×3 camera_matrix and distortion_coefficients, as OpenCV or ROS "
             "saves them."
@@ -77,7 +77,7 @@ def read_screen_pose(path: Path) -> Floats:
         rotation = np.ravel(_look_up(entries, _ROTATION))
         translation_mm = np.ravel(_look_up(entries, _TRANSLATION))
         return np.asarray_chkfinite([rotation, translation_mm], float).reshape(2, 3)
-    except (ValueError, TypeError):
+    except ValueError, TypeError:
         raise GazelineError(
             f"{path} is damaged, or lacks a rotation vector rvec and a translation tvec of three "
             "numbers each. Download or save it again."
@@ -152,7 +152,7 @@ def _read_entries(path: Path) -> Entries:
             f"{path} is no camera file, since line {error.problem_mark.line + 1} is not valid "
             f"YAML: {error.problem}."
         ) from None
-    except (cv2.error, SystemError, ValueError, YAMLError, RecursionError):
+    except cv2.error, SystemError, ValueError, YAMLError, RecursionError:
         content = None
     if not isinstance(content, dict):
         raise GazelineError(

@@ -27,7 +27,7 @@ from gazeline.media.recordings import (
 from gazeline.media.video import Frame, video_frames
 from gazeline.progress import say, track
 
-Given = Path | str | int  # a file, a folder, a wildcard or a camera's number
+type Given = Path | str | int  # a file, a folder, a wildcard or a camera's number
 
 # The last three cannot be decoded. They are listed so that the user hears why they are skipped.
 _PICTURE_SUFFIXES = (*SUFFIXES, ".heic", ".heif", ".avif")

@@ -18,7 +18,7 @@ from gazeline.storage.tables import cells
 from gazeline.storage.tables.columns import PIXELS, SCREEN, SCREEN_MM
 from gazeline.storage.tables.formats import read_cells
 
-Size = tuple[float, float]  # width and height
+type Size = tuple[float, float]  # width and height
 
 MIN_PLACES = 4
 MAX_TARGETS = 1000

@@ -61,7 +61,7 @@ def video_frames(path: Path, label: str = "frames") -> Generator[Frame]:
     with path.open("rb") as file:
         try:
             video = _open_video(file)
-        except (av.FFmpegError, OSError):
+        except av.FFmpegError, OSError:
             raise GazelineError(
                 f"{path} is no video or picture that can be read, or is cut off before its index."
             ) from None
@@ -90,7 +90,7 @@ def every_nth_frame(path: Path, step: int, expected_frames: int) -> Iterator[Ima
                 if count < expected_frames and count % step == 0:
                     yield np.asarray(frame.to_ndarray(format="rgb24"), np.uint8)
                 count += 1
-    except (av.FFmpegError, OSError):
+    except av.FFmpegError, OSError:
         raise damaged(path) from None
     if count != expected_frames:
         raise damaged(path, f"it has {count} frames, and its labels {expected_frames}")
@@ -183,7 +183,7 @@ def _decode_stream(
 
 
 def _decode_packet(
-    stream: av.VideoStream, packet: "av.Packet[Any] | None"
+    stream: av.VideoStream, packet: av.Packet[Any] | None
 ) -> tuple[list[av.VideoFrame], bool]:
     """Return the frames that a packet completes, and whether it is damaged.
 
@@ -200,7 +200,7 @@ def _decode_packet(
 
 
 def _timestamp_s(
-    video: InputContainer, stream: av.VideoStream, item: "av.Packet[Any] | av.VideoFrame"
+    video: InputContainer, stream: av.VideoStream, item: av.Packet[Any] | av.VideoFrame
 ) -> float | None:
     # AVI stores no presentation times, and FFmpeg's guesses at them are out of order.
     ticks = item.dts if video.format.name == "avi" else item.pts
@@ -209,7 +209,7 @@ def _timestamp_s(
     return float(ticks * stream.time_base)
 
 
-def _packet_end_s(packet: "av.Packet[Any]") -> float:
+def _packet_end_s(packet: av.Packet[Any]) -> float:
     if packet.pts is None or not packet.time_base:
         return 0.0
     return float((packet.pts + (packet.duration or 0)) * packet.time_base)

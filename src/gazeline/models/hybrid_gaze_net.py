@@ -69,7 +69,7 @@ class HybridGazeNet(GazeNetwork):
         self.pose_encoder = HeadPoseEncoder(channels[:-1]) if head_pose else None
         # Learning to estimate head pose helps the network where it is given none.
         self.pose_head = nn.Linear(channels[-1], 2) if head_pose else None
-        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.to(memory_format=torch.channels_last)
 
     def forward(self, images: Tensor, head_deg: Tensor | None = None) -> Output:
         """Run the network on (N, C, H, W) images, from 0 to 1, with any (N, 2) head pose."""

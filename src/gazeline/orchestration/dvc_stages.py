@@ -145,7 +145,7 @@ def _lock_is_cut_short() -> bool:
         spare_stages = YAML(typ="safe").load(SPARE_LOCK)["stages"]
         last = list(stages.values())[-1]
         return len(stages) < len(spare_stages) or any("size" not in out for out in last["outs"])
-    except (YAMLError, KeyError, TypeError, IndexError, AttributeError):
+    except YAMLError, KeyError, TypeError, IndexError, AttributeError:
         return True
 
 

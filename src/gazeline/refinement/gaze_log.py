@@ -21,9 +21,10 @@ from gazeline.storage.tables.columns import (
     unit_of,
 )
 
-Flags = NDArray[np.bool_]
-Codes = NDArray[np.integer]
-Unit = Literal["deg", "px", "screen"]  # "screen" is a share of the size of each row's own screen
+type Flags = NDArray[np.bool_]
+type Codes = NDArray[np.integer]
+# "screen" is a share of the size of each row's own screen.
+type Unit = Literal["deg", "px", "screen"]
 
 EYES = {None: 0, "left": 1, "right": 2}
 EYE_SIGNS = np.array([0.0, 1.0, -1.0])  # for the codes in `EYES`

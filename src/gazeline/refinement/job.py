@@ -26,8 +26,8 @@ from gazeline.storage.tables.columns import (
     unit_of,
 )
 
-GivenReference = pl.DataFrame | Reference | Literal["cohort"] | None
-FitOn = tuple[str, str]  # a column and a value
+type GivenReference = pl.DataFrame | Reference | Literal["cohort"] | None
+type FitOn = tuple[str, str]  # a column and a value
 
 _ONLINE_BATCH_ROWS = 10_000  # bounds the memory, since online every row has sums of its own
 

@@ -12,7 +12,7 @@ from gazeline.refinement.default_method.history import TERMS
 from gazeline.refinement.default_method.reference import Reference
 from gazeline.refinement.gaze_log import EYES
 
-Json = dict[str, Any]
+type Json = dict[str, Any]
 
 _RENAMED = {
     "scatter": "between_sd",
@@ -101,7 +101,7 @@ def model_reference(card: Mapping[str, Any], model: Path) -> Reference | None:
     try:
         saved = card["refinement"]
         return None if saved is None else Reference.model_validate(current_reference(saved))
-    except (KeyError, TypeError, ValueError):
+    except KeyError, TypeError, ValueError:
         raise GazelineError(
             f"The card of {model} has no whole reference. Use a published outputs/model."
         ) from None

@@ -33,7 +33,7 @@ _REFRESH_GROWTH = 1.01
 _HALF_CANVAS_PX = np.array([MAP_WIDTH_PX, MAP_HEIGHT_PX], float)
 _MAX_COORDINATE = 50  # points are clipped to this, or OpenCV's integers could overflow
 
-Canvas = NDArray[np.uint8]
+type Canvas = NDArray[np.uint8]
 
 
 class AffineEstimator(Protocol):

@@ -47,8 +47,8 @@ from gazeline.tracking.model_uri import SHIPPED_NAME, is_model_uri, local_model
 if TYPE_CHECKING:
     from gazeline.refinement.transform_network import PersonTransform
 
-Weights = Path | str | bytes | None  # of a transform; None stands for the shipped ones
-Tables = pl.DataFrame | TablePath | Sequence[TablePath]
+type Weights = Path | str | bytes | None  # of a transform; None stands for the shipped ones
+type Tables = pl.DataFrame | TablePath | Sequence[TablePath]
 
 _REFINED_COLUMNS = "^refined_(online_)?(pitch_deg|yaw_deg|x_px|y_px)$"
 
@@ -189,7 +189,7 @@ def refine(
     )
 
 
-def load_transform(weights: Weights) -> "PersonTransform":
+def load_transform(weights: Weights) -> PersonTransform:
     """Load a Person-specific Transform. It alone needs torch, which takes seconds to import."""
     from gazeline.refinement.transform_network import PersonTransform  # noqa: PLC0415
 

@@ -29,8 +29,8 @@ def _to_pair(values: Any) -> Floats:
 
 
 _AS_LIST = PlainSerializer(np.ndarray.tolist)
-Array = Annotated[Floats, PlainValidator(_to_array), _AS_LIST]
-Pair = Annotated[Floats, PlainValidator(_to_pair), _AS_LIST]  # (pitch, yaw) or (x, y)
+type Array = Annotated[Floats, PlainValidator(_to_array), _AS_LIST]
+type Pair = Annotated[Floats, PlainValidator(_to_pair), _AS_LIST]  # (pitch, yaw) or (x, y)
 
 
 class Saved(BaseModel):

@@ -33,7 +33,8 @@ from gazeline.storage.outputs import check_outside_stage_outputs
 from gazeline.storage.tables.columns import ANGLES, PIXELS
 from gazeline.storage.tables.lost import is_impossible, is_lost_alone
 
-Point = Sequence[float | None]  # (pitch_deg, yaw_deg) or (x_px, y_px), as the reference has them
+# Either (pitch_deg, yaw_deg) or (x_px, y_px), as the reference has them.
+type Point = Sequence[float | None]
 
 
 class Refined(NamedTuple):
@@ -211,7 +212,7 @@ class Stream:
         """Return a stream that goes on exactly where `save` left off."""
         try:
             state = _State.model_validate(current_stream(json.loads(Path(path).read_bytes())))
-        except (KeyError, TypeError, ValueError):
+        except KeyError, TypeError, ValueError:
             raise GazelineError(
                 f"{path} is not a saved stream, is damaged, or comes from a newer gazeline."
             ) from None

@@ -32,7 +32,7 @@ class PersonTransform(nn.Module):
         self.change = nn.Linear(32, 6)
         nn.init.zeros_(self.change.weight)
         nn.init.zeros_(self.change.bias)
-        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.to(memory_format=torch.channels_last)
 
     @classmethod
     def load(cls, weights: Path | str | bytes | None = None) -> Self:
@@ -43,7 +43,7 @@ class PersonTransform(nn.Module):
         try:
             content = weights if isinstance(weights, bytes) else Path(weights).read_bytes()
             network.load_state_dict(load(content))
-        except (OSError, RuntimeError, SafetensorError):
+        except OSError, RuntimeError, SafetensorError:
             if isinstance(weights, bytes):
                 raise GazelineError("The model's transform is damaged. Copy it again.") from None
             raise GazelineError(

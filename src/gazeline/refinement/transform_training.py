@@ -48,7 +48,7 @@ SHIPPED_SETTINGS = TrainPt(
 TRUTH_SETTINGS = replace(SHIPPED_SETTINGS, steps=600, learning_rate=0.001)
 
 # A sampler draws a true (N, 2) path, and gives its screen's width over its height.
-PathSampler = Callable[[np.random.Generator], tuple[Floats, float]]
+type PathSampler = Callable[[np.random.Generator], tuple[Floats, float]]
 
 _USES_OF_AN_EXAMPLE = 8  # since drawing its maps costs more than learning from them
 _MAX_EXAMPLES = 30_000  # whose maps take 0.8 GB
@@ -151,7 +151,8 @@ def _draw_examples(sample_path: PathSampler, settings: TrainPt, rng: np.random.G
     for number in track(range(count), "drawing histories"):
         clean, aspect = sample_path(rng)
         distorted = distort(clean, settings, aspect, rng)
-        maps = [point_map(rng.choice(distorted)), history_map(distorted), history_map(clean)]
+        point = distorted[rng.integers(len(distorted))]
+        maps = [point_map(point), history_map(distorted), history_map(clean)]
         examples[number] = torch.from_numpy(np.rint(255 * np.stack(maps)))
     return examples
 

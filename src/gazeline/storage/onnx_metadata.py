@@ -52,7 +52,7 @@ def card_of(model: Path) -> dict[str, Any]:
         return read_card(model)
     try:
         return card_in(_metadata(model.read_bytes()), model)
-    except (DecodeError, ValueError, KeyError, TypeError):
+    except DecodeError, ValueError, KeyError, TypeError:
         raise GazelineError(f"{model} is damaged. Export or copy it again.") from None
 
 

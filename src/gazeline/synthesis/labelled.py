@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.random import Generator
@@ -31,13 +31,11 @@ _BLINK_SHARE = 0.05  # a few eyes are partly or wholly shut, so the network lear
 _ONE_SITTING_SHARE = 0.5  # of the people keep one head pose and light for all their gazes
 _EYES_PER_TASK = 100
 
-PersonT = TypeVar("PersonT")
-LightT = TypeVar("LightT")
 # An eye, with its gaze and its head pose in degrees.
 PosedEye = tuple[RenderedEye, Floats, Floats]
 
 
-class Renderer(Protocol[PersonT, LightT]):
+class Renderer[PersonT, LightT](Protocol):
     """A way to draw eyes, which has its own description of a person and of the light."""
 
     def random_person(self, rng: Generator) -> PersonT: ...
@@ -101,7 +99,7 @@ def _render_people(
     return samples
 
 
-def _render_group(
+def _render_group[PersonT, LightT](
     renderer: Renderer[PersonT, LightT], settings: Synthesize, rng: Generator
 ) -> list[PosedEye]:
     """Render one person's gazes, in natural poses."""

@@ -8,20 +8,16 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from threading import Thread
-from typing import TypeVar
 
 import cv2
 from threadpoolctl import threadpool_limits
 
 from gazeline.errors import TransientError
 
-Task = TypeVar("Task")
-Result = TypeVar("Result")
-
 _TASKS_PER_PROCESS = 2  # that are under way or unread at one time, which bounds the memory
 
 
-def map_in_order(
+def map_in_order[Task, Result](
     function: Callable[[Task], Result], tasks: Sequence[Task], processes: int
 ) -> Iterator[Result]:
     """Yield each task's result, from this many processes of one thread each.
@@ -53,7 +49,7 @@ def map_in_order(
         pool.shutdown(cancel_futures=True)
 
 
-def _on_one_thread(function: Callable[[Task], Result], task: Task) -> Result:
+def _on_one_thread[Task, Result](function: Callable[[Task], Result], task: Task) -> Result:
     """Keep BLAS and OpenCV to one thread, since more could round a sum differently."""
     opencv_threads = cv2.getNumThreads()
     cv2.setNumThreads(1)

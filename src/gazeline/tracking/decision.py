@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-Decision = Mapping[str, Any]  # docs/operation.md lists its keys
+type Decision = Mapping[str, Any]  # docs/operation.md lists its keys
 
 CHAMPION = "champion"  # the alias of the version to use
 

@@ -25,7 +25,7 @@ from gazeline.tracking.location import (
     sqlite_uri,
 )
 
-Curve = Sequence[Mapping[str, float]]  # the figures of each epoch
+type Curve = Sequence[Mapping[str, float]]  # the figures of each epoch
 
 RUN_KEY, TRAINING_KEY = "gazeline.run_key", "gazeline.training_key"
 MAX_RUNS = 50_000  # the most that MLflow returns at once

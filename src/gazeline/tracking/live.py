@@ -15,7 +15,7 @@ _LIVE_AFTER_S = 10.0
 @contextmanager
 def live_curve(
     label: str, after_s: float = _LIVE_AFTER_S
-) -> Iterator[Callable[[str, "Curve"], None]]:
+) -> Iterator[Callable[[str, Curve], None]]:
     """Yield a function that takes a training's key and its curve so far, and logs the curve.
 
     Nothing is logged in the first `after_s`. Publishing logs whatever is missing, and gives the
@@ -24,7 +24,7 @@ def live_curve(
     started_s = time.time()
     run = None
 
-    def report(key: str, curve: "Curve") -> None:
+    def report(key: str, curve: Curve) -> None:
         nonlocal run
         if run is None:
             if time.time() - started_s < after_s:

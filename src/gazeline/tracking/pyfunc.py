@@ -71,7 +71,7 @@ def _array(inputs: Mapping[str, Any], name: str, shape: tuple[int | None, ...]) 
     refusal = GazelineError(f"The input {name} must be an array of {wanted} numbers.")
     try:
         values = np.asarray(inputs[name], float)
-    except (KeyError, TypeError, ValueError):
+    except KeyError, TypeError, ValueError:
         raise refusal from None
     if values.ndim == 0 or values.shape[1:] != shape[1:] or shape[0] not in (None, len(values)):
         raise refusal

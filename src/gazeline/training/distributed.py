@@ -125,7 +125,7 @@ class _SyncBatchNorm(nn.BatchNorm2d):
         variance, mean = variance.double(), mean.double()
         local_count = features[:, 0].numel()
         local_sums = torch.stack([torch.ones_like(mean), mean, variance + mean**2]) * local_count
-        count, total, squares = _AllReduce.apply(local_sums)  # type: ignore[no-untyped-call]
+        count, total, squares = _AllReduce.apply(local_sums)
         mean = total / count
         variance = squares / count - (total / count) ** 2
 

@@ -11,7 +11,7 @@ from gazeline.datasets.dataset import Request
 from gazeline.errors import GazelineError
 from gazeline.storage.config.settings import MODEL_NAMES
 
-OtherDatasets = Sequence[tuple[str, Path | str]]  # each as its reader's name and its folder
+type OtherDatasets = Sequence[tuple[str, Path | str]]  # each as its reader's name and its folder
 
 _MIN_PEOPLE = 3  # one each to train, validate and test on
 _SHIPPED_DESIGN = "hgn_uncertainty"  # as a start, it would lend its geometry to any other design

@@ -44,7 +44,7 @@ def serve_schedule(
         raise GazelineError('Give either --cron, as in "0 2 * * *", or --interval, as in 12h.')
     try:
         ZoneInfo(timezone)
-    except (ZoneInfoNotFoundError, ValueError, OSError):
+    except ZoneInfoNotFoundError, ValueError, OSError:
         raise GazelineError(f"No time zone {timezone!r}. Give one like Europe/Berlin.") from None
     webhook = os.environ.get(WEBHOOK)
     if webhook and not webhook.startswith(("https://", "http://")):

@@ -130,7 +130,7 @@ def _read_bases(folder: Path) -> dict[str, str]:
             if _read_if_present(folder / name) == text:  # written before the upgrade was killed
                 bases[name] = base
         return bases
-    except (ValueError, KeyError, TypeError):
+    except ValueError, KeyError, TypeError:
         raise GazelineError(f"{path} is damaged. Restore it: git checkout {RECORD}") from None
 
 

@@ -43,8 +43,9 @@ SOURCE = Source(
     differences=[mpii.VALIDATION_NOTE],
 )
 
-DayList = list[tuple[str, str]]  # the image's name and the eye's side, for each sample of a day
-EvaluationList = dict[str, DayList]
+# The image's name and the eye's side, for each sample of a day.
+type DayList = list[tuple[str, str]]
+type EvaluationList = dict[str, DayList]
 
 _NORMALIZED = ("data", "normalized", r"p\d+", r"day\d+\.mat")
 _ORIGINAL = ("data", "original", r"p\d+", r"day\d+")

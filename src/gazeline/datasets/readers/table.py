@@ -48,7 +48,7 @@ DEFAULTS = {
     **gaze_range(pitch_deg=(-30, 20), yaw_deg=35, head_pitch_deg=20, head_yaw_deg=30),
 }
 
-Row = dict[str, Any]
+type Row = dict[str, Any]
 
 _LIST = "samples.csv"
 # A list has all the columns of each of these groups, or none.

@@ -90,7 +90,7 @@ def _leaderboard_order(path: Path, test_people: list[str]) -> list[str]:
     require_file(path, "It gives the leaderboard's order; put it beside train and test.")
     try:
         order = list(dict.fromkeys(Path(name).stem.lower() for name in read_json(path)["test"]))
-    except (ValueError, KeyError, TypeError):
+    except ValueError, KeyError, TypeError:
         raise damaged(path) from None
     for person in test_people:
         if person not in order:

@@ -27,7 +27,7 @@ def render(template: str, **facts: object) -> str:
     return environment.get_template(template).render(facts)
 
 
-def _data_uri(figure: "Figure", dpi: int = 150) -> str:
+def _data_uri(figure: Figure, dpi: int = 150) -> str:
     png = io.BytesIO()
     figure.savefig(png, format="png", dpi=dpi)
     figure.set_layout_engine("none")  # so that a figure is the same on every page

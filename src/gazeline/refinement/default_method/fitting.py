@@ -22,7 +22,7 @@ from gazeline.refinement.default_method.reference import (
 )
 from gazeline.refinement.field import TINY, FieldOfView
 
-People = Sequence[PersonStats]
+type People = Sequence[PersonStats]
 
 # docs/method.md gives the reason for each constant.
 _USUAL_HABIT_SD = 0.1  # in within-person SDs

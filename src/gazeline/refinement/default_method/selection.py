@@ -3,7 +3,6 @@
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TypeVar
 
 import numpy as np
 
@@ -14,8 +13,6 @@ from gazeline.refinement.default_method.person_stats import PersonStats, person_
 from gazeline.refinement.default_method.reference import MIN_PEOPLE, ZEROS, Level, Reference, shrunk
 from gazeline.refinement.field import ALL_DIRECTIONS, FieldOfView, GazeRange, field_of, true_range
 from gazeline.refinement.gaze_log import GazeLog
-
-T = TypeVar("T")
 
 # Each person is left out of a reference of their own. That takes time with the square of their
 # number, so more people than this are left out in groups.
@@ -151,7 +148,7 @@ class References:
         reference = reference.model_copy(update={"person": person, "sigma": model.sigma})
         return reference, _unlike_each_other(reference, cohort)
 
-    def _without(self, group: int | None, people: Mapping[str, T]) -> dict[str, T]:
+    def _without[T](self, group: int | None, people: Mapping[str, T]) -> dict[str, T]:
         return {name: one for name, one in people.items() if self._groups[name] != group}
 
     @cached_property
@@ -189,7 +186,7 @@ class References:
         return _known(people)
 
 
-def _known(descriptions: Mapping[str, T | None]) -> dict[str, T]:
+def _known[T](descriptions: Mapping[str, T | None]) -> dict[str, T]:
     return {name: one for name, one in descriptions.items() if one is not None}
 
 

@@ -7,7 +7,7 @@ puts a section's name before the message of any ValueError that it raises. Defau
 
 import re
 from dataclasses import dataclass, field, replace
-from typing import Any, ClassVar, Literal, TypeAlias
+from typing import Any, ClassVar, Literal
 
 from gazeline.storage.config.designs import DESIGNS
 
@@ -17,8 +17,8 @@ MODELS_PATH = "src/gazeline/models"
 SHIPPED_PATH = "src/gazeline/shipped"
 
 MODEL_NAMES = tuple(DESIGNS)
-ModelName: TypeAlias = Literal[*MODEL_NAMES]  # type: ignore[valid-type]
-PatchName = Literal["eye", "colour_eye", "face"]
+type ModelName = Literal[*MODEL_NAMES]  # type: ignore[valid-type]
+type PatchName = Literal["eye", "colour_eye", "face"]
 OWN_NAME = re.compile(r"([A-Za-z]\w*)(\.\w+)*:\w+", re.ASCII)  # package.module:Class
 
 MAX_SEEDS = 100  # of each model in an ablation

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-Rows = NDArray[np.intp]  # the numbers of samples in a store, or of rows in a table
+type Rows = NDArray[np.intp]  # the numbers of samples in a store, or of rows in a table
 
 
 def subsample(rows: Rows, limit: int) -> Rows:

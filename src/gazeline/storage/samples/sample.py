@@ -8,7 +8,7 @@ from gazeline.geometry.angles import Convention
 from gazeline.geometry.patch import Image
 
 # Under a dataset's own split, a person is trained on, is scored, or has no public labels.
-Role = Literal["train", "test", "leaderboard"]
+type Role = Literal["train", "test", "leaderboard"]
 
 
 @dataclass(frozen=True)

@@ -98,7 +98,7 @@ def _sidecar(path: Path, suffix: str) -> dict[str, Any]:
             if has_suffix and _entities(file).items() <= _entities(path).items():
                 try:
                     merged |= read_json(file)
-                except (ValueError, TypeError):
+                except ValueError, TypeError:
                     raise GazelineError(f"{file} is not a whole JSON object.") from None
     return merged
 
@@ -115,7 +115,7 @@ def _unpack(path: Path) -> str:
         if len(body) > MAX_BYTES:
             raise GazelineError(f"{path} unpacks to over {MAX_BYTES // 2**30} GiB. Split it.")
         return body.decode("utf-8-sig")
-    except (gzip.BadGzipFile, EOFError, zlib.error, UnicodeDecodeError):
+    except gzip.BadGzipFile, EOFError, zlib.error, UnicodeDecodeError:
         raise GazelineError(f"{path} is not a whole gzip file of UTF-8 text.") from None
 
 

@@ -4,7 +4,7 @@ from collections.abc import Collection
 from typing import Literal
 
 # The two coordinates of a gaze, without a prefix such as "true_": either ANGLES or PIXELS.
-Quantities = tuple[str, str]
+type Quantities = tuple[str, str]
 
 ANGLES = ("pitch_deg", "yaw_deg")
 PIXELS = ("x_px", "y_px")

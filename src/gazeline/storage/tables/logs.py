@@ -27,8 +27,8 @@ from gazeline.storage.tables.columns import (
 from gazeline.storage.tables.formats import SUFFIXES, TEXT_SUFFIX, read_cells
 from gazeline.storage.tables.lost import require_right_unit, without_placeholders
 
-TablePath = Path | str
-ColumnMap = Mapping[str, str]  # from our name for a column to the user's
+TablePath = Path | str  # a plain union, since isinstance refuses a type alias
+type ColumnMap = Mapping[str, str]  # from our name for a column to the user's
 
 _DATA_FRAME = Path("the table")  # messages give this name to a table that came from Python
 _SUMMARY_LABEL = "(?i)^((grand )?total|sum|mean|average):?$"

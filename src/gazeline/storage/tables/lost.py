@@ -23,7 +23,7 @@ from gazeline.storage.tables.columns import (
     quantities_in,
 )
 
-Flags = NDArray[np.bool_]
+type Flags = NDArray[np.bool_]
 
 # A tracker may write one of these as both coordinates of a sample that it has lost.
 _PLACEHOLDERS = (0, -1, -99, -999, 9999)

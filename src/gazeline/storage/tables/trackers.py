@@ -12,7 +12,7 @@ from typing import Literal
 # rad: our pitch and yaw, in radians
 # rad_from_z: radians toward image right and toward image down, each measured from -z
 # vector: (x, y, z) in the camera's frame
-Unit = Literal["px", "share", "rad", "rad_from_z", "vector"]
+type Unit = Literal["px", "share", "rad", "rad_from_z", "vector"]
 
 
 @dataclass(frozen=True)

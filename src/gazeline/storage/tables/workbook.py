@@ -55,7 +55,7 @@ def read_workbook(path: Path, keys: Sequence[str]) -> pl.DataFrame:
             sheet, title_lines = _find_table(book.worksheets, keys, path)
             rows = itertools.islice(_text_rows(sheet), title_lines, None)
             return table_of_rows(rows, title_lines, path)
-    except (zipfile.BadZipFile, zlib.error, KeyError, ValueError, SyntaxError):
+    except zipfile.BadZipFile, zlib.error, KeyError, ValueError, SyntaxError:
         raise GazelineError(
             f"{path} is not a whole xlsx file. Save it again, with no password."
         ) from None
