@@ -32,7 +32,7 @@ def gradients_of_one_step(devices):
         patch.setattr(torch.Tensor, "relu", smooth_relu)
         state = initial_state(untrained_network(params, "")[0], one_batch, recipe)
         train_epoch(state, one_batch, recipe, 0)
-    gradients = [weight.grad for weight in state.optimiser.param_groups[0]["params"]]
+    gradients = [weight.grad for weight in state.optimiser.weights]
     return [*gradients, state.network.backbone.layer4[1].bn2.running_var]
 
 

@@ -134,9 +134,10 @@ def test_the_bare_entry_point_trains_the_same_weights_without_other_packages(tra
     Path("params.json").write_text(json.dumps(asdict(replace(trained, ablation={"hgn": model}))))
     absent = ["PIL", "dvc", "mlflow", "pandas", "polars", "prefect", "pydantic", "rich", "ruamel"]
     absent += ["av", "h5py", "huggingface_hub", "scipy"]
+    absent += ["torch._dynamo"]  # which is there, but takes a second to import
     absent += [f"gazeline.geometry.{name}" for name in ("camera", "normalisation", "screen")]
     script = f"""
-import runpy, sys, torch._dynamo  # which probes for optional packages in its own way
+import runpy, sys
 class Absent:
     def find_spec(name, *_):
         if name in {absent}:

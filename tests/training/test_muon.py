@@ -18,9 +18,7 @@ def test_a_step_moves_a_kernel_and_a_bias_alike_whatever_their_gradients_scale(r
     kernel.grad = 1e-3 * torch.tensor(rng.normal(size=kernel.shape)).float()
     bias.grad = torch.full((16,), 50.0)
     downhill = -kernel.grad.flatten()
-    optimiser = Muon([kernel, bias], weight_decay=0)
-    optimiser.param_groups[0]["lr"] = 1
-    optimiser.step()
+    Muon([kernel, bias], weight_decay=0).step(learning_rate=1)
     assert kernel.square().mean().sqrt() == pytest.approx(0.2, rel=0.25)
     assert torch.cosine_similarity(kernel.flatten(), downhill, dim=0) > 0.9
     assert bias.tolist() == pytest.approx([-1] * 16)

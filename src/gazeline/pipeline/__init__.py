@@ -14,8 +14,6 @@ from gazeline.orchestration import stage_process
 from gazeline.storage.params import load_params
 from gazeline.workspace.upgrade import require_up_to_date
 
-_WITH_OPTIMISER = ("pretrain", "train", "train_pt", "ablate")
-
 
 def run_stage(name: str) -> None:
     """Run the stage `name` with the script's arguments. All params are checked before it works."""
@@ -33,8 +31,6 @@ def run_stage(name: str) -> None:
             params = load_params()
             _import_pyarrow_alone()
             module = importlib.import_module(f"{__name__}.{name}")
-            if name in _WITH_OPTIMISER:
-                importlib.import_module("torch._dynamo")  # which torch's optimisers import late
         module.run(params, *sys.argv[1:])
         gc.freeze()
 

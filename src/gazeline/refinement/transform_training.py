@@ -16,6 +16,7 @@ from torch.nn import functional
 
 from gazeline.errors import GazelineError
 from gazeline.geometry.angles import Floats
+from gazeline.models.adam import Adam
 from gazeline.progress import track
 from gazeline.refinement.field import field_of, screen_field, true_range
 from gazeline.refinement.gaze_log import GazeLog, group_rows, has_screens
@@ -127,11 +128,10 @@ def _train(
 ) -> PersonTransform:
     rng = np.random.default_rng(seed)
     examples = _draw_examples(sample_path, settings, rng)
-    optimiser = torch.optim.Adam(network.parameters())
+    optimiser = Adam(network.parameters())
     for step in track(range(settings.steps), "training the person transform"):
         done_share = (step + 0.5) / settings.steps
         rate_share = min(done_share / _WARM_UP_SHARE, 1 - done_share)
-        optimiser.param_groups[0]["lr"] = settings.learning_rate * rate_share
         batch = torch.from_numpy(rng.integers(len(examples), size=settings.batch_size))
         maps = examples[batch] / 255
         loss = map_loss(network(maps[:, :2]), distorted=maps[:, 1:2], clean=maps[:, 2:])
@@ -139,7 +139,7 @@ def _train(
             raise GazelineError("The transform's loss is not finite. Lower train_pt.learning_rate.")
         optimiser.zero_grad()
         torch.autograd.backward(loss)
-        optimiser.step()
+        optimiser.step(settings.learning_rate * rate_share)
     return network
 
 

@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import cast
 
-import torch
 from safetensors import safe_open
 from torch import Tensor
 from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 
+from gazeline.models.adam import Adam
 from gazeline.models.network import GazeNetwork, Output
 from gazeline.models.tensors import save_tensors
 
@@ -52,7 +52,7 @@ class TrainingState:
     network: GazeNetwork
     ema: Ema
     kappa_offsets: Tensor  # (K, 2): one for each eye trained on, so they are not part of the model
-    optimiser: torch.optim.Optimizer
+    optimiser: Adam
     forward: Callable[[Tensor, Tensor], Output]  # runs the network, on one device or on several
     curve: Curve = field(default_factory=list)
     best_weights: dict[str, Tensor] = field(default_factory=dict)
@@ -64,7 +64,7 @@ class TrainingState:
             "averaged": self.ema.network.state_dict(),
             "best": self.best_weights,
             "eyes": {"kappas": self.kappa_offsets.detach()},
-            **self.optimiser.state_dict()["state"],  # a group for each parameter, by its number
+            **{str(index): members for index, members in self.optimiser.state.items()},
         }
         tensors = {}
         for group, members in groups.items():
@@ -84,12 +84,4 @@ class TrainingState:
         self.ema.network.load_state_dict(groups.pop("averaged"))
         self.best_weights = groups.pop("best")
         self.kappa_offsets.data.copy_(groups.pop("eyes")["kappas"])
-        self._restore_optimiser({int(number): members for number, members in groups.items()})
-
-    def _restore_optimiser(self, saved: dict[int, dict[str, Tensor]]) -> None:
-        parameters = self.optimiser.param_groups[0]["params"]
-        for number, members in saved.items():
-            for name in members.keys() - {"step"}:
-                # Fused Adam walks memory in order, so a moment must be laid out as its weight is.
-                members[name] = torch.empty_like(parameters[number]).copy_(members[name])
-        self.optimiser.load_state_dict(self.optimiser.state_dict() | {"state": saved})
+        self.optimiser.load_state({int(index): members for index, members in groups.items()})

@@ -14,6 +14,7 @@ from torch import Tensor
 from gazeline.errors import GazelineError
 from gazeline.geometry.angles import angular_error_deg
 from gazeline.models import compute
+from gazeline.models.adam import Adam
 from gazeline.models.network import GazeNetwork
 from gazeline.models.prediction import estimate
 from gazeline.progress import say, track
@@ -94,15 +95,10 @@ def initial_state(network: GazeNetwork, batches: HybridBatches, recipe: Recipe) 
     return TrainingState(network, ema, kappa_offsets, optimiser, distributed_forward(network))
 
 
-def _optimiser(weights: list[Tensor], settings: Optimise) -> torch.optim.Optimizer:
+def _optimiser(weights: list[Tensor], settings: Optimise) -> Adam:
     if settings.optimiser == "muon":
         return Muon(weights, settings.weight_decay)
-    return torch.optim.Adam(
-        weights,
-        weight_decay=settings.weight_decay,
-        decoupled_weight_decay=settings.optimiser == "adamw",
-        fused=True,
-    )
+    return Adam(weights, settings.weight_decay, is_decoupled=settings.optimiser == "adamw")
 
 
 def train_epoch(
@@ -137,10 +133,9 @@ def train_epoch(
         losses["gaze"] = losses["gaze"] + _KAPPA_OFFSET_PENALTY * offsets_deg.square().mean()
 
         done_share = (epoch + (step + 0.5) / len(batches)) / recipe.optimise.epochs
-        optimiser.param_groups[0]["lr"] = learning_rate(recipe.optimise, done_share)
         optimiser.zero_grad()
         torch.autograd.backward(list(losses.values()))
-        optimiser.step()
+        optimiser.step(learning_rate(recipe.optimise, done_share))
 
         # For its first `ema_steps` the EMA is a plain mean, so the initial weights leave no trace.
         steps_done = epoch * len(batches) + step + 1

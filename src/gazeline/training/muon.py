@@ -10,6 +10,8 @@ from collections.abc import Iterable
 import torch
 from torch import Tensor
 
+from gazeline.models.adam import Adam
+
 _MOMENTUM = 0.9
 _MIN_CHANNELS = 16  # a narrower convolution is an output layer, which Adam trains better
 _MAX_GRADIENT_NORM = 5.0  # the eyeball's geometry gives a few very large gradients early on
@@ -20,28 +22,28 @@ _QUINTIC = (3.4445, -4.775, 2.0315)
 _NEWTON_SCHULZ_STEPS = 4
 
 
-class Muon(torch.optim.Adam):
+class Muon(Adam):
     """Muon with decoupled weight decay for the convolutions, and plain Adam for the rest."""
 
     def __init__(self, weights: Iterable[Tensor], weight_decay: float) -> None:
-        super().__init__(weights, fused=True)
+        super().__init__(weights)
         self._kernel_decay = weight_decay
 
     @torch.no_grad()
-    def step(self, closure: None = None) -> None:  # type: ignore[override]
+    def step(self, learning_rate: float) -> None:
         """Take one step. The convolutions' gradients are used up."""
-        (group,) = self.param_groups
-        torch.nn.utils.clip_grad_norm_(group["params"], _MAX_GRADIENT_NORM, foreach=True)
-        for weight in group["params"]:
+        torch.nn.utils.clip_grad_norm_(self.weights, _MAX_GRADIENT_NORM, foreach=True)
+        for index, weight in enumerate(self.weights):
             if weight.grad is not None and weight.ndim == 4 and len(weight) >= _MIN_CHANNELS:
-                self._step_kernel(weight, weight.grad, group["lr"])
+                self._step_kernel(index, weight.grad, learning_rate)
                 weight.grad = None  # so that Adam skips it
-        super().step()
+        super().step(learning_rate)
 
-    def _step_kernel(self, weight: Tensor, gradient: Tensor, learning_rate: float) -> None:
-        state = self.state[weight]
-        if not state:  # Adam loads no state that lacks a step count
-            state.update(step=torch.zeros(()), momentum=torch.zeros_like(weight))
+    def _step_kernel(self, index: int, gradient: Tensor, learning_rate: float) -> None:
+        weight = self.weights[index]
+        if index not in self.state:
+            self.state[index] = {"momentum": torch.zeros_like(weight)}
+        state = self.state[index]
         state["momentum"].lerp_(gradient, 1 - _MOMENTUM)
         nesterov = gradient.lerp(state["momentum"], _MOMENTUM).flatten(1)
         step_size = learning_rate * _STEP_RMS * max(nesterov.shape) ** 0.5
