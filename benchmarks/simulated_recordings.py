@@ -114,8 +114,8 @@ def _frames(faces: list[Floats], rng: np.random.Generator, step: int) -> Iterato
 def _write_video(path: Path, frames: Iterator[Image], rate_hz: Fraction) -> None:
     with av.open(path, "w") as video:
         stream = video.add_stream("libx264", rate_hz, {"preset": "veryfast", "crf": "20"})
-        stream.width, stream.height = _FRAME_PX
-        stream.thread_count = 1  # the encoder's result depends on its number of threads
+        stream.cctx.width, stream.cctx.height = _FRAME_PX
+        stream.cctx.thread_count = 1  # the encoder's result depends on its number of threads
         for frame in frames:
             video.mux(stream.encode(av.VideoFrame.from_ndarray(frame, format="gray")))
         video.mux(stream.encode())

@@ -48,10 +48,10 @@ def write_looped(video: str, path: str, frames: int, loops: int) -> None:
     with av.open(video) as source, av.open(path, "w") as looped:
         original = source.streams.video[0]
         stream = looped.add_stream("libx264", original.average_rate, {"preset": "ultrafast"})
-        stream.width, stream.height = original.width, original.height
+        stream.cctx.width, stream.cctx.height = original.cctx.width, original.cctx.height
         clip = [frame.to_ndarray() for frame in itertools.islice(source.decode(original), frames)]
         for image in clip * loops:
-            looped.mux(stream.encode(av.VideoFrame.from_ndarray(image, original.pix_fmt)))
+            looped.mux(stream.encode(av.VideoFrame.from_ndarray(image, original.cctx.pix_fmt)))
         looped.mux(stream.encode())
 
 

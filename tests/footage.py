@@ -25,9 +25,9 @@ def write_video(path, images, times_s=None, *, codec="libx264", options=None, pr
     """Write a video at 25 frames a second, unless `times_s` says otherwise."""
     with av.open(str(path), "w", options=options) as video:
         stream = video.add_stream(codec, rate=25)
-        stream.height, stream.width = images[0].shape[:2]
-        stream.pix_fmt = "yuvj420p" if codec == "mjpeg" else "yuv420p"
-        stream.codec_context.time_base = Fraction(1, 25 if times_s is None else 1000)
+        stream.cctx.height, stream.cctx.width = images[0].shape[:2]
+        stream.cctx.pix_fmt = "yuvj420p" if codec == "mjpeg" else "yuv420p"
+        stream.cctx.time_base = Fraction(1, 25 if times_s is None else 1000)
         if prepare:
             prepare(stream)
         for number, image in enumerate(images):

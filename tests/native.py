@@ -128,7 +128,7 @@ def save_mat(path, content):
 def save_video(path, images):
     with av.open(str(path), "w") as video:
         stream = video.add_stream("mpeg4", 30, {"qmin": "1", "qmax": "2"})
-        stream.height, stream.width = images[0].shape[:2]
+        stream.cctx.height, stream.cctx.width = images[0].shape[:2]
         for image in images:
             video.mux(stream.encode(av.VideoFrame.from_ndarray(image, "rgb24")))
         video.mux(stream.encode(None))

@@ -38,7 +38,7 @@ def test_narrow_pixels_are_made_square(tmp_path):
     path = write_video(
         tmp_path / "tape.mp4",
         [UPRIGHT[:, ::2]],
-        prepare=lambda stream: setattr(stream.codec_context, "sample_aspect_ratio", Fraction(2)),
+        prepare=lambda stream: setattr(stream.cctx, "sample_aspect_ratio", Fraction(2)),
     )
     assert_upright(frames_of(path)[0].image)
 
@@ -54,6 +54,16 @@ def test_avi_s_frames_are_in_order_of_time(tmp_path):
     images = [np.roll(UPRIGHT, at, 0) for at in range(20)]
     frames = frames_of(write_video(tmp_path / "a.avi", images))
     assert_allclose([frame.time_s for frame in frames], np.arange(20) / 25)
+
+
+def test_a_title_that_is_not_utf_8_is_no_damage(tmp_path):
+    def add_titles(stream):
+        stream.metadata["title"] = stream.container.metadata["title"] = "Rene"
+
+    path = write_video(tmp_path / "a.avi", [UPRIGHT] * 5, prepare=add_titles)
+    assert path.read_bytes().count(b"Rene") == 2
+    path.write_bytes(path.read_bytes().replace(b"Rene", "René".encode("latin-1")))
+    assert len(frames_of(path)) == 5
 
 
 def test_sound_that_outlasts_the_pictures_is_no_damage(tmp_path):
@@ -93,7 +103,7 @@ def test_a_cut_video_gives_its_frames_and_then_says_where_it_broke(
 def test_reading_goes_on_after_a_damaged_frame(tmp_path, rng, name, codec):
     images = rng.integers(0, 256, (40, 48, 64, 3), np.uint8)
     path = write_video(
-        tmp_path / name, images, codec=codec, prepare=lambda x: setattr(x, "gop_size", 10)
+        tmp_path / name, images, codec=codec, prepare=lambda x: setattr(x.cctx, "gop_size", 10)
     )
     whole = frames_of(path)
     with av.open(path) as video:

@@ -189,14 +189,14 @@ class _VideoEncoder:
         self._container = av.open(self._file, "w", format=_VIDEO_FORMATS[path.suffix.lower()])
         options = {"preset": "veryfast", "tune": "zerolatency"}
         self._stream = self._container.add_stream("libx264", options=options)
-        self._stream.pix_fmt = "yuv420p"
-        self._stream.codec_context.time_base = _TICK_S
+        self._stream.cctx.pix_fmt = "yuv420p"
+        self._stream.cctx.time_base = _TICK_S
         self._last_tick = -1
 
     def add(self, image: Image, time_s: float) -> None:
         if self._last_tick < 0:
             self._set_size(image)
-        sized = cv2.resize(image, (self._stream.width, self._stream.height))
+        sized = cv2.resize(image, (self._stream.cctx.width, self._stream.cctx.height))
         picture = av.VideoFrame.from_ndarray(sized, format="rgb24")  # type: ignore[arg-type]
         self._last_tick = max(round(time_s / _TICK_S), self._last_tick + 1)
         picture.pts, picture.time_base = self._last_tick, _TICK_S
@@ -219,7 +219,7 @@ class _VideoEncoder:
     def _set_size(self, first_image: Image) -> None:
         height_px, width_px = first_image.shape[:2]
         # The codec takes only even sides.
-        self._stream.width = width_px + width_px % 2
-        self._stream.height = height_px + height_px % 2
-        if max(self._stream.width, self._stream.height) > _MAX_VIDEO_SIDE_PX:
+        self._stream.cctx.width = width_px + width_px % 2
+        self._stream.cctx.height = height_px + height_px % 2
+        if max(self._stream.cctx.width, self._stream.cctx.height) > _MAX_VIDEO_SIDE_PX:
             raise GazelineError(f"H.264 takes no side of over {_MAX_VIDEO_SIDE_PX:,} pixels")

@@ -67,7 +67,7 @@ def video_frames(path: Path, label: str = "frames") -> Generator[Frame]:
             ) from None
         with video:
             stream = _video_stream(path, video, MAX_PIXELS)
-            stream.thread_type = "AUTO"  # FFmpeg then decodes ahead while the networks run.
+            stream.cctx.thread_type = "AUTO"  # FFmpeg then decodes ahead while the networks run.
             count = stream.frames
             if not count and stream.guessed_rate:
                 count = round(_duration_s(video) * stream.guessed_rate)
@@ -85,7 +85,7 @@ def every_nth_frame(path: Path, step: int, expected_frames: int) -> Iterator[Ima
     try:
         with require_file(path).open("rb") as file, _open_video(file) as video:
             stream = _video_stream(path, video, _MAX_CLIP_PIXELS)
-            stream.codec_context.thread_count = 1  # Each core already reads another person.
+            stream.cctx.thread_count = 1  # Each core already reads another person.
             for frame in video.decode(stream):
                 if count < expected_frames and count % step == 0:
                     yield np.asarray(frame.to_ndarray(format="rgb24"), np.uint8)
@@ -97,14 +97,14 @@ def every_nth_frame(path: Path, step: int, expected_frames: int) -> Iterator[Ima
 
 
 def _open_video(file: BinaryIO) -> InputContainer:
-    return av.open(file, "r", options={"format_whitelist": _FORMATS}, metadata_errors="replace")
+    return av.open(file, "r", options={"format_whitelist": _FORMATS})
 
 
 def _video_stream(path: Path, video: InputContainer, max_pixels: int) -> av.VideoStream:
     stream = video.streams.best("video")
-    if not isinstance(stream, av.VideoStream) or stream.codec_context is None:
+    if not isinstance(stream, av.VideoStream) or stream.cctx is None:
         raise GazelineError(f"{path} has no pictures that can be decoded.")
-    if stream.width * stream.height > max_pixels:
+    if stream.cctx.width * stream.cctx.height > max_pixels:
         raise GazelineError(f"{path} has frames of over {max_pixels // 10**6} megapixels.")
     return stream
 
@@ -195,7 +195,7 @@ def _decode_packet(
     frames = []
     with suppress(av.FFmpegError):
         frames = stream.decode(None)
-    stream.codec_context.flush_buffers()
+    stream.cctx.flush_buffers()
     return frames, True
 
 
