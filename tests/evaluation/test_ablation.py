@@ -5,8 +5,10 @@ import pytest
 from support import gaze_log
 
 from gazeline.evaluation.ablation import compare_models
-from gazeline.evaluation.ablation_files import write_ablation_files
+from gazeline.evaluation.ablation_files import remove_ablation_files, write_ablation_files
+from gazeline.storage.config import layout
 from gazeline.storage.config.settings import MODELS_PATH, AblationModel
+from gazeline.storage.outputs import rescue_user_files
 
 BASELINE, MTL = AblationModel("baseline", MODELS_PATH), AblationModel("mtl", MODELS_PATH)
 MINE = AblationModel("my_net:Net", "my_net.py")
@@ -105,7 +107,7 @@ def test_the_files_hold_the_figures_keep_text_as_text_and_repeat_their_bytes(par
     )
     assert first == second
     figures = {f"{stem}.{kind}" for stem in ("1-ours", "2-1-1-oops-50") for kind in ("pdf", "png")}
-    assert first.keys() == {"table.csv", "table.tex", *figures}
+    assert first.keys() == {"table.csv", "table.tex", "written.txt", *figures}
 
     _, mine, _, mine_alone = pl.read_csv(first["table.csv"]).rows(named=True)
     numbers = [mine[name] for name in ("seeds", "error_deg", "sd_deg", "difference_low_deg")]
@@ -118,3 +120,16 @@ def test_the_files_hold_the_figures_keep_text_as_text_and_repeat_their_bytes(par
     assert r"& $-$2.00$^\circ$ & one person \\" in latex
     assert r"\textit{=1+1 \& \$\textbackslash{}oops\{ 50\%}" in latex
     assert r"@a \#1 b" in latex
+
+
+@pytest.mark.parametrize("is_rescued", [False, True])
+def test_a_users_figure_is_never_taken_for_the_ablations(params, tmp_path, is_rescued):
+    folder = tmp_path / layout.ABLATION_FILES
+    write_ablation_files({"ours": compared(params, off_by(1), (MINE, off_by(2)))}, folder)
+    (folder / "2027-plot.png").touch()
+    if is_rescued:
+        rescue_user_files(tmp_path)
+        folder_of_rescued = tmp_path / layout.RESCUED / layout.ABLATION_FILES
+        assert [*folder_of_rescued.iterdir()] == [folder_of_rescued / "2027-plot.png"]
+    remove_ablation_files(folder)
+    assert [path.name for path in tmp_path.rglob("*") if path.is_file()] == ["2027-plot.png"]

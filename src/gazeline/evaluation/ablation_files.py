@@ -11,6 +11,7 @@ import polars as pl
 from gazeline.evaluation.labels import ablation_cells, ablation_titles
 from gazeline.evaluation.pages.figures import ablation_figure
 from gazeline.files import atomic_write, write_text
+from gazeline.storage.outputs import LISTING, listed_files
 from gazeline.storage.tables.delimited import write_delimited
 
 type Comparison = Mapping[str, Any]  # what `ablation.compare_models` returns, and any `caveat`
@@ -45,12 +46,13 @@ _PNG_DPI = 200
 
 def write_ablation_files(comparisons: Mapping[str, Comparison], folder: Path) -> None:
     """Write `table.csv`, `table.tex`, and a PDF and a PNG for each dataset, given by its label."""
+    stems = [_figure_stem(number, dataset) for number, dataset in enumerate(comparisons, 1)]
+    figures = [f"{stem}.{suffix}" for stem in stems for suffix in ("pdf", "png")]
+    # The listing comes first, so that it also has the files of a write that is killed.
+    write_text(folder / LISTING, "\n".join(["table.csv", "table.tex", *figures, ""]))
     write_delimited(_table(comparisons), folder / "table.csv")
     write_text(folder / "table.tex", _latex(comparisons))
-    for number, (dataset, comparison) in enumerate(comparisons.items(), 1):
-        # The number keeps apart two datasets of one name.
-        name = dataset.partition(",")[0]
-        stem = "-".join([str(number), *re.findall(r"\w+", name, re.ASCII)])
+    for stem, (dataset, comparison) in zip(stems, comparisons.items(), strict=True):
         figure = ablation_figure(comparison, dataset)
         with atomic_write(folder / f"{stem}.png") as path:
             figure.savefig(path, format="png", dpi=_PNG_DPI)
@@ -61,9 +63,14 @@ def write_ablation_files(comparisons: Mapping[str, Comparison], folder: Path) ->
 
 def remove_ablation_files(folder: Path) -> None:
     """Delete what `write_ablation_files` wrote, and leave any other file in that folder."""
-    for path in list(folder.glob("*")):
-        if re.fullmatch(r"table\.(csv|tex)|\d+(-\w+)*\.(png|pdf)", path.name, re.ASCII):
-            path.unlink()
+    for path in listed_files(folder):
+        path.unlink()
+
+
+def _figure_stem(number: int, dataset: str) -> str:
+    """The number keeps apart two datasets of one name."""
+    name = dataset.partition(",")[0]
+    return "-".join([str(number), *re.findall(r"\w+", name, re.ASCII)])
 
 
 def _table(comparisons: Mapping[str, Comparison]) -> pl.DataFrame:

@@ -21,17 +21,19 @@ STAGE_OUTPUTS = (
     layout.FOLDS,
 )
 
+# The ablation's figures are named after their datasets, so only a list tells them from a user's.
+LISTING = "written.txt"
+
 _NETWORK = r"(.*/)?(model\.safetensors|card\.json)"
 _STORE = r"(.*/)?(store\.json|[0-9a-f]+\.(u8|parquet))"
 _FOLD_TABLE = r"\d+\.parquet"
-_ABLATION_FILE = r"table\.(csv|tex)|\d+-[\w-]+\.(pdf|png)"
 _LEFTOVERS = r"(.*/)?(\..*\.partial|\.DS_Store|\.gitignore)"  # from a killed write, macOS and DVC
 
 # For each folder that stages own, this pattern matches the files that they write in it.
 STAGE_FILES = {
     layout.MODEL: rf"{_NETWORK}|person_transform\.safetensors",
     layout.SHIP: rf"{_NETWORK}|.*/gaze\.onnx",
-    layout.PLOTS: rf"(steps|people|curves|history)\.csv|ablation/({_ABLATION_FILE})",
+    layout.PLOTS: r"(steps|people|curves|history)\.csv",
     layout.CROSS_DATASET: r"[\w-]+\.parquet",
     layout.LEADERBOARDS: r"\w+/(predictions\.parquet|(initial|refined|for_codalab_\w+)\.zip)",
     layout.SAMPLES.parent: _STORE,
@@ -110,15 +112,25 @@ def stage_output_containing(path: Path) -> Path | None:
 
 def rescue_user_files(workspace: Path) -> None:
     """Move each file that no stage wrote to the same place under `rescued/`, and say so."""
+    listed = listed_files(workspace / layout.ABLATION_FILES)
     for folder, pattern in STAGE_FILES.items():
         for path in sorted((workspace / folder).rglob("*")):
             name = path.relative_to(workspace / folder).as_posix()
             is_file = path.is_symlink() or not path.is_dir()
-            if is_file and not re.fullmatch(f"{pattern}|{_LEFTOVERS}", name):
+            if is_file and path not in listed and not re.fullmatch(f"{pattern}|{_LEFTOVERS}", name):
                 place = _unused_path(workspace / layout.RESCUED / folder / name)
                 place.parent.mkdir(parents=True, exist_ok=True)
                 shutil.move(path, place)
                 say(f"Moved {path} to {place}, since runs replace {folder}.")
+
+
+def listed_files(folder: Path) -> list[Path]:
+    """Return the files in `folder` that its listing names, and last the listing itself."""
+    listing = folder / LISTING
+    if not listing.is_file():
+        return []
+    names = listing.read_text(encoding="utf-8", errors="replace").splitlines()
+    return [*(path for path in folder.iterdir() if path.name in names), listing]
 
 
 def _is_workspace(folder: Path) -> bool:
