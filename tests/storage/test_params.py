@@ -88,3 +88,14 @@ def test_a_bad_file_is_refused_by_name(old, new, message):
 def test_a_file_saved_on_windows_is_the_same(tiny):
     PATH.write_text(PATH.read_text(), encoding="utf-8-sig", newline="\r\n")
     assert load_params() == tiny
+
+
+@pytest.mark.parametrize("start", ["random", "shipped"])
+def test_another_design_keeps_a_gaze_model_as_its_start_only_if_told_to(start):
+    before = set_params(PATH, {"model.initial_weights": "shipped"})
+    with pytest.raises(GazelineError, match=r"Also set model\.initial_weights"):
+        set_params(PATH, {"model.name": "baseline"})
+    assert load_params(PATH) == before
+    assert set_params(PATH, {"model.name": before.model.name}) == before
+    model = set_params(PATH, {"model.name": "baseline", "model.initial_weights": start}).model
+    assert (model.name, model.initial_weights) == ("baseline", start)

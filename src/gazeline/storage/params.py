@@ -60,7 +60,8 @@ def set_params(
 ) -> Params:
     """Change values in a params file, keep its comments, and return the new params.
 
-    If any value is refused, none is written.
+    If any value is refused, none is written. Another `model.name` is refused if it would start from
+    a gaze model that `changes` does not name.
 
     Args:
         path: The file to change.
@@ -77,9 +78,18 @@ def set_params(
         changes = {"augment.camera": True, **changes}
     if start := changes.get("model.initial_weights"):
         changes = {"model.initial_path": watched_path_of(str(start)), **changes}
+    model = document.get("model")
+    former_design = model.get("name") if isinstance(model, dict) else None
     for key, value in changes.items():
         _set_value(document, key, value)
     params = _validate(document, path)
+    if params.model.name != former_design and params.model.starts_from_model and not start:
+        raise GazelineError(
+            f"{params.model.name} would start from the gaze model {params.model.initial_weights}, "
+            "and so borrow what another design has learnt, such as the eyeball's geometry. "
+            "Also set model.initial_weights: to random, or to that model again if you mean to "
+            "keep it. `gazeline init --model` makes a workspace with settings to match."
+        )
     check(params)
     if changes:
         write_text(path, dump_yaml(document))
