@@ -13,7 +13,7 @@ from typer.testing import CliRunner
 
 from gazeline.cli.app import app
 from gazeline.errors import GazelineError
-from gazeline.files import read_json, write_json
+from gazeline.files import PACKAGE, read_json, write_json
 from gazeline.orchestration import lock
 from gazeline.pipeline import run_stage
 from gazeline.storage import params
@@ -295,3 +295,15 @@ def test_a_stage_stops_before_any_work_and_any_command_upgrades(template, capsys
     assert "updated dvc.yaml" in result.stderr
     assert read_yaml(result.stdout)["seed"] == 0
     require_up_to_date()
+
+
+@pytest.mark.parametrize("files_are_current", [False, True])
+def test_the_link_follows_the_package_into_a_new_environment(tmp_path, files_are_current):
+    if files_are_current:
+        upgrade_workspace()
+    link = Path("src/gazeline")
+    link.parent.mkdir(exist_ok=True)
+    link.unlink(missing_ok=True)
+    link.symlink_to(tmp_path / "deleted/lib/python3.11/site-packages/gazeline")
+    assert CliRunner().invoke(app, ["upgrade"]).exit_code == 0
+    assert link.resolve() == PACKAGE

@@ -87,9 +87,10 @@ def upgrade(
     ] = False,
 ) -> None:
     """Bring this workspace's files up to date with the installed gazeline, and run nothing."""
-    from gazeline.workspace.upgrade import is_workspace, upgrade_workspace
+    from gazeline.workspace.upgrade import is_workspace, renew_link, upgrade_workspace
 
     if not is_workspace(Path()):
         raise GazelineError("There is no workspace to upgrade here. Go to one that `init` made.")
     if not upgrade_workspace(mark_conflicts=mark_conflicts):
+        renew_link()
         say("The workspace is up to date.")

@@ -23,7 +23,7 @@ from functools import cache
 from pathlib import Path
 
 from gazeline.errors import GazelineError
-from gazeline.files import atomic_write, read_json, write_json
+from gazeline.files import PACKAGE, atomic_write, read_json, write_json
 from gazeline.orchestration.lock import workspace_lock
 from gazeline.progress import say
 from gazeline.storage.config import layout
@@ -69,6 +69,14 @@ def upgrade_workspace(
     if plan.conflicts:
         raise GazelineError("\n".join(plan.conflicts))
     return bool(plan.texts) or plan.changes_record
+
+
+def renew_link(folder: Path = Path()) -> None:
+    """Point the workspace at this gazeline, if it was last used from another environment."""
+    if (folder / "src" / "gazeline").resolve() != PACKAGE:
+        with workspace_lock(folder):
+            link_package(folder)
+        say(f"Linked src/gazeline to {PACKAGE}")
 
 
 def try_upgrade(folder: Path | str = ".") -> None:
