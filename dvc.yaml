@@ -315,11 +315,11 @@ stages:
            "${src}/models/hybrid_gaze_net.py", "${src}/models/network.py",
            "${src}/models/prediction.py", "${src}/models/reconstruction.py",
            "${src}/models/resnet.py", "${src}/models/tensors.py", "${src}/refinement/gaze_log.py",
-           "${src}/storage/card.py", "${src}/storage/config", "${src}/storage/samples/rows.py",
-           "${src}/storage/samples/sample.py", "${src}/storage/samples/shards.py",
-           "${src}/storage/samples/store.py", "${src}/storage/tables/cells.py",
-           "${src}/storage/tables/columns.py", "${src}/storage/tables/delimited.py",
-           "${src}/storage/tables/parquet.py"]
+           "${src}/storage/card.py", "${src}/storage/outputs.py", "${src}/storage/config",
+           "${src}/storage/samples/rows.py", "${src}/storage/samples/sample.py",
+           "${src}/storage/samples/shards.py", "${src}/storage/samples/store.py",
+           "${src}/storage/tables/cells.py", "${src}/storage/tables/columns.py",
+           "${src}/storage/tables/delimited.py", "${src}/storage/tables/parquet.py"]
     outs:
       - outputs/predictions.parquet
       - work/report.html
