@@ -1,10 +1,13 @@
+import threading
+import time
+from operator import length_hint
 from unittest.mock import Mock
 
 import cv2
 import numpy as np
 import pytest
 from drawn_face import DrawnFaceFinder, Head, draw_heads
-from footage import write_model
+from footage import scene, write_model
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.transform import Rotation
 from support import read_all
@@ -223,6 +226,48 @@ def test_frames_on_two_threads_get_the_same_results_and_damage_is_raised_last(su
         results.extend(faces for _, faces in new(smooth=True).estimate_frames(breaking()))
     assert [face.note for face in results.pop(2)] == ["damaged frame"]
     assert results == [estimator.estimate(x.image, x.time_s) for x in frames if x.problem is None]
+
+
+def test_a_batch_gives_each_face_its_own_eyes(new_estimator):
+    gazes_deg = [[(4 * number - 8, yaw_deg) for yaw_deg in (-15, 10)] for number in range(5)]
+    images = [
+        draw_heads(Head(160, 180, 200, gaze_deg=first), Head(480, 180, 170, gaze_deg=second))
+        for first, second in gazes_deg
+    ]
+    frames = [Frame(image, number / 25) for number, image in enumerate(images)]
+    results = [faces for _, faces in new_estimator().estimate_frames(frames)]
+    assert len({face.yaw_deg for faces in results for face in faces}) == 10
+    estimator = new_estimator()
+    assert results == [estimator.estimate(frame.image, frame.time_s) for frame in frames]
+
+
+def test_a_camera_s_result_waits_for_only_one_more_frame(new_estimator):
+    frames = iter([Frame(LOOKING, number / 25) for number in range(4)])
+    left = [length_hint(frames) for _ in new_estimator().estimate_frames(frames, "camera")]
+    assert left == [2, 1, 0, 0]
+
+
+def test_pictures_side_by_side_get_the_same_results(new_real_estimator, portrait, monkeypatch):
+    monkeypatch.setattr("gazeline.inference.estimator.core_count", lambda: 3)
+    images = [scene(portrait, (200 + 50 * number, 180, 200)) for number in range(4)]
+    estimator = new_real_estimator()
+    results = [faces for _, faces in estimator.estimate_frames(map(Frame, images), "folder")]
+    assert len({face.face_x_px for (face,) in results}) == 4
+    assert results == [estimator.estimate(image) for image in images]
+
+
+def test_another_face_finder_is_called_by_one_thread(new_estimator, monkeypatch):
+    monkeypatch.setattr("gazeline.inference.estimator.core_count", lambda: 3)
+    threads = set()
+
+    def detect(image, window):
+        threads.add(threading.get_ident())
+        time.sleep(0.001)  # so that another thread would get its turn
+        return []
+
+    estimator = new_estimator(face_model=Mock(spec=["detect"], detect=detect))
+    assert len(list(estimator.estimate_frames([Frame(LOOKING)] * 4, "folder"))) == 4
+    assert len(threads) == 1
 
 
 def test_training_and_prediction_cut_the_same_patches(model, new_estimator, tmp_path, monkeypatch):

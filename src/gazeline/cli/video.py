@@ -15,6 +15,7 @@ from gazeline.cli.options import (
     parse_size,
 )
 from gazeline.errors import GazelineError
+from gazeline.machine import quick_imports
 from gazeline.progress import say
 
 if TYPE_CHECKING:
@@ -103,8 +104,9 @@ def predict(
         _predict_dataset(Path(sources[0]), model, dataset, output, face_model, force=force)
         return
 
-    from gazeline.inference.estimator import GazeEstimator
-    from gazeline.inference.predict import predict
+    with quick_imports():
+        from gazeline.inference.estimator import GazeEstimator
+        from gazeline.inference.predict import predict
     from gazeline.storage.outputs import check_output, check_outside_stage_outputs, check_report
 
     check_output(output, force=force, inputs=[])  # before the seconds that a model may take to load

@@ -38,7 +38,9 @@ _MESH_INPUT = Patch("face", 256, 256, 256 / (1.5 * FACE_HEIGHT_MM), "rgb")
 
 
 class Landmarker:
-    """This `FaceFinder` runs the Face Landmarker's networks. Use it on one thread at a time."""
+    """This `FaceFinder` runs the Face Landmarker's networks."""
+
+    is_thread_safe = True
 
     def __init__(self, path: Path | str | None = None) -> None:
         """Load the model from `path` or, without one, from where `face_model_path` finds it."""
@@ -60,6 +62,8 @@ class Landmarker:
         outputs_px, logits = self._detector.run(shown, "regressors", "classificators")
         scores = _sigmoid(logits[:, 0])
         found = scores > _MIN_SCORE
+        if not found.any():
+            return []
 
         # Each anchor has eight pairs: the box's centre, its size, the right eye, the left eye and
         # four more key points. All but the size are offsets from the anchor.

@@ -81,7 +81,10 @@ class RigidFace(NamedTuple):
 
 
 class FaceFinder(Protocol):
-    """Search, tracking and pose need only this of a landmark model. Images are 8-bit RGB."""
+    """Search, tracking and pose need only this of a landmark model. Images are 8-bit RGB.
+
+    A finder is called by one thread at a time, unless it has a true attribute `is_thread_safe`.
+    """
 
     rigid: RigidFace
 

@@ -18,20 +18,33 @@ _STDERR_LOCK = threading.Lock()  # a dataset's readers load their networks side 
 
 
 class TfliteNetwork:
-    """This network has one input, and uses one core. Call it from one thread at a time."""
+    """This network has one input. Each call uses one core, and threads may call it side by side."""
 
     def __init__(self, content: bytes) -> None:
-        self._interpreter = Interpreter(model_content=content, num_threads=1)
-        with _without_stderr():  # LiteRT announces its kernels there, and has no switch for that
-            self._interpreter.allocate_tensors()
-        (self._input,) = (each["index"] for each in self._interpreter.get_input_details())
-        self._outputs = {x["name"]: x["index"] for x in self._interpreter.get_output_details()}
+        self._content = content
+        # LiteRT announces its kernels there, once in a process, and has no switch for that.
+        with _without_stderr():
+            first = self._new_interpreter()
+        self._idle = [first]  # an interpreter serves one call at a time
+        (self._input,) = (each["index"] for each in first.get_input_details())
+        self._outputs = {each["name"]: each["index"] for each in first.get_output_details()}
 
     def run(self, image: Floats, *outputs: str) -> list[Floats]:
         """Return the named outputs for an (H, W, 3) image, without their batch axis."""
-        self._interpreter.set_tensor(self._input, np.asarray(image[None], np.float32))
-        self._interpreter.invoke()
-        return [self._interpreter.get_tensor(self._outputs[name])[0] for name in outputs]
+        try:
+            interpreter = self._idle.pop()
+        except IndexError:
+            interpreter = self._new_interpreter()
+        interpreter.set_tensor(self._input, np.asarray(image[None], np.float32))
+        interpreter.invoke()
+        results = [interpreter.get_tensor(self._outputs[name])[0] for name in outputs]
+        self._idle.append(interpreter)
+        return results
+
+    def _new_interpreter(self) -> Interpreter:
+        interpreter = Interpreter(model_content=self._content, num_threads=1)
+        interpreter.allocate_tensors()
+        return interpreter
 
 
 @contextmanager

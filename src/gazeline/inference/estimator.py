@@ -1,10 +1,11 @@
 """`GazeEstimator` takes a frame, and returns the gaze of each face in it."""
 
 from collections.abc import Generator, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from dataclasses import replace
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,19 +21,33 @@ from gazeline.geometry.camera import Camera
 from gazeline.geometry.patch import Image
 from gazeline.geometry.screen import Screen
 from gazeline.inference.correcting import with_gaze
-from gazeline.inference.face_gaze import Eye, FaceGaze, disagreement_deg, estimate_eyes, head_cells
+from gazeline.inference.face_gaze import (
+    Cutout,
+    Eye,
+    FaceGaze,
+    cut_eyes,
+    disagreement_deg,
+    estimate_eyes,
+    head_cells,
+)
 from gazeline.inference.overlay import draw_faces
 from gazeline.inference.profile import Profile
 from gazeline.inference.rig import Rig
 from gazeline.inference.runtime import OnnxModel
 from gazeline.inference.smoothing import OneEuroFilter
+from gazeline.inference.streaming import in_batches, work_ahead
+from gazeline.machine import core_count
 from gazeline.media.images import MAX_PIXELS, as_rgb
+from gazeline.media.sources import SourceKind
 from gazeline.media.video import Frame
 
 _Meshes = dict[int, Mesh | None]  # by the face's number; a track whose face is hidden has None
 
 # Two eyes that look at one thing are estimated this far apart in a few frames of a hundred.
 _MAX_DISAGREEMENT_DEG = 18
+# Frames differ in their work. With a few in hand, no thread waits for another's slow frame.
+_FRAMES_AHEAD = 4
+_FRAMES_IN_BATCH = 4  # the model reads them in four fifths of the time that it takes one by one
 
 _SYNTHETIC_REFUSAL = """\
 This model was made and tested with only synthetic eyes, and is far off on real ones.
@@ -40,6 +55,13 @@ Name no model, to use the one that ships with gazeline. Or train one:
   gazeline init ws --dataset columbia --data PATH && cd ws && gazeline run
 PATH is Columbia Gaze, unpacked, from https://www.cs.columbia.edu/CAVE/databases/columbia_gaze/
 To try this model anyway, add --allow-synthetic."""
+
+
+class _Sighting(NamedTuple):
+    """A sighting is all that is known of a face before the gaze model has read it."""
+
+    seen: FaceGaze
+    cutouts: Sequence[Cutout] = ()  # none if its gaze cannot be read
 
 
 class GazeEstimator:
@@ -157,25 +179,39 @@ class GazeEstimator:
         Raises:
             GazelineError: The array is no image, or its size does not fit the camera's calibration.
         """
-        return self._estimate_faces(*self._find_meshes(frame, time_s), time_s)
+        sightings = self._sight_faces(*self._find_meshes(frame, time_s))
+        eyes = estimate_eyes(self.model, _cutouts_of(sightings))
+        return self._results(sightings, eyes, time_s)
 
-    def estimate_frames(self, frames: Iterable[Frame]) -> Generator[tuple[Frame, list[FaceGaze]]]:
+    def estimate_frames(
+        self, frames: Iterable[Frame], kind: SourceKind = "video"
+    ) -> Generator[tuple[Frame, list[FaceGaze]]]:
         """Yield each frame with what `estimate` returns for it, or with why it has no image.
 
-        This is quicker, since another thread finds the next frame's faces meanwhile. So the frames
-        are taken one ahead of the results, and the caller must not reuse their arrays.
+        This is quicker, since other threads find the next frames' faces meanwhile, and the model
+        reads a video's frames in batches. So the frames are taken several ahead of the results, or
+        just one from a camera, and the caller must not reuse their arrays.
         """
 
         def find(frame: Frame) -> tuple[Image, _Meshes] | None:
             return None if frame.image is None else self._find_meshes(frame.image, frame.time_s)
 
-        with ThreadPoolExecutor(1) as thread:
-            for frame, finding in _one_behind((x, thread.submit(find, x)) for x in frames):
-                found = finding.result()
-                if found is None:
-                    yield frame, [self.without_face(str(frame.problem))]
-                else:
-                    yield frame, self._estimate_faces(*found, frame.time_s)
+        # Faces are tracked from frame to frame, but each of a folder's pictures stands by itself.
+        is_parallel = kind == "folder" and getattr(self.finder, "is_thread_safe", False)
+        threads = core_count() if is_parallel else 1
+        ahead = 1 if kind == "camera" else _FRAMES_AHEAD
+        with closing(work_ahead(find, frames, ahead, threads)) as findings:
+            sighted = (
+                (frame, self._sight_faces(*found) if found else {}) for frame, found in findings
+            )
+            for batch in in_batches(sighted, _FRAMES_IN_BATCH if kind == "video" else 1):
+                cutouts = [each for _, sightings in batch for each in _cutouts_of(sightings)]
+                eyes = estimate_eyes(self.model, cutouts)
+                for frame, sightings in batch:
+                    if frame.image is None:
+                        yield frame, [self.without_face(str(frame.problem))]
+                    else:
+                        yield frame, self._results(sightings, eyes, frame.time_s)
 
     def without_face(self, note: str) -> FaceGaze:
         """Return the result for a frame that shows no face, for the reason in `note`."""
@@ -196,7 +232,7 @@ class GazeEstimator:
         return as_rgb(frame[:, ::-1] if self.rig.mirrored else frame)
 
     def _find_meshes(self, frame: NDArray[Any], time_s: float | None) -> tuple[Image, _Meshes]:
-        """Return a frame's image and its faces. This shares no state with `_estimate_faces`."""
+        """Return a frame's image and its faces. This shares no state with the later steps."""
         image = self._unmirrored_rgb(frame)
         if time_s is None:
             found = all_faces(self.finder, image)
@@ -207,54 +243,62 @@ class GazeEstimator:
             tracks = [] if selected is None else [selected]
         return image, {track.number: track.mesh for track in tracks}
 
-    def _estimate_faces(
-        self, image: Image, meshes: _Meshes, time_s: float | None
-    ) -> list[FaceGaze]:
+    def _sight_faces(self, image: Image, meshes: _Meshes) -> dict[int, _Sighting]:
         height_px, width_px = image.shape[:2]
         camera = self.rig.camera(width_px, height_px)
-        self._filters = {number: self._filters.get(number, OneEuroFilter()) for number in meshes}
-        self._last_number = 1 if time_s is None else min(meshes, default=self._last_number)
-        if not meshes:
-            return [self.without_face("no face found")]
-        return [
-            self._estimate_face(number, mesh, image, camera, time_s)
-            for number, mesh in meshes.items()
-        ]
+        return {
+            number: self._sight_face(number, mesh, image, camera) for number, mesh in meshes.items()
+        }
 
-    def _name(self, number: int) -> str:
-        return self.person if self.person else f"face {number}"
-
-    def _estimate_face(
-        self, number: int, mesh: Mesh | None, image: Image, camera: Camera, time_s: float | None
-    ) -> FaceGaze:
+    def _sight_face(
+        self, number: int, mesh: Mesh | None, image: Image, camera: Camera
+    ) -> _Sighting:
         cells: dict[str, Any] = {"person": self._name(number), "track": number}
         if mesh is None:
-            return FaceGaze(**cells, note="face hidden or out of view")
+            return _Sighting(FaceGaze(**cells, note="face hidden or out of view"))
         face = Face.from_mesh(camera, mesh, self.finder.rigid)
         cells |= head_cells(face)
         if face.is_too_small:
-            return FaceGaze(**cells, note="face too small")
+            return _Sighting(FaceGaze(**cells, note="face too small"))
 
         sides = ["face"]
         if self.model.patch.region == "eye":
             sides = face.readable_eyes(mesh.eyes_inside(image))
-        eyes = estimate_eyes(self.model, image, face, sides)
         state = eye_state(image, mesh)
-        note = self._reason_to_distrust(state, face, eyes)
-        seen = FaceGaze(**cells, note=note, blink=state == "closed", eyes=eyes)
+        seen = FaceGaze(
+            **cells, note=_reason_to_distrust_face(state, face), blink=state == "closed"
+        )
+        return _Sighting(seen, cut_eyes(image, face, sides, self.model.patch))
+
+    def _results(
+        self, sightings: dict[int, _Sighting], eyes: Iterator[Eye], time_s: float | None
+    ) -> list[FaceGaze]:
+        """Return a frame's results, and take from `eyes` the answers for its cutouts."""
+        self._filters = {number: self._filters.get(number, OneEuroFilter()) for number in sightings}
+        self._last_number = 1 if time_s is None else min(sightings, default=self._last_number)
+        if not sightings:
+            return [self.without_face("no face found")]
+        return [
+            self._result(number, seen, [next(eyes) for _ in cutouts], time_s)
+            for number, (seen, cutouts) in sightings.items()
+        ]
+
+    def _result(
+        self, number: int, seen: FaceGaze, eyes: Sequence[Eye], time_s: float | None
+    ) -> FaceGaze:
+        if not eyes:
+            return seen
+        seen = replace(seen, note=seen.note or self._reason_to_distrust_eyes(eyes), eyes=eyes)
         corrections = self.profile.corrections if self.profile else {}
         smooth = None
         if self.smooth and time_s is not None:
             smooth = partial(self._filters[number].smooth, time_s=time_s)
         return with_gaze(seen, corrections, smooth, self.screen)
 
-    def _reason_to_distrust(self, state: EyeState, face: Face, eyes: Sequence[Eye]) -> str | None:
-        if state == "closed":
-            return "eyes closed"
-        if face.is_turned_too_far:
-            return "head turned too far"
-        if state == "hidden":
-            return "eyes hidden"
+    def _name(self, number: int) -> str:
+        return self.person if self.person else f"face {number}"
+
+    def _reason_to_distrust_eyes(self, eyes: Sequence[Eye]) -> str | None:
         if all(np.hypot(*eye.sigma_deg) > self.model.max_sigma_deg for eye in eyes):
             return "eyes unclear"
         if len(eyes) == 2 and disagreement_deg(*eyes) > _MAX_DISAGREEMENT_DEG:
@@ -262,14 +306,15 @@ class GazeEstimator:
         return None
 
 
-def _one_behind[T](items: Iterable[T]) -> Iterator[T]:
-    """Yield each item once the next is taken. If taking one fails, the last still comes first."""
-    waiting: list[T] = []
-    try:
-        for item in items:
-            yield from waiting
-            waiting = [item]
-    except Exception:
-        yield from waiting
-        raise
-    yield from waiting
+def _reason_to_distrust_face(state: EyeState, face: Face) -> str | None:
+    if state == "closed":
+        return "eyes closed"
+    if face.is_turned_too_far:
+        return "head turned too far"
+    if state == "hidden":
+        return "eyes hidden"
+    return None
+
+
+def _cutouts_of(sightings: dict[int, _Sighting]) -> list[Cutout]:
+    return [cutout for sighting in sightings.values() for cutout in sighting.cutouts]

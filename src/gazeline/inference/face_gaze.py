@@ -1,7 +1,8 @@
 """This module turns one face in a frame into its eyes' gaze, and then into a row of the table."""
 
+import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
@@ -18,12 +19,23 @@ from gazeline.geometry.normalisation import (
     head_roll_deg,
     rescaled_deg,
 )
-from gazeline.geometry.patch import Image, cut_patch
+from gazeline.geometry.patch import Image, Patch, cut_patch
 from gazeline.geometry.screen import Screen, point_px, point_sigma_px
 from gazeline.inference.runtime import OnnxModel
 from gazeline.storage.tables.columns import ANGLES, PIXELS, named
 
 type Cells = dict[str, float | None]  # values by the name of their column
+
+_BATCH_SIZE = 8  # in patches; a larger batch is hardly quicker, and takes more memory
+
+
+class Cutout(NamedTuple):
+    """A cutout is what a model is shown of one eye or, if it is a model of faces, of one face."""
+
+    side: str  # left, right or face
+    view: Normalisation
+    patch: Image
+    head_deg: Floats  # (2,); like the gaze, as the patch's own virtual camera sees it
 
 
 class Ray(NamedTuple):
@@ -110,22 +122,28 @@ class FaceGaze:
     eyes: Sequence[Eye] = field(default=(), repr=False, compare=False)
 
 
-def estimate_eyes(model: OnnxModel, image: Image, face: Face, sides: Sequence[str]) -> list[Eye]:
-    """Cut a normalised patch for each of `sides` (left, right or face), and run the model."""
-    views = [face.view(None if side == "face" else side) for side in sides]
-    patches = np.stack([cut_patch(image, view, model.patch) for view in views])
-    is_right = np.array(sides) == "right"
-    # Like the gaze, the head's pose is that which each patch's own virtual camera sees.
-    head_deg = np.array([head_angles_deg(view.rotation @ face.head.rotation) for view in views])
-    estimates = model.estimate(patches, View(is_right, roll_deg=np.zeros(len(sides))), head_deg)
-    eyes = []
-    for index, (side, view) in enumerate(zip(sides, views, strict=True)):
-        gaze_deg = estimates.gaze_deg[index]
-        if model.convention == "scaled":
-            gaze_deg = rescaled_deg(gaze_deg, 1 / view.zoom)
-        landmarks_px = view.to_source(estimates.landmarks_px[index], model.patch)
-        eyes.append(Eye(side, view, gaze_deg, estimates.sigma_deg[index], landmarks_px))
-    return eyes
+def cut_eyes(image: Image, face: Face, sides: Sequence[str], patch: Patch) -> list[Cutout]:
+    """Cut a normalised patch for each of `sides`, which are left, right or face."""
+    cutouts = []
+    for side in sides:
+        view = face.view(None if side == "face" else side)
+        head_deg = head_angles_deg(view.rotation @ face.head.rotation)
+        cutouts.append(Cutout(side, view, cut_patch(image, view, patch), head_deg))
+    return cutouts
+
+
+def estimate_eyes(model: OnnxModel, cutouts: Iterable[Cutout]) -> Iterator[Eye]:
+    """Yield the model's answer for each cutout. They may be of many faces and frames."""
+    for batch in itertools.batched(cutouts, _BATCH_SIZE, strict=False):
+        sides, views, patches, head_deg = zip(*batch, strict=True)
+        level = View(np.array(sides) == "right", roll_deg=np.zeros(len(sides)))
+        estimates = model.estimate(np.array(patches), level, np.array(head_deg))
+        for index, (side, view) in enumerate(zip(sides, views, strict=True)):
+            gaze_deg = estimates.gaze_deg[index]
+            if model.convention == "scaled":
+                gaze_deg = rescaled_deg(gaze_deg, 1 / view.zoom)
+            landmarks_px = view.to_source(estimates.landmarks_px[index], model.patch)
+            yield Eye(side, view, gaze_deg, estimates.sigma_deg[index], landmarks_px)
 
 
 def combine_eyes(eyes: Sequence[Eye]) -> Ray:

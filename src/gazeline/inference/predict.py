@@ -197,8 +197,9 @@ class _Run:
 
     def process(self, frames: Iterator[Frame], stop_requested: threading.Event) -> None:
         """Add frames until they end, fail or are interrupted."""
+        frames = self._until(stop_requested, frames)
         try:
-            for frame, faces in self.estimator.estimate_frames(self._until(stop_requested, frames)):
+            for frame, faces in self.estimator.estimate_frames(frames, self.source.kind):
                 self._add_frame(frame, faces)
                 self._write_rows(self.table.flush_if_full)
         except (GazelineError, OSError) as error:

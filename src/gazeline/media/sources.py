@@ -28,6 +28,7 @@ from gazeline.media.video import Frame, video_frames
 from gazeline.progress import say, track
 
 type Given = Path | str | int  # a file, a folder, a wildcard or a camera's number
+type SourceKind = Literal["video", "picture", "folder", "camera"]
 
 # The last three cannot be decoded. They are listed so that the user hears why they are skipped.
 _PICTURE_SUFFIXES = (*SUFFIXES, ".heic", ".heif", ".avif")
@@ -46,7 +47,7 @@ class FrameSource:
         frames: A function that yields its frames in order.
     """
 
-    kind: Literal["video", "picture", "folder", "camera"]
+    kind: SourceKind
     name: str
     path: Path | None
     frames: Callable[[], Generator[Frame]]
