@@ -1,6 +1,7 @@
 """A finished pipeline as one MLflow run, with a child for each training and a model version."""
 
 import json
+import subprocess
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from importlib.metadata import version
@@ -10,7 +11,6 @@ from typing import Any
 import mlflow
 from mlflow.entities import Dataset, DatasetInput, InputTag, Param, Run
 from mlflow.utils import mlflow_tags
-from mlflow.utils.git_utils import get_git_commit
 from mlflow.utils.mlflow_tags import MLFLOW_PARENT_RUN_ID
 
 from gazeline.files import PACKAGE
@@ -162,7 +162,10 @@ def close_killed_runs(history: MlflowStore) -> None:
 def _source_tags() -> dict[str, str]:
     workspace = str(layout.main_workspace().resolve())
     tags = {mlflow_tags.MLFLOW_SOURCE_NAME: workspace, mlflow_tags.MLFLOW_SOURCE_TYPE: "LOCAL"}
-    if commit := get_git_commit("."):
+    # MLflow's own lookup goes through GitPython, and silently finds nothing with git before 2.42.
+    command = ["git", "rev-parse", "--quiet", "--verify", "HEAD"]
+    head = subprocess.run(command, capture_output=True, text=True, check=False)
+    if commit := head.stdout.strip():
         tags[mlflow_tags.MLFLOW_GIT_COMMIT] = commit
     return tags
 
