@@ -22,6 +22,7 @@ from gazeline.cli.options import (
     parse_size,
 )
 from gazeline.errors import GazelineError, exit_on_error
+from gazeline.machine import quick_imports
 from gazeline.progress import say
 
 app = typer.Typer(
@@ -201,8 +202,9 @@ def evaluate(
     as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
 ) -> None:
     """Show a table's errors and data quality, or the paired difference of two tables."""
-    from gazeline.cli.printing import show_comparison, show_scores
-    from gazeline.evaluation.table import compare_tables, evaluate_table
+    with quick_imports():
+        from gazeline.cli.printing import show_comparison, show_scores
+        from gazeline.evaluation.table import compare_tables, evaluate_table
 
     if other is None:
         if shared:

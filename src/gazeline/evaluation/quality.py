@@ -12,6 +12,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from gazeline.evaluation.flags import flag_people
+from gazeline.evaluation.parts import map_parts
 from gazeline.evaluation.viewing import (
     GEOMETRY,
     has_values,
@@ -20,7 +21,7 @@ from gazeline.evaluation.viewing import (
     missing_geometry,
     series_keys,
 )
-from gazeline.geometry.angles import Floats, angular_error_deg, to_angles, to_vector
+from gazeline.geometry.angles import Floats, angle_between_deg, to_vector
 from gazeline.storage.tables.columns import (
     ANGLES,
     DISTANCE,
@@ -47,8 +48,8 @@ class Quality:
 
     Attributes:
         people: A row for each person, with their figures and flags.
-        samples: The rows in time order. They have the judged gaze under the names in `quantities`,
-            its truth, `seen`, the number of their `target`, and whether that was `fitted` on.
+        samples: Each `person`'s rows in time order. They have the judged gaze under the names in
+            `quantities`, its truth, `seen`, whether their target was `fitted` on, and the screen.
         quantities: The columns that were judged.
         unit: The unit of accuracy and precision.
         remarks: What was judged, and what the unit rests on.
@@ -75,13 +76,23 @@ def measure_quality(table: pl.DataFrame) -> Quality:
     """Measure a table from `viewing.with_geometry`, which has gaze and may have truth."""
     quantities = _judged_quantities(table)
     unit: Unit = "px" if quantities == PIXELS and missing_geometry(table) else "deg"
+    parts = map_parts(lambda part: _measure_people(part, quantities, unit), table)
+    people = pl.concat(people for people, _ in parts)
+    people = people.with_columns(flags=flag_people(people, unit))
+    samples = pl.concat(samples for _, samples in parts)
+    return Quality(people, samples, quantities, unit, _remarks(table, quantities, unit))
+
+
+def _measure_people(
+    table: pl.DataFrame, quantities: Quantities, unit: Unit
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Return the figures of some people, each judged alone, and their samples."""
     samples = _with_targets(_samples(table, quantities), quantities)
     people = _loss_and_rate(samples, quantities).join(
         _accuracy_and_precision(samples, quantities, unit), "person", "left", maintain_order="left"
     )
-    people = people.with_columns(pl.col("targets").fill_null(0))
-    people = people.with_columns(flags=flag_people(people, unit))
-    return Quality(people, samples, quantities, unit, _remarks(table, quantities, unit))
+    kept = ["person", *quantities, *named("true_", quantities), "seen", "fitted", *SCREEN]
+    return people.with_columns(pl.col("targets").fill_null(0)), samples.select(kept)
 
 
 def _judged_quantities(table: pl.DataFrame) -> Quantities:
@@ -172,8 +183,8 @@ def _accuracy_and_precision(
     sizes = np.bincount(target)
 
     gaze = _positions(rows, "", quantities, unit)
-    centres = _centres(gaze, target, unit)
-    initial_centres = _centres(_positions(rows, "initial_", quantities, unit), target, unit)
+    centres = _centres(gaze, target)
+    initial_centres = _centres(_positions(rows, "initial_", quantities, unit), target)
     truth = _positions(targets, "true_", quantities, unit)
     is_left_out = ~targets["fitted"].to_numpy()
 
@@ -198,26 +209,27 @@ def _accuracy_and_precision(
 
 
 def _positions(rows: pl.DataFrame, prefix: str, quantities: Quantities, unit: Unit) -> Floats:
-    """Return (N, 2) directions or points, in `unit`. The eye is in front of the screen's centre."""
+    """Return (N, 2) points for the unit px, and (N, 3) unit vectors for degrees."""
     positions = rows.select(named(prefix, quantities)).to_numpy()
-    if quantities == ANGLES or unit == "px":
+    if unit == "px":
         return positions
+    if quantities == ANGLES:
+        return to_vector(positions)
+    # The eye is in front of the screen's centre.
     shares = positions / rows.select(SCREEN).to_numpy() - 0.5
-    right_mm, down_mm = (shares * rows.select(SCREEN_MM).to_numpy()).T
-    # The camera faces the person, so their right is its left.
-    return to_angles(np.column_stack([-right_mm, down_mm, -rows[DISTANCE].to_numpy()]))
+    from_centre_mm = shares * rows.select(SCREEN_MM).to_numpy()
+    rays_mm = np.column_stack([from_centre_mm, rows[DISTANCE].to_numpy()])
+    return np.asarray(rays_mm / np.linalg.norm(rays_mm, axis=1, keepdims=True))
 
 
-def _centres(positions: Floats, groups: Groups, unit: Unit) -> Floats:
-    """Return each group's mean direction or mean point."""
-    vectors = to_vector(positions) if unit == "deg" else positions
-    means = np.column_stack([_means(axis, groups) for axis in vectors.T])
-    return to_angles(means) if unit == "deg" else means
+def _centres(positions: Floats, groups: Groups) -> Floats:
+    """Return each group's mean point or mean vector."""
+    return np.column_stack([_means(axis, groups) for axis in positions.T])
 
 
 def _distances(first: Floats, second: Floats, unit: Unit) -> Floats:
     if unit == "deg":
-        return angular_error_deg(first, second)
+        return angle_between_deg(first, second)
     return np.asarray(np.hypot(*(first - second).T))
 
 

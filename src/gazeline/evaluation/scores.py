@@ -11,6 +11,7 @@ import numpy as np
 import polars as pl
 
 from gazeline.evaluation.labels import INITIAL, ONLINE
+from gazeline.evaluation.parts import map_parts
 from gazeline.geometry.angles import Floats, angular_error_deg, to_angles, to_vector
 from gazeline.storage.tables.columns import (
     ANGLES,
@@ -92,11 +93,19 @@ def both_eyes_error(
     table: pl.DataFrame, steps: Mapping[str, str], quantities: Quantities = ANGLES
 ) -> dict[str, float] | None:
     """Return the error of the mean of each frame's eyes, or None if under 90% of rows pair up."""
-    frames = _mean_of_both_eyes(table, steps, quantities)
-    if frames is None:
+    table = scored_rows(table)
+    if "eye" not in table.columns or not {"image", "time_s"} & set(table.columns):
         return None
-    errors = row_errors(frames, steps, quantities)
-    return None if errors.is_empty() else mean_over_people(errors)
+
+    def score(part: pl.DataFrame) -> tuple[int, pl.DataFrame]:
+        frames = _mean_of_both_eyes(part, steps, quantities)
+        return len(frames), row_errors(frames, steps, quantities)
+
+    frame_counts, parts = zip(*map_parts(score, table), strict=True)
+    errors = pl.concat(parts)
+    if errors.is_empty() or 2 * sum(frame_counts) < _MIN_PAIRED_SHARE * len(table):
+        return None
+    return mean_over_people(errors)
 
 
 def screen_errors(table: pl.DataFrame, steps: Mapping[str, str]) -> dict[str, object] | None:
@@ -142,17 +151,12 @@ def error_by_history(table: pl.DataFrame, quantities: Quantities) -> pl.DataFram
 
 def _mean_of_both_eyes(
     table: pl.DataFrame, steps: Mapping[str, str], quantities: Quantities
-) -> pl.DataFrame | None:
-    table = scored_rows(table)
+) -> pl.DataFrame:
     frame = [name for name in FRAME if name in table.columns]
-    if "eye" not in table.columns or ("image" not in frame and "time_s" not in frame):
-        return None
     # A frame that has the same eye twice cannot be paired.
     left = table.filter(eye="left").unique(frame, keep="none", maintain_order=True)
     right = table.filter(eye="right").unique(frame, keep="none", maintain_order=True)
     pairs = left.join(right, frame, nulls_equal=True, maintain_order="left")
-    if 2 * len(pairs) < _MIN_PAIRED_SHARE * len(table):
-        return None
     columns: dict[str, Floats] = {}
     for prefix in ["true_", *steps.values()]:
         names = named(prefix, quantities)

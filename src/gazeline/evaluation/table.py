@@ -9,6 +9,7 @@ import polars as pl
 from gazeline.errors import GazelineError
 from gazeline.evaluation.labels import BEFORE_AND_AFTER, INITIAL
 from gazeline.evaluation.pages.quality import write_quality_page
+from gazeline.evaluation.parts import map_parts
 from gazeline.evaluation.quality import measure_quality
 from gazeline.evaluation.scores import (
     both_eyes_error,
@@ -96,7 +97,9 @@ def evaluate_table(
 
 def _errors(table: pl.DataFrame, quantities: Quantities, steps: dict[str, str]) -> dict[str, Any]:
     """Return the counts and the mean errors. A table without truth has no `steps`."""
-    errors = row_errors(table, steps, quantities) if steps else pl.DataFrame()
+    errors = pl.DataFrame()
+    if steps:
+        errors = pl.concat(map_parts(lambda part: row_errors(part, steps, quantities), table))
     is_scored = not errors.is_empty()
     people = per_person(errors).rows(named=True) if is_scored else []
     result: dict[str, Any] = {

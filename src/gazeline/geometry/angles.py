@@ -32,7 +32,11 @@ def to_angles(vector: ArrayLike) -> Floats:
 
 def angular_error_deg(first_deg: ArrayLike, second_deg: ArrayLike) -> Floats:
     """Return the (...) angles between two sets of (..., 2) directions."""
-    first, second = to_vector(first_deg), to_vector(second_deg)
+    return angle_between_deg(to_vector(first_deg), to_vector(second_deg))
+
+
+def angle_between_deg(first: Floats, second: Floats) -> Floats:
+    """Return the (...) angles between two sets of (..., 3) vectors of any length."""
     sine = np.linalg.norm(cross(first, second), axis=-1)
     cosine = (first * second).sum(-1)
     # Unlike arccos, arctan2 stays exact near 0° and 180°.
