@@ -1,6 +1,5 @@
 """This module follows faces from frame to frame by their position. It recognises nobody."""
 
-import itertools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -52,7 +51,7 @@ class Tracker:
     def __init__(self, finder: FaceFinder) -> None:
         self._finder = finder
         self._tracks: list[Track] = []
-        self._numbers = itertools.count(1)
+        self._last_number = 0
         self._size_px: tuple[int, int] | None = None
         self._time_s = 0.0
         self._sweep = Sweep()
@@ -79,7 +78,8 @@ class Tracker:
                 self._resume_or_start(mesh)
         for track in confirmed:
             if not track.number:
-                track.number = next(self._numbers)
+                self._last_number += 1
+                track.number = self._last_number
         return confirmed
 
     def _resize(self, size_px: tuple[int, int]) -> None:
