@@ -5,7 +5,7 @@ seed: 0
 compute:
   device: cpu      # or cuda
   precision: auto  # of training: bf16, fp32, or auto for bf16 where the processor has it
-  threads: 2
+  threads: 1       # for each stage; with `parallel`, other stages use the other cores
   devices: 1       # how many share each training (data parallel, through torchrun)
 
 normalize:
@@ -134,8 +134,9 @@ tracking:
   uri: ""         # an MLflow server; if empty, mlruns/ in this workspace
   name: gazeline  # of the experiment and the model; on a shared server, one for each workspace
 
-# How to run stages in parallel: none; ray, on this machine; or a cluster, as auto or ray://HOST:10001
-parallel: none
+# How to run independent stages side by side: local, on this machine; none; ray, on this machine
+# under Ray; or on a Ray cluster, as auto or ray://HOST:10001
+parallel: local
 
 # More datasets, each as key: {dataset: NAME, path: FOLDER}
 train_on: {}  # extra training sets: every fold also trains on all their people

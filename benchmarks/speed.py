@@ -13,6 +13,7 @@ from pathlib import Path
 import numpy as np
 from plain_loop import PlainLoop
 
+from gazeline.machine import core_count
 from gazeline.models import compute
 from gazeline.models.hybrid_gaze_net import HybridGazeNet
 from gazeline.storage.config.settings import Params
@@ -60,6 +61,7 @@ def main() -> None:
     arguments = parser.parse_args()
     params = load_params(arguments.params)
     params = replace(params, train=replace(params.train, batch_size=arguments.batch_size))
+    params = replace(params, compute=replace(params.compute, threads=core_count()))
     loops = {_PLAIN: params}
     for precision in dict.fromkeys(["fp32", compute.precision(params.compute)]):
         settings = replace(params.compute, precision=precision)

@@ -144,20 +144,21 @@ def training(bench: Bench) -> Iterator[Row]:
 
 def pipeline(bench: Bench) -> Iterator[Row]:
     folds, workspace = bench.size(5, 2), bench.scratch / "run"
-    added_s, whole = _overhead_s(workspace, folds, ROOT)
+    added = _overhead(workspace, folds, ROOT)
     idle, repro = bench.in_turns(
         lambda: measure("gazeline", "run", cwd=workspace),
         lambda: measure("dvc", "repro", cwd=workspace),
     )
     work = f"`run` with nothing to do, which answers after {idle.first_line_s:.2f} s"
     yield ratio_row(work, idle.wall_s, "`dvc repro`", repro.wall_s, idle)
-    released_s, _ = _overhead_s(bench.scratch / "released-run", folds, bench.release())
+    released = _overhead(bench.scratch / "released-run", folds, bench.release())
     work = f"What DVC, Prefect, MLflow and process starts add to {folds} tiny folds"
-    yield ratio_row(work, added_s, RELEASE, released_s, whole)
+    yield ratio_row(work, added.wall_s, RELEASE, released.wall_s, added)
+    yield ratio_row("The same, in CPU time", added.cpu_s, RELEASE, released.cpu_s, added)
 
 
-def _overhead_s(workspace: Path, folds: int, tree: Path) -> tuple[float, Usage]:
-    """Return how much longer a tiny run takes than its work in one process, and the run's usage."""
+def _overhead(workspace: Path, folds: int, tree: Path) -> Usage:
+    """Return a tiny run's usage, less the time that its work takes in one process."""
     changes = [f"--set={key}={value}" for key, value in _TINY_RUN.items()]
     measure("gazeline", "init", workspace, tree=tree)
     plain = shutil.copytree(workspace, f"{workspace}-plain", symlinks=True)
@@ -165,7 +166,8 @@ def _overhead_s(workspace: Path, folds: int, tree: Path) -> tuple[float, Usage]:
         "gazeline", "run", f"--set=split.folds={folds}", *changes, cwd=workspace, tree=tree
     )
     shutil.copy(workspace / "params.yaml", plain)
-    return whole.wall_s - call("overhead.without_engines", cwd=plain, tree=tree).wall_s, whole
+    work = call("overhead.without_engines", cwd=plain, tree=tree)
+    return replace(whole, wall_s=whole.wall_s - work.wall_s, cpu_s=whole.cpu_s - work.cpu_s)
 
 
 def columbia(bench: Bench) -> Iterator[Row]:

@@ -1,13 +1,14 @@
-"""This machine's cores and ports, and starting a process on it."""
+"""This machine's cores, memory and ports, and starting a process on it."""
 
 import gc
 import os
 import signal
 import socket
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from pathlib import Path
 
-from gazeline.errors import GazelineError
+from gazeline.errors import EXIT_INTERRUPTED, GazelineError
 
 _SHARE_VARIABLE = "GAZELINE_WORKER_CORES"
 
@@ -24,6 +25,14 @@ def core_count() -> int:
 def limit_cores(count: int) -> None:
     """Give this process, as one of several workers, only its share of the cores."""
     os.environ[_SHARE_VARIABLE] = str(count)
+
+
+def memory_bytes() -> int:
+    """Return the size of this Unix machine's memory, or its container's limit if that is lower."""
+    total = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    with suppress(OSError, ValueError):  # without a limit, the file is missing or says "max"
+        return min(total, int(Path("/sys/fs/cgroup/memory.max").read_bytes()))
+    return total
 
 
 def require_free_port(port: int) -> None:
@@ -58,6 +67,18 @@ def children_ignore_ctrl_c() -> Iterator[None]:
         yield
     finally:
         signal.pthread_sigmask(signal.SIG_UNBLOCK, {signal.SIGINT})
+
+
+@contextmanager
+def abrupt_ctrl_c() -> Iterator[None]:
+    """Let Ctrl-C end the process on the spot. Inside an import, it could raise any error."""
+    handler = signal.getsignal(signal.SIGINT)
+    if handler is not signal.SIG_IGN:  # as it is for a command in the background
+        signal.signal(signal.SIGINT, lambda *_: os._exit(EXIT_INTERRUPTED))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, handler)
 
 
 @contextmanager

@@ -7,6 +7,9 @@ from collections.abc import Iterable, Iterator
 from datetime import timedelta
 from operator import length_hint
 
+# This variable tells a stage that others share its terminal.
+SIDE_BY_SIDE = "GAZELINE_SIDE_BY_SIDE"
+
 # A task reports about ten times, within these bounds on the time between two reports.
 _REPORTS = 10
 _MIN_INTERVAL_S = 5.0
@@ -14,9 +17,15 @@ _MAX_INTERVAL_S = 60.0
 
 
 def say(message: str) -> None:
-    """Print a notice. Under torchrun, only the first process does."""
-    if os.environ.get("RANK", "0") == "0":
-        print(message, file=sys.stderr, flush=True)
+    """Print a notice. Under torchrun, only the first process does.
+
+    An indented one belongs under the name of its stage, which it repeats if others run too.
+    """
+    if os.environ.get("RANK", "0") != "0":
+        return
+    if message.startswith("  ") and {SIDE_BY_SIDE, "DVC_STAGE"} <= os.environ.keys():
+        message = f"  [{os.environ['DVC_STAGE']}]{message}"
+    print(f"{message}\n", end="", file=sys.stderr, flush=True)  # one write, so lines never mix
 
 
 def track[T](items: Iterable[T], label: str, count: int = 0) -> Iterator[T]:

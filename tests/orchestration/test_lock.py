@@ -3,15 +3,13 @@ import signal
 import subprocess
 import sys
 from dataclasses import replace
-from pathlib import Path
 
 import psutil
 import pytest
 from support import command
 
 from gazeline.errors import GazelineError
-from gazeline.orchestration import dvc_stages, lock
-from gazeline.storage.config import layout
+from gazeline.orchestration import lock
 from gazeline.workspace import schedule
 from gazeline.workspace.schedule import serve_schedule, wait_for_quiet
 
@@ -44,18 +42,6 @@ def test_a_second_run_is_told_who_holds_the_workspace_until_sigkill_ends_it_all(
         os.kill(first.pid, signal.SIGKILL)
     with lock.workspace_lock(tmp_path, wait=True):
         assert not daemon.is_running() or daemon.status() == psutil.STATUS_ZOMBIE
-
-
-@pytest.mark.parametrize("kept_letters", [0, 20, 45, 60, 80])
-def test_a_lock_file_that_dvc_left_cut_short_is_put_back(tmp_path, monkeypatch, kept_letters):
-    monkeypatch.chdir(tmp_path)
-    stage = "    outs:\n    - md5: a\n      size: 1\n"
-    whole = f"stages:\n  one:\n{stage}  two:\n{stage}"
-    Path(".dvc/tmp").mkdir(parents=True)
-    Path(".dvc/tmp/dvc.lock.whole").write_text(whole)
-    layout.DVC_LOCK.write_text(whole[:kept_letters])
-    with dvc_stages.crash_recovery():
-        assert layout.DVC_LOCK.read_text() == whole
 
 
 def test_a_scheduled_run_waits_until_a_growing_file_is_whole(params, tmp_path, monkeypatch):

@@ -74,7 +74,7 @@ def test_a_stage_that_was_killed_after_writing_its_output_is_run_again(script):
         with pytest.raises(TransientError):
             pipeline.reproduce("only")
         assert not is_up_to_date()
-        assert pipeline.reproduce("only")
+        pipeline.reproduce("only")
     assert is_up_to_date()
 
 

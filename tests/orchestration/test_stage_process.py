@@ -4,7 +4,7 @@ import pytest
 from support import write_crops
 
 from gazeline.errors import GazelineError
-from gazeline.orchestration.stage_process import unchanged_inputs
+from gazeline.orchestration.dvc_stages import unchanged_inputs
 from gazeline.storage.params import load_params, set_params
 from gazeline.workspace.create import init_workspace
 from gazeline.workspace.run import run_workspace

@@ -92,6 +92,11 @@ def test_a_run_ends_with_its_errors_and_calls_them_synthetic(first_run):
     )
 
 
+def test_a_stages_progress_names_it_since_others_run_beside_it(first_run):
+    kept = re.findall(r"^  \[(\S+)\]  kept epoch", first_run[1].stderr, re.MULTILINE)
+    assert sorted(kept) == ["pretrain", "train@0", "train@1"]
+
+
 def test_a_run_attempts_no_connection_beyond_loopback(workspace):
     assert set((workspace.parent / "hosts.log").read_text().split()) == {"127.0.0.1"}
 

@@ -156,9 +156,9 @@ def test_a_sigkill_in_each_kind_of_stage_changes_nothing(finished, tmp_path, rng
     resumable = set()
 
     def check_resumed(said):
-        for part in said.split("kept epoch")[:-1]:
-            stage = [line for line in part.splitlines() if line in stages][-1]
-            assert stage not in resumable or "resuming after epoch" in part.split(f"{stage}\n")[-1]
+        for stage in resumable:
+            before, kept, _ = said.partition(f"[{stage}]  kept epoch")
+            assert not kept or f"[{stage}]  resuming after epoch" in before
 
     for moment in moments:
         with started(folder, "run") as (run, said):
@@ -276,7 +276,7 @@ def test_changed_labels_wait_for_a_person_and_a_run_says_what_the_registry_holds
     assert webhook.empty()
 
 
-def test_two_ray_workers_give_the_serial_runs_bytes(finished, tmp_path):
+def test_two_ray_workers_give_a_local_runs_bytes(finished, tmp_path):
     pytest.importorskip("prefect_ray")
     folder, most = fresh(tmp_path / "ws"), 0
     with watching_sockets(tmp_path), started(folder, "run", "--set", "parallel=ray") as (run, said):

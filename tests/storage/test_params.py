@@ -40,7 +40,7 @@ def edit(old, new):
         ("ablation={a-B: {name: 'a:B', code: b.py}}", "ablation.a-B.code must be a.py or a"),
         ("ablation={x: {name: 'a:B', code: a.py}}", "ablation.x must be called a-B"),
         ("tracking.uri=https://me:secret@host", "MLFLOW_TRACKING_PASSWORD"),
-        ("parallel=dask", "parallel must be none, ray"),
+        ("parallel=dask", "parallel must be none, local, ray"),
         ("normalize.patch=face", "the demo has only grey eyes"),
         ("seed", "is not KEY=VALUE"),
         ("seed=[", "The value of seed"),

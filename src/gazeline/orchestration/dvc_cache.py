@@ -15,7 +15,7 @@ from dvc.repo import Repo
 from ruamel.yaml import YAML
 
 from gazeline.files import atomic_write
-from gazeline.orchestration.dvc_stages import SPARE_LOCK, open_repository
+from gazeline.orchestration.dvc_stages import open_repository
 from gazeline.storage.config import layout
 
 _HEAD_BYTES = 400  # enough to tell a report or a card
@@ -42,7 +42,6 @@ def drop_results(workspace: Path) -> CacheRemains:
         else:
             remains.is_shared = True
         _drop_from_lock(workspace / layout.DVC_LOCK)
-    (workspace / SPARE_LOCK).unlink(missing_ok=True)
     return remains
 
 

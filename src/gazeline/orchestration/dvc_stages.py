@@ -1,29 +1,29 @@
-"""The DVC pipeline, one stage at a time. DVC alone decides what is stale."""
+"""The DVC pipeline, stage by stage. DVC alone decides what is stale."""
 
 import logging
 import re
-import shutil
 import signal
-from collections.abc import Callable, Collection, Iterator
-from contextlib import contextmanager, suppress
+import threading
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
-from dvc.dependency import ParamsDependency
 from dvc.dvcfile import ProjectFile
 from dvc.exceptions import DvcException, ReproductionError
+from dvc.lock import LockBase
 from dvc.repo import Repo, lock_repo
-from dvc.stage import Stage
+from dvc.stage import PipelineStage, Stage
 from dvc.stage.exceptions import StageCmdFailedError
 from dvc.stage.loader import StageLoader
-from ruamel.yaml import YAML
-from ruamel.yaml.error import YAMLError
 
 from gazeline.errors import EXIT_TRANSIENT, GazelineError, ReportedError, TransientError
-from gazeline.files import atomic_write
+from gazeline.orchestration.dvc_lock_file import LockFile
+from gazeline.orchestration.stage_inputs import watching_inputs
+from gazeline.orchestration.stage_process import INPUTS_ARE_WATCHED
+from gazeline.progress import say
 from gazeline.storage.config import layout
 
-# DVC writes its lock file in place, so a kill or a full disk can cut it short. This is a copy.
-SPARE_LOCK = Path(".dvc/tmp/dvc.lock.whole")
+_OUR_COMMAND = "python3 stages/"  # how dvc.yaml starts each of gazeline's own stages
 
 
 @contextmanager
@@ -35,8 +35,39 @@ def open_repository(workspace: Path = Path()) -> Iterator[Repo]:
         yield repository
 
 
+class _TakingTurns:
+    """DVC's lock, for several threads. DVC lets go of it while a stage's command runs."""
+
+    def __init__(self, file_lock: LockBase) -> None:
+        self._file_lock, self._turn = file_lock, threading.Lock()
+
+    @property
+    def is_locked(self) -> bool:
+        return bool(self._file_lock.is_locked)
+
+    def lock(self) -> None:
+        self._turn.acquire()
+        try:
+            self._file_lock.lock()
+        except BaseException:
+            self._turn.release()
+            raise
+
+    def unlock(self) -> None:
+        self._file_lock.unlock()
+        self._turn.release()
+
+    def __enter__(self) -> None:
+        self.lock()
+
+    def __exit__(self, *_: object) -> None:
+        self.unlock()
+
+
 class Pipeline:
     """The stages, read once as `dvc repro` reads them, since `dvc.lock` is slow to read.
+
+    Several threads may each reproduce a stage at the same time.
 
     Attributes:
         graph: Each stage with those that it needs, in an order in which they can run. Where the
@@ -52,79 +83,88 @@ class Pipeline:
             stage.addressing: [need.addressing for need in graph[stage]] for stage in ordered
         }
         self._untried = {stage.addressing: stage for stage in stages}
+        self._repository = repository
+        self._lock_file = LockFile(Path(repository.root_dir, layout.DVC_LOCK))
+        repository.lock = _TakingTurns(repository.lock)
 
-    def reproduce(self, name: str) -> bool:
-        """Do as `reproduce_stage` does."""
-        # A failed attempt leaves hashes in its stage that dvc.lock lacks, so a retry reads anew.
-        if name not in self._untried:
-            return reproduce_stage(name)
-        stage = self._untried.pop(name)
-        with _gazeline_errors(), lock_repo(stage.repo):
-            return _reproduce(stage)
+    def reproduce(self, name: str) -> None:
+        """Do what `dvc repro --single-item` does, and say the stage's name."""
+        with _gazeline_errors(), self._turn():
+            # A failed attempt leaves hashes in its stage that dvc.lock lacks, so a retry rereads.
+            stage = self._untried.pop(name, None) or self._repository.stage.get_target(name)
+            try:
+                if not stage.changed():
+                    say(f"{name}\n  up to date")  # at once, so that no other stage comes between
+                    return
+                say(name)
+                with self._repository.scm_context():
+                    _run(stage)
+                    self._record(stage)
+            except TransientError as error:
+                say(f"  {error}")  # a retry would otherwise come without a reason
+                raise
+            except Exception as error:
+                raise ReproductionError(f"failed to reproduce {name!r}") from error
+
+    @contextmanager
+    def _turn(self) -> Iterator[None]:
+        """Do as DVC's `lock_repo` does, which would take a second thread for a nested call."""
+        with self._repository.lock:
+            self._repository._reset()
+            try:
+                yield
+            finally:
+                self._repository._reset()  # which closes this thread's database connections
+
+    def _record(self, stage: Stage) -> None:
+        if isinstance(stage, PipelineStage) and stage.path_in_repo == "dvc.yaml":
+            self._lock_file.record(stage)
+            self._repository.scm_context.track_file(str(layout.DVC_LOCK))
+        else:  # a user's own, in another file
+            stage.dump(update_pipeline=False)
+
+
+def _run(stage: Stage) -> None:
+    """Run a stale stage, or take its outputs from DVC's run cache."""
+    if not str(stage.cmd).startswith(_OUR_COMMAND):
+        stage.reproduce()
+        return
+    # The stage would otherwise watch its own inputs, for which it must import DVC.
+    with watching_inputs(stage):
+        stage.reproduce(no_commit=True, run_env={INPUTS_ARE_WATCHED: "1"})
+    # DVC's own rule, since the run cache would keep a copy even of an uncached output.
+    if all(out.use_cache for out in stage.outs):
+        stage.repo.stage_cache.save(stage)
+    stage.commit()
 
 
 def is_up_to_date() -> bool:
     """Tell whether `dvc repro` would run nothing. The caller must hold the workspace's lock."""
-    with crash_recovery(), open_repository() as repository, lock_repo(repository):
+    drop_stale_claims()
+    with open_repository() as repository, lock_repo(repository):
         repository.index.check_graph()
         return not any(stage.changed() for stage in repository.index.stages)
 
 
-def reproduce_stage(name: str) -> bool:
-    """Bring one stage up to date, and return False if it was already."""
-    with open_repository() as repository, lock_repo(repository):
-        (stage,) = repository.stage.collect(name)
-        return _reproduce(stage)
+def reproduce_stage(name: str) -> None:
+    """Bring one stage up to date, in a process that has not read the pipeline."""
+    with open_repository() as repository:
+        Pipeline(repository).reproduce(name)
 
 
-def _reproduce(stage: Stage) -> bool:
-    """Do what `dvc repro --single-item` does. The caller must hold DVC's lock."""
-    with suppress(FileNotFoundError), atomic_write(SPARE_LOCK) as aside:
-        shutil.copyfile(layout.DVC_LOCK, aside)
-    try:
-        with stage.repo.scm_context():
-            has_run = bool(stage.reproduce())
-            if has_run:
-                stage.dump(update_pipeline=False)
-    except Exception as error:
-        raise ReproductionError(f"failed to reproduce {stage.addressing!r}") from error
-    return has_run
-
-
-@contextmanager
-def crash_recovery() -> Iterator[None]:
-    """First mend what DVC left if it was killed. The caller must hold the workspace's lock."""
+def drop_stale_claims() -> None:
+    """Free the paths that a killed DVC had claimed. The caller must hold the workspace's lock."""
     Path(".dvc/tmp/rwlock").unlink(missing_ok=True)
-    if SPARE_LOCK.exists() and layout.DVC_LOCK.exists() and _lock_is_cut_short():
-        SPARE_LOCK.replace(layout.DVC_LOCK)
-    yield
-    SPARE_LOCK.unlink(missing_ok=True)
 
 
 @contextmanager
-def input_reader(stage: str) -> Iterator[Callable[[], dict[str, object]]]:
-    """Yield a function that reads a stage's params, and the size and time of each of its files."""
+def unchanged_inputs(name: str) -> Iterator[None]:
+    """Fail if a param or a file that the stage of this name lists changes inside the block."""
     with open_repository() as repository:
         # This loader is not given dvc.lock, which is not needed here and is slow to read.
         pipeline = ProjectFile(repository, str(Path("dvc.yaml").absolute()))
-        dependencies = StageLoader(pipeline, pipeline.contents)[stage].deps
-
-        def read_inputs() -> dict[str, object]:
-            inputs: dict[str, object] = {}
-            for dependency in dependencies:
-                if isinstance(dependency, ParamsDependency):
-                    inputs |= dependency.read_params()
-                    continue
-                names = [dependency.fs_path]
-                if dependency.isdir():
-                    names = repository.dvcignore.find(dependency.fs, dependency.fs_path)
-                for name in names:
-                    with suppress(FileNotFoundError):
-                        stat = Path(name).stat()
-                        inputs[dependency.fs.relpath(name)] = (stat.st_size, stat.st_mtime_ns)
-            return inputs
-
-        yield read_inputs
+        with watching_inputs(StageLoader(pipeline, pipeline.contents)[name]):
+            yield
 
 
 def uncommitted_outputs(workspace: Path, stage_names: Collection[str]) -> list[str]:
@@ -137,16 +177,6 @@ def uncommitted_outputs(workspace: Path, stage_names: Collection[str]) -> list[s
                     out.def_path for out in stage.outs if out.exists and out.changed_checksum()
                 ]
     return paths
-
-
-def _lock_is_cut_short() -> bool:
-    try:
-        stages = YAML(typ="safe").load(layout.DVC_LOCK)["stages"]
-        spare_stages = YAML(typ="safe").load(SPARE_LOCK)["stages"]
-        last = list(stages.values())[-1]
-        return len(stages) < len(spare_stages) or any("size" not in out for out in last["outs"])
-    except YAMLError, KeyError, TypeError, IndexError, AttributeError:
-        return True
 
 
 @contextmanager

@@ -27,6 +27,8 @@ with quick_imports():
     from prefect.client.schemas.objects import State
     from prefect.schedules import Cron, Interval, Schedule
 
+    from gazeline.orchestration.local_runner import run_locally
+
 __all__ = ["Flow", "flow", "reproduce_all", "run_as_flow", "serve_on_schedule", "show_result"]
 
 _MAX_LOG_CHARACTERS = 100_000  # Prefect refuses a message of over 1 MB
@@ -43,7 +45,7 @@ def reproduce(
     stage: str,
     workspace: str,
     environment: Mapping[str, str],
-    reproduce_stage: Callable[[str], bool] = dvc_stages.reproduce_stage,
+    reproduce_stage: Callable[[str], None] = dvc_stages.reproduce_stage,
     _after: object = (),
 ) -> None:
     """Bring one stage up to date, and keep what it said as the task's log.
@@ -54,12 +56,10 @@ def reproduce(
     os.environ.update(environment)
     os.environ.update({LOCK_IS_HELD: "1", "PATH": search_path()})
     with chdir(workspace):
-        say(stage)
         log = layout.stage_log(stage)
         log.unlink(missing_ok=True)
         try:
-            if not reproduce_stage(stage):
-                say("  up to date")
+            reproduce_stage(stage)
         except GazelineError as error:
             last_line = _tail(log).rpartition("\n")[2]
             error.add_note(last_line)  # so that Prefect and the webhook get the stage's own words
@@ -69,15 +69,18 @@ def reproduce(
 
 
 def reproduce_all(params: Params, retry_delays_s: Sequence[float]) -> None:
-    """Within a flow, bring every stage up to date: one after another, or side by side on Ray."""
+    """Within a flow, bring every stage up to date: one after another, or side by side."""
     retried = reproduce.with_options(
         retries=len(retry_delays_s), retry_delay_seconds=list(retry_delays_s)
     )
-    with dvc_stages.crash_recovery(), dvc_stages.open_repository() as repository:
+    dvc_stages.drop_stale_claims()
+    with dvc_stages.open_repository() as repository:
         pipeline = dvc_stages.Pipeline(repository)
         if params.parallel == "none":
             for stage in pipeline.graph:
                 retried(stage, str(Path.cwd()), {}, pipeline.reproduce)
+        elif params.parallel == "local":
+            run_locally(reproduce, pipeline, params.compute, retry_delays_s)
         else:
             from gazeline.orchestration.ray_runner import run_on_ray  # noqa: PLC0415 (an extra)
 

@@ -8,19 +8,10 @@ from typing import Any
 
 from gazeline.files import write_text
 from gazeline.machine import core_count
+from gazeline.orchestration import demands
+from gazeline.progress import SIDE_BY_SIDE
 from gazeline.storage.config import layout
 from gazeline.storage.config.settings import Params
-
-_SHARED_BY_DEVICES = ("pretrain", "train", "train_final")
-_ON_ONE_DEVICE = (
-    "ablate",
-    "ablate_on",
-    "predict",
-    "predict_pretrained",
-    "test_on",
-    "leaderboard",
-    "evaluate",
-)
 
 
 def run_on_ray(stage_task: Any, graph: Mapping[str, list[str]], params: Params) -> None:
@@ -29,7 +20,7 @@ def run_on_ray(stage_task: Any, graph: Mapping[str, list[str]], params: Params) 
     A cluster's machines must all see the workspace under the same path.
     """
     is_local, compute = params.parallel == "ray", params.compute
-    environment = {}
+    environment = {SIDE_BY_SIDE: "1"}
     options: dict[str, object] = {"logging_level": "error"}
     if is_local:
         # Ray reads this on import. Without it, a local Ray listens on every address.
@@ -48,10 +39,7 @@ def run_on_ray(stage_task: Any, graph: Mapping[str, list[str]], params: Params) 
     ):
         os.environ.update(environment)
         for stage, needs in graph.items():
-            kind = stage.partition("@")[0]
-            devices = compute.devices if kind in _SHARED_BY_DEVICES else 1
-            runs_a_network = kind in _SHARED_BY_DEVICES or kind in _ON_ONE_DEVICE
-            gpus = devices if has_gpus and runs_a_network else 0
+            gpus = demands.devices_of(stage, compute) if has_gpus else 0
             arguments = {
                 "stage": stage,
                 "workspace": str(Path.cwd()),
@@ -60,7 +48,7 @@ def run_on_ray(stage_task: Any, graph: Mapping[str, list[str]], params: Params) 
                 # would occupy a worker while it waits.
                 "_after": [futures[name] for name in needs],
             }
-            with remote_options(num_cpus=compute.threads * devices, num_gpus=gpus):
+            with remote_options(num_cpus=demands.cores_of(stage, compute), num_gpus=gpus):
                 futures[stage] = ray.submit(stage_task, arguments)
         for future in futures.values():
             future.wait()

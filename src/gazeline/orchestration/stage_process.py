@@ -11,14 +11,14 @@ from pathlib import Path
 from typing import Any
 
 import psutil
-from dvc.stage.run import get_executable
 
-from gazeline.errors import TransientError
-from gazeline.orchestration.dvc_stages import input_reader
 from gazeline.orchestration.lock import LOCK_IS_HELD, workspace_lock
 from gazeline.orchestration.reaper import reaped_environment
 from gazeline.storage.config import layout
 from gazeline.storage.outputs import rescue_user_files
+
+# This variable tells a stage that the run which started it watches its inputs.
+INPUTS_ARE_WATCHED = "GAZELINE_WATCHES_INPUTS"
 
 _TIME_LINE = re.compile(r"^(\d+\.\d+) (\d+\.\d+) (.+)$", re.MULTILINE)  # start, end and stage
 
@@ -48,18 +48,15 @@ def locked_stage() -> Iterator[None]:
 
 
 @contextmanager
-def unchanged_inputs(stage: str) -> Iterator[None]:
-    """Fail if a param or a file that the stage lists changes inside the block.
-
-    DVC hashes a stage's inputs after it ends, so it would file the old result under the new inputs.
-    """
-    with input_reader(stage) as read_inputs:
-        before = read_inputs()
+def watched_stage(stage: str) -> Iterator[None]:
+    """Fail if the stage's inputs change inside the block, unless its run sees to that."""
+    if INPUTS_ARE_WATCHED in os.environ:
         yield
-        after = read_inputs()
-    changed = sorted(name for name in before | after if before.get(name) != after.get(name))
-    if changed:
-        raise TransientError(f"{changed[0]} changed while {stage} was running. Run it again.")
+        return
+    from gazeline.orchestration.dvc_stages import unchanged_inputs  # noqa: PLC0415 (DVC is slow)
+
+    with unchanged_inputs(stage):
+        yield
 
 
 @contextmanager
@@ -114,6 +111,8 @@ def _append(path: Path, text: str) -> None:
 
 def _dvc_process() -> psutil.Process:
     """Return the process that ran this stage. Some shells, such as dash, stay between the two."""
+    from dvc.stage.run import get_executable  # noqa: PLC0415 (DVC is slow to import)
+
     parent = psutil.Process(os.getppid())
     if parent.cmdline()[:1] == [get_executable()]:
         return psutil.Process(parent.ppid())

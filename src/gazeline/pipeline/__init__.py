@@ -9,25 +9,26 @@ import sys
 from contextlib import ExitStack
 
 from gazeline.errors import exit_on_error
-from gazeline.machine import quick_imports
-from gazeline.orchestration import stage_process
-from gazeline.storage.params import load_params
-from gazeline.workspace.upgrade import require_up_to_date
+from gazeline.machine import abrupt_ctrl_c, quick_imports
 
 
 def run_stage(name: str) -> None:
     """Run the stage `name` with the script's arguments. All params are checked before it works."""
-    stage = stage_process.running_stage()
-    if stage:
-        stage_process.keep_stage_log(stage)
     with exit_on_error(), ExitStack() as guards:
-        with quick_imports():
+        with abrupt_ctrl_c(), quick_imports():
+            from gazeline.orchestration import stage_process  # noqa: PLC0415
+            from gazeline.storage.params import load_params  # noqa: PLC0415
+            from gazeline.workspace.upgrade import require_up_to_date  # noqa: PLC0415
+
+            stage = stage_process.running_stage()
+            if stage:
+                stage_process.keep_stage_log(stage)
             require_up_to_date()
             if stage:
                 load_params()  # gazeline explains a bad value better than DVC does
                 guards.enter_context(stage_process.locked_stage())
                 guards.enter_context(stage_process.timed_stage(stage))
-                guards.enter_context(stage_process.unchanged_inputs(stage))
+                guards.enter_context(stage_process.watched_stage(stage))
             params = load_params()
             _import_pyarrow_alone()
             module = importlib.import_module(f"{__name__}.{name}")

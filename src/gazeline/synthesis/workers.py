@@ -43,7 +43,7 @@ def map_in_order[Task, Result](
             yield pending.popleft().result()
     except BrokenProcessPool:
         raise TransientError(
-            "A rendering process died. If memory ran out, lower compute.threads."
+            "A rendering process died. If memory ran out, give the run fewer cores, with taskset."
         ) from None
     finally:
         pool.shutdown(cancel_futures=True)

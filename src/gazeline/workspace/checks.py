@@ -32,10 +32,10 @@ def check_run(workspace: Path, params: Params) -> None:
     for model in {model.name: model for model in params.ablation.values()}.values():
         if model.code != MODELS_PATH:
             _check_own_network(workspace, model, params.normalize.patch)
-    if params.parallel != "none" and find_spec("prefect_ray") is None:
+    if params.parallel not in ("none", "local") and find_spec("prefect_ray") is None:
         raise GazelineError("parallel needs Ray. Install it: pip install 'gazeline[ray]'")
     # A cluster's GPUs are on its workers, and its head needs none.
-    if params.compute.device == "cuda" and params.parallel in ("none", "ray"):
+    if params.compute.device == "cuda" and params.parallel in ("none", "local", "ray"):
         _check_gpu(workspace, params.compute)
 
 

@@ -49,7 +49,6 @@ presets:
     train.synthetic_share: 0.2
     train_pt.steps: 1000
   shipped:  # makes the model that comes with gazeline; docs/model.md has the commands
-    compute.threads: 1
     synthesize.source: mesh
     synthesize.path: ../ICT-FaceKit/FaceXModel
     synthesize.count: 96000

@@ -433,8 +433,8 @@ class Params(Section):
         for key, model in self.ablation.items():
             if key != model.key:
                 raise ValueError(f"ablation.{key} must be called {model.key}")
-        if not re.fullmatch(r"none|ray|auto|ray://\S+", self.parallel):
-            raise ValueError("parallel must be none, ray, auto or ray://HOST:PORT")
+        if not re.fullmatch(r"none|local|ray|auto|ray://\S+", self.parallel):
+            raise ValueError("parallel must be none, local, ray, auto or ray://HOST:PORT")
         if 2 * self.compute.devices > min(self.pretrain.batch_size, self.train.batch_size):
             raise ValueError("each of compute.devices needs two samples of a batch or more")
         patch = self.normalize.patch
