@@ -28,6 +28,13 @@ def test_the_video_benchmarks_report_latency_and_symmetry(portrait, tmp_path):
     assert re.search(r"mirrored: .* off by [\d.]+°\nrolled by 30°", shown)
 
 
+def test_the_frame_profile_times_each_step(portrait, tmp_path):
+    video = write_video(tmp_path / "a.mp4", [scene(portrait, (320, 180, 200))] * 5)
+    shown = command(tmp_path, "python", ROOT / "benchmarks/frame_profile.py", video).stdout
+    steps_ms = dict(re.findall(r"\| (?:The )?(\w+)[^|]* \| ([\d.]+) ms", shown))
+    assert min(float(steps_ms[step]) for step in ("Landmarks", "search", "gaze")) > 0
+
+
 def test_the_anatomy_benchmark_finds_the_corners_of_a_made_up_mesh(tmp_path):
     options = (write_made_up(tmp_path / "mesh"), "--people", 3)
     shown = command(tmp_path, "python", ROOT / "benchmarks/anatomy.py", *options).stdout
