@@ -26,7 +26,7 @@ from gazeline.machine import quick_imports
 from gazeline.progress import say
 
 app = typer.Typer(
-    help="Train eye-gaze estimators and correct their per-person error.",
+    description="Train eye-gaze estimators and correct their per-person error.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
