@@ -78,6 +78,7 @@ augment:  # each value is the upper bound of a random change
   shift_px: 4
   scale: 0.08
   rotation_deg: 5
+  redirect_deg: 0  # of pitch: a warp makes a few real eyes look steeply up or down
   camera: false  # if true, a simulated camera, often a poor webcam, replaces the next five
   blur_px: 1.2
   downscale: 2

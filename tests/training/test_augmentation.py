@@ -13,7 +13,7 @@ from gazeline.storage.config.settings import Augment
 from gazeline.training.augmentation import augment, noisy_head_pose, random_mirror
 from gazeline.training.data import Batch
 
-NOTHING = Augment(0, 0, 0, 0, 1, 0, 0, 0, 0, camera=False)
+NOTHING = Augment(0, 0, 0, 0, 1, 0, 0, 0, 0, redirect_deg=0, camera=False)
 
 
 def real_batch(images):
@@ -30,7 +30,7 @@ def test_labels_move_with_the_image(rng):
     labels = points_px, np.full(30, 28.0), np.zeros((0, 1)), np.zeros(30, bool)
     batch = Batch(torch.tensor(images[:, None]).float(), gaze_deg, gaze_deg.copy(), *labels)
 
-    moved = augment(batch, Augment(6, 0.2, 30, 1, 2, 0, 0, 0, 0, camera=False), rng)
+    moved = augment(batch, Augment(6, 0.2, 30, 1, 2, 0, 0, 0, 0, 30, camera=False), rng)
     assert np.abs(moved.gaze_deg - gaze_deg).max() > 5
     level, moved = moved, random_mirror(moved, rng)
     assert_allclose(moved.head_deg, moved.gaze_deg)  # a head that faces its gaze still does
@@ -41,6 +41,26 @@ def test_labels_move_with_the_image(rng):
     assert_allclose(seen_px, moved.landmarks_px[:, 0], atol=0.35)
     labels = map(torch.tensor, (moved.landmarks_px, moved.radius_px))
     assert_allclose(reconstruct_deg(*labels), moved.gaze_deg, atol=1e-6)
+
+
+def dark_dot(x_px, y_px, count):
+    rows, columns = np.mgrid[:64, :96]
+    image = np.minimum(np.hypot(columns - x_px, rows - y_px) / 4, 1)
+    return torch.tensor(image).float().expand(count, 1, -1, -1)
+
+
+def test_a_redirected_iris_moves_as_its_label_does_and_the_corners_stay(rng):
+    settings = replace(NOTHING, redirect_deg=20)
+    moved = augment(real_batch(dark_dot(47.5, 25, 1000)), settings, rng)
+    turns_deg = moved.gaze_deg[moved.gaze_deg.any(1), 0]
+    assert 15 < len(turns_deg) < 45
+    assert set(np.sign(turns_deg)) == {-1, 1}
+    assert 10 <= np.abs(turns_deg).min() < np.abs(turns_deg).max() <= 20
+    seen_px = np.array([dark_centre_px(image[0].numpy(), 0.6) for image in moved.images])
+    assert_allclose([47.5, 25] - seen_px, 0.384 * moved.gaze_deg[:, ::-1], atol=0.5)
+
+    corner = dark_dot(91, 31.5, 200)
+    assert_allclose(augment(real_batch(corner), settings, rng).images, corner, atol=1e-4)
 
 
 def grouped_batch(images):

@@ -74,7 +74,8 @@ class View:
 def _constant(values: list[int], like: Any) -> Any:
     if isinstance(like, np.ndarray):
         return np.array(values)
-    return like.new_tensor(values)
+    # A plain copy to a GPU would first wait for all earlier work there.
+    return like.new_tensor(values, device="cpu").to(like.device, non_blocking=True)
 
 
 def _select(chosen: Any, mirrored: Any, original: Any) -> Any:

@@ -6,7 +6,10 @@ Each of them changes the last digits of a result, which is why they are params.
 import ctypes
 import platform
 
+import numpy as np
 import torch
+from numpy.typing import ArrayLike
+from torch import Tensor
 
 from gazeline.errors import GazelineError
 from gazeline.progress import say
@@ -59,6 +62,17 @@ def precision(settings: Compute) -> str:
     else:
         has_bf16 = torch.cpu._is_avx512_bf16_supported()
     return "bf16" if has_bf16 else "fp32"
+
+
+def upload(values: ArrayLike, like: Tensor) -> Tensor:
+    """Copy an array to the device of `like`. Floats get its dtype, and others keep their own.
+
+    A plain copy to a GPU first waits for all earlier work there, so the host could not run ahead.
+    """
+    tensor = torch.from_numpy(np.array(values))
+    if tensor.is_floating_point():
+        tensor = tensor.to(like.dtype)
+    return tensor.to(like.device, non_blocking=True)
 
 
 def _keep_freed_memory() -> None:

@@ -40,6 +40,7 @@ ADDED_PARAMS: dict[str, object] = {
     "loss.landmark_weight": 0,
     "loss.group_weight": 0,
     "loss.head_pose_weight": 0,
+    "augment.redirect_deg": 0,
     "augment.camera": False,
     "ship": {},
 }

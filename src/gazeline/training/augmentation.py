@@ -12,9 +12,11 @@ from torch.nn import functional
 
 from gazeline.geometry.angles import Floats, roll
 from gazeline.geometry.mirroring import mirror_gaze, mirror_images, mirror_landmarks
+from gazeline.models.compute import upload
 from gazeline.storage.config.settings import Augment
 from gazeline.training.camera import photograph
 from gazeline.training.data import Batch
+from gazeline.training.redirection import Redirection
 
 _DEGRADE_CHANCE = 0.25  # for each change that destroys detail, so that many images stay sharp
 _SECOND_CAMERA_CHANCE = 0.3  # for an eye that has been through one already, as every real eye has
@@ -28,21 +30,22 @@ _POSE_DROPOUT = 0.3  # so that the network also works without head pose
 def augment(batch: Batch, settings: Augment, rng: np.random.Generator) -> Batch:
     """Return a randomly changed copy of a batch.
 
-    Each eye is shifted, scaled and rotated. Then comes either a simulated camera, or the paper's
-    five changes: occluding lines, downscaling, blur, contrast and brightness.
+    Some real eyes are redirected, and each eye is shifted, scaled and rotated. Then comes either a
+    simulated camera, or the paper's five changes: occluding lines, downscaling, blur, contrast and
+    brightness.
     """
-    moved = _random_affine(batch, settings, rng)
+    moved = _random_warp(batch, settings, rng)
     images = moved.images
     if settings.camera:
         _photograph(images, batch.synthetic_count if batch.before_camera else 0, rng)
         return moved
 
     for degrade in (_occlude, _downscale, _blur):
-        chosen = torch.from_numpy(np.flatnonzero(rng.uniform(size=len(images)) < _DEGRADE_CHANCE))
+        chosen = upload(np.flatnonzero(rng.uniform(size=len(images)) < _DEGRADE_CHANCE), images)
         if len(chosen):
             images[chosen] = degrade(images[chosen], settings, rng)
 
-    contrast, brightness = images.new_tensor(rng.uniform(-1, 1, (2, len(images), 1, 1, 1)))
+    contrast, brightness = upload(rng.uniform(-1, 1, (2, len(images), 1, 1, 1)), images)
     gain = 1 + settings.contrast * contrast
     offset = (1 - gain) / 2 + settings.brightness * brightness  # the gain leaves mid-grey as it is
     images.mul_(gain).add_(offset).clamp_(0, 1)
@@ -54,7 +57,7 @@ def random_mirror(batch: Batch, rng: np.random.Generator) -> Batch:
     chosen = batch.alike_in_groups(rng.uniform(size=len(batch.images)) < 0.5)
     return replace(
         batch,
-        images=mirror_images(batch.images, torch.tensor(chosen, device=batch.images.device)),
+        images=mirror_images(batch.images, upload(chosen, batch.images)),
         gaze_deg=mirror_gaze(batch.gaze_deg, chosen),
         head_deg=mirror_gaze(batch.head_deg, chosen),
         landmarks_px=mirror_landmarks(batch.landmarks_px, chosen[: batch.synthetic_count]),
@@ -78,11 +81,11 @@ def _photograph(images: Tensor, raw_count: int, rng: np.random.Generator) -> Non
     patches = 255 * images[:, 0].cpu().numpy()
     for number in np.flatnonzero(chosen):
         patches[number] = photograph(patches[number], rng)
-    images[:, 0] = torch.from_numpy(patches / 255).to(images.device)
+    images[:, 0] = upload(patches / 255, images)
 
 
-def _random_affine(batch: Batch, settings: Augment, rng: np.random.Generator) -> Batch:
-    """Rotate and scale each image about its centre, and shift it."""
+def _random_warp(batch: Batch, settings: Augment, rng: np.random.Generator) -> Batch:
+    """Redirect some real eyes. Then rotate and scale each image about its centre, and shift it."""
     count = len(batch.images)
     roll_deg = settings.rotation_deg * rng.uniform(-1, 1, count)
     scale = 1 + settings.scale * batch.alike_in_groups(rng.uniform(-1, 1, count))
@@ -90,28 +93,37 @@ def _random_affine(batch: Batch, settings: Augment, rng: np.random.Generator) ->
     linear = np.stack([cos, -sin, sin, cos], -1).reshape(count, 2, 2)
     centre_px = (_size_px(batch.images) - 1) / 2
     shift_px = centre_px - linear @ centre_px + settings.shift_px * rng.uniform(-1, 1, (count, 2))
+    grid, gaze_deg = _affine_grid(batch.images, linear, shift_px), batch.gaze_deg
+    if settings.redirect_deg:
+        # It shares one resampling with the rest, so that no blur gives a redirected eye away.
+        is_real = np.arange(count) >= batch.synthetic_count
+        redirection = Redirection.random(is_real, settings.redirect_deg, rng)
+        x_px, y_px = (upload(centre_px, grid) * (grid + 1)).unbind(-1)
+        grid[..., 1] += redirection.source_offsets_px(x_px, y_px) / centre_px[1]
+        gaze_deg = gaze_deg + np.outer(redirection.pitch_deg, [1, 0])
     synthetic = slice(batch.synthetic_count)
     return replace(
         batch,
-        images=_warp(batch.images, linear, shift_px),
-        gaze_deg=roll(batch.gaze_deg, roll_deg),
+        images=functional.grid_sample(
+            batch.images, grid, padding_mode="border", align_corners=True
+        ),
+        gaze_deg=roll(gaze_deg, roll_deg),
         head_deg=roll(batch.head_deg, roll_deg),
         landmarks_px=batch.landmarks_px @ linear[synthetic].mT + shift_px[synthetic, None],
         radius_px=batch.radius_px * scale[synthetic],
     )
 
 
-def _warp(images: Tensor, linear: Floats, shift_px: Floats) -> Tensor:
-    """Send each point p of each image to `linear @ p + shift_px`."""
+def _affine_grid(images: Tensor, linear: Floats, shift_px: Floats) -> Tensor:
+    """Return the (N, H, W, 2) grid that sends each point p to `linear @ p + shift_px`."""
     inverse = np.linalg.inv(linear)
     centre_px = (_size_px(images) - 1) / 2
     # grid_sample wants the source of each pixel, from -1 at the first centre to 1 at the last.
     matrix = np.concatenate([inverse, -inverse @ shift_px[..., None]], -1) / centre_px[:, None]
     matrix[..., 2] -= 1
     x_px, y_px = _pixel_grid(images)
-    per_x, per_y, origin = images.new_tensor(matrix[..., None, None, :]).unbind(-1)
-    grid = (per_x * x_px + origin + per_y * y_px).permute(0, 2, 3, 1)
-    return functional.grid_sample(images, grid, padding_mode="border", align_corners=True)
+    per_x, per_y, origin = upload(matrix[..., None, None, :], images).unbind(-1)
+    return (per_x * x_px + origin + per_y * y_px).permute(0, 2, 3, 1)
 
 
 def _occlude(images: Tensor, settings: Augment, rng: np.random.Generator) -> Tensor:
@@ -120,7 +132,7 @@ def _occlude(images: Tensor, settings: Augment, rng: np.random.Generator) -> Ten
     width_px, height_px = _size_px(images)
     highest = [width_px, height_px, width_px, height_px, 1, 1]
     for _ in range(settings.lines):
-        draws = images.new_tensor(rng.uniform(0, highest, (len(images), 1, 1, 1, len(highest))))
+        draws = upload(rng.uniform(0, highest, (len(images), 1, 1, 1, len(highest))), images)
         start_x, start_y, end_x, end_y, shade, thickness = draws.unbind(-1)
         x, y = x_px - start_x, y_px - start_y
         span_x, span_y = end_x - start_x, end_y - start_y
@@ -143,7 +155,7 @@ def _blur(images: Tensor, settings: Augment, rng: np.random.Generator) -> Tensor
     """Blur each image with a Gaussian of its own width, as two matrix products."""
     if not settings.blur_px:
         return images
-    sigma_px = images.new_tensor(settings.blur_px * rng.uniform(0.3, 1, (len(images), 1, 1, 1)))
+    sigma_px = upload(settings.blur_px * rng.uniform(0.3, 1, (len(images), 1, 1, 1)), images)
     x_px, y_px = _pixel_grid(images)
     return _blur_matrix(y_px, sigma_px) @ images @ _blur_matrix(x_px, sigma_px).mT
 

@@ -13,6 +13,7 @@ from torch import Tensor
 
 from gazeline.geometry.angles import Floats
 from gazeline.geometry.mirroring import mirror_gaze, mirror_images
+from gazeline.models.compute import upload
 from gazeline.models.prediction import to_input
 from gazeline.storage.samples.rows import Rows, in_batches, subsample
 from gazeline.storage.samples.store import Store
@@ -44,9 +45,9 @@ class Eyes:
             self._uploaded[device] = self._upload(device)
         uploaded = self._uploaded[device]
         if uploaded is None:
-            patches = self._read(rows).to(device)
+            patches = self._read(rows).to(device, non_blocking=True)
         else:
-            patches = uploaded[torch.tensor(rows)]
+            patches = uploaded[upload(rows, uploaded)]
         return to_input(patches), self.store.view(rows).gaze_to_model(self.store.gaze_deg[rows])
 
     def take_with_mixup(
@@ -69,7 +70,7 @@ class Eyes:
         partner_images, partner_deg = self.take(partners, device)
         shares = rng.uniform(0, max_share, len(rows))
         shares[rng.uniform(size=len(rows)) >= _MIXUP_CHANCE] = 0
-        images.lerp_(partner_images, images.new_tensor(shares)[:, None, None, None])
+        images.lerp_(partner_images, upload(shares, images)[:, None, None, None])
         gaze_deg = gaze_deg + shares[:, None] * (partner_deg - gaze_deg)
         eye_shares = eye_shares + shares[:, None] * (self._one_hot_eyes(partners) - eye_shares)
         return images, gaze_deg, eye_shares
@@ -165,19 +166,17 @@ class Batch:
 
         The offsets are centred, so that `mean_deg` is the mean. Kappa is mirrored with its image.
         """
-        shares = offsets_deg.new_tensor(
-            np.pad(self.eye_shares, ((self.synthetic_count, 0), (0, 0)))
-        )
+        shares = upload(np.pad(self.eye_shares, ((self.synthetic_count, 0), (0, 0))), offsets_deg)
         kappa_deg = mean_deg + shares @ (offsets_deg - offsets_deg.mean(0))
-        return mirror_gaze(kappa_deg, torch.tensor(self.mirrored, device=kappa_deg.device))
+        return mirror_gaze(kappa_deg, upload(self.mirrored, kappa_deg))
 
     def targets(self) -> Targets:
         """Return the labels as tensors, on the images' device."""
         return Targets(
-            gaze_deg=self.images.new_tensor(self.gaze_deg),
-            landmarks_px=self.images.new_tensor(self.landmarks_px),
-            radius_px=self.images.new_tensor(self.radius_px),
-            head_deg=self.images.new_tensor(self.head_deg),
+            gaze_deg=upload(self.gaze_deg, self.images),
+            landmarks_px=upload(self.landmarks_px, self.images),
+            radius_px=upload(self.radius_px, self.images),
+            head_deg=upload(self.head_deg, self.images),
             group_size=self.group_size,
         )
 

@@ -15,6 +15,7 @@ from gazeline.errors import GazelineError
 from gazeline.geometry.angles import angular_error_deg
 from gazeline.models import compute
 from gazeline.models.adam import Adam
+from gazeline.models.compute import upload
 from gazeline.models.network import GazeNetwork
 from gazeline.models.prediction import estimate
 from gazeline.progress import say, track
@@ -125,7 +126,7 @@ def train_epoch(
         head_deg = noisy_head_pose(batch, rng) if network.uses_head_pose else batch.head_deg
 
         with torch.autocast(network.device.type, torch.bfloat16, enabled=use_bf16):
-            output = state.forward(batch.images, batch.images.new_tensor(head_deg))
+            output = state.forward(batch.images, upload(head_deg, batch.images))
         offsets_deg = _KAPPA_OFFSET_UNIT_DEG * state.kappa_offsets
         kappa_deg = batch.kappa_deg(network.kappa_deg, offsets_deg)
         targets = batch.targets()

@@ -84,6 +84,7 @@ from_shipped_model:
     synthesize.count: 8000
     model.initial_weights: shipped
     model.views: 4
+    augment.redirect_deg: 30
     augment.camera: true
     train.epochs: 6
     train.batch_size: 128

@@ -278,6 +278,7 @@ class Augment(Section):
     contrast: float = bounded(ge=0, lt=1)
     lines: int = bounded(ge=0, le=10)
     blend: float = bounded(ge=0, le=0.5)
+    redirect_deg: float = bounded(ge=0, le=30)
     camera: bool = bounded()
 
 
@@ -448,6 +449,8 @@ class Params(Section):
                 raise ValueError(f"the key {key!r} must be letters, digits, _ and -")
         if self.augment.camera and patch != "eye":
             raise ValueError("augment.camera must be false, since it simulates only grey eyes")
+        if self.augment.redirect_deg and patch != "eye":
+            raise ValueError("augment.redirect_deg must be 0, since it warps only grey eyes")
         if self.synthesize.source == "mesh" and not self.augment.camera:
             raise ValueError("augment.camera must be true, since the mesh renderer has no camera")
         if self.ship and (self.model.initial_weights != "random" or patch != "eye"):
