@@ -103,3 +103,8 @@ def test_batches_are_made_on_their_device_and_read_nothing_back(stores, trained,
     batch = random_mirror(augment(clean, trained.augment, rng), rng)
     labels = [part for part in vars(batch.targets()).values() if torch.is_tensor(part)]
     assert {part.device for part in (batch.images, *labels)} == {device}
+
+
+@pytest.mark.parametrize(("share", "count"), [(0, 0), (0.04, 4), (0.4, 24), (0.999, 60)])
+def test_a_small_synthetic_share_is_not_rounded_away(stores, share, count):
+    assert HybridBatches(*stores, 64, share, group_size=4).synthetic_count == count

@@ -211,8 +211,14 @@ class HybridBatches:
 
     @property
     def synthetic_count(self) -> int:
-        """Return the places for synthetic eyes in each batch, which always leave a real one."""
-        count = min(round(self.batch_size * self.synthetic_share), self.batch_size - 1)
+        """Return the places for synthetic eyes in each batch, which always leave a real one.
+
+        Any share above 0 gets at least one group, where that fits.
+        """
+        count = round(self.batch_size * self.synthetic_share)
+        if self.synthetic_share:
+            count = max(count, self.group_size)
+        count = min(count, self.batch_size - 1)
         return count - count % self.group_size
 
     def epoch(

@@ -5,7 +5,6 @@ presets:
     synthesize.count: 20000
     pretrain.epochs: 8
     train.epochs: 14
-    train_pt.steps: 300
   full: &full
     synthesize.count: 60000
     model.initial_weights: imagenet

@@ -438,22 +438,26 @@ class Params(Section):
             raise ValueError("parallel must be none, local, ray, auto or ray://HOST:PORT")
         if 2 * self.compute.devices > min(self.pretrain.batch_size, self.train.batch_size):
             raise ValueError("each of compute.devices needs two samples of a batch or more")
+        self._check_patch()
+        for key in (*self.train_on, *self.test_on, *self.ship):
+            if not re.fullmatch(r"[A-Za-z][\w-]*", key, re.ASCII):
+                raise ValueError(f"the key {key!r} must be letters, digits, _ and -")
+        if self.synthesize.source == "mesh" and not self.augment.camera:
+            raise ValueError("augment.camera must be true, since the mesh renderer has no camera")
+        if self.ship and (self.model.initial_weights != "random" or self.normalize.patch != "eye"):
+            raise ValueError("ship needs grey eyes and model.initial_weights: random")
+        if self.leaderboards not in ([], [self.normalize.dataset]):
+            raise ValueError(f"leaderboards must be [] or [{self.normalize.dataset}]")
+
+    def _check_patch(self) -> None:
+        """Refuse a model or an augmentation that needs another kind of patch."""
         patch = self.normalize.patch
         for name in (self.model.name, *(model.name for model in self.ablation.values())):
             if name in DESIGNS and DESIGNS[name].patch != patch:
                 raise ValueError(
                     f"{name} reads {DESIGNS[name].patch} patches, and normalize.patch is {patch}"
                 )
-        for key in (*self.train_on, *self.test_on, *self.ship):
-            if not re.fullmatch(r"[A-Za-z][\w-]*", key, re.ASCII):
-                raise ValueError(f"the key {key!r} must be letters, digits, _ and -")
         if self.augment.camera and patch != "eye":
             raise ValueError("augment.camera must be false, since it simulates only grey eyes")
         if self.augment.redirect_deg and patch != "eye":
             raise ValueError("augment.redirect_deg must be 0, since it warps only grey eyes")
-        if self.synthesize.source == "mesh" and not self.augment.camera:
-            raise ValueError("augment.camera must be true, since the mesh renderer has no camera")
-        if self.ship and (self.model.initial_weights != "random" or patch != "eye"):
-            raise ValueError("ship needs grey eyes and model.initial_weights: random")
-        if self.leaderboards not in ([], [self.normalize.dataset]):
-            raise ValueError(f"leaderboards must be [] or [{self.normalize.dataset}]")
