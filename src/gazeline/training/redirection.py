@@ -53,7 +53,8 @@ class Redirection:
         reach_mm = across * upload(_IRIS_MM_PER_DEG * self.pitch_deg[:, None, None], y_mm)
         # The share depends on where the source lies, so one step estimates that first.
         source_y_mm = y_mm + reach_mm * self._moved_share(y_mm)
-        return PX_PER_MM * reach_mm * self._moved_share(source_y_mm)
+        offsets_px: Tensor = PX_PER_MM * reach_mm * self._moved_share(source_y_mm)
+        return offsets_px
 
     def _moved_share(self, y_mm: Tensor) -> Tensor:
         """Return the share of the iris's move that the skin makes at these (N, H, W) heights."""
