@@ -2,7 +2,7 @@
 
 A dataset with a narrow range, as Columbia Gaze has only three pitches, teaches a network never to
 answer beyond it. Synthetic eyes do not prevent that, since the network tells them from real ones.
-A few redirected eyes do, because they look real.
+Redirected eyes work against it, because they look real.
 """
 
 from dataclasses import dataclass
