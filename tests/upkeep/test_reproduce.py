@@ -34,5 +34,6 @@ def test_a_run_is_rebuilt_from_its_start_even_when_that_model_is_gone(tiny, tmp_
     Repo.init(no_scm=True).close()
     layout.WORK.mkdir()
     layout.LINKED.touch()
-    assert reproduce_stage("backbone")
+    assert not layout.BACKBONE.exists()
+    reproduce_stage("backbone")
     assert layout.BACKBONE.read_bytes() == started_from
